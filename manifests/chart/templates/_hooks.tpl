@@ -1,0 +1,39 @@
+{{/* One webhook. Takes a dict of root, name, path, failurePolicy, operations, resources and conditions. */}}
+{{- define "nodereserve.hook" -}}
+- name: {{ .name }}.nodereserve.dev
+  failurePolicy: {{ .failurePolicy }}
+  {{- with .reinvocationPolicy }}
+  reinvocationPolicy: {{ . }}
+  {{- end }}
+  timeoutSeconds: {{ .root.Values.timeoutSeconds }}
+  sideEffects: None
+  admissionReviewVersions: [v1]
+  clientConfig:
+    {{- /* Absent rather than empty, or each apply would blank the bundle that was injected. */}}
+    {{- with .root.Values.tls.caBundle }}
+    caBundle: {{ b64enc . }}
+    {{- end }}
+    service:
+      name: reserve-webhook
+      namespace: {{ .root.Release.Namespace | quote }}
+      path: {{ .path }}
+      port: 443
+  rules:
+    - apiGroups: [""]
+      apiVersions: [v1]
+      operations: [{{ .operations }}]
+      resources: [{{ .resources }}]
+      scope: "*"
+  {{- with .conditions }}
+  matchConditions:
+    {{- range . }}
+    - name: {{ kebabcase . }}
+      expression: |-
+        {{- include (print "nodereserve.cel." .) $.root | nindent 8 }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- define "nodereserve.injectCA" -}}
+cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/reserve-webhook
+{{- end }}

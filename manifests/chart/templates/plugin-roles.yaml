@@ -1,0 +1,89 @@
+{{- define "nodereserve.viewerRules" -}}
+- apiGroups: [nodereserve.dev]
+  resources: [nodereservations]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [namespaces, nodes, persistentvolumes, pods]
+  verbs: [get, list, watch]
+- apiGroups: [apps]
+  resources: [daemonsets]
+  verbs: [get, list, watch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [get, list, watch]
+- apiGroups: [resource.k8s.io]
+  resources: [resourceclaims, resourceslices]
+  verbs: [get, list, watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+  resourceNames: [nodereserve]
+  verbs: [get]
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [nodereservations.nodereserve.dev]
+  verbs: [get]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [reserve-controller]
+  verbs: [get]
+{{- end }}
+{{- if .Values.pluginRoles }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "nodereserve-viewer") | nindent 2 }}
+rules:
+  {{- include "nodereserve.viewerRules" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "nodereserve-operator") | nindent 2 }}
+rules:
+  {{- include "nodereserve.viewerRules" . | nindent 2 }}
+  - apiGroups: [nodereserve.dev]
+    resources: [nodereservations]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [nodereserve.dev]
+    resources: [nodereservations/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events, pods/eviction]
+    verbs: [create]
+---
+# For `verify`. Root on nodes, through the GPU driver's pods: bind it in their namespace only.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "nodereserve-verify-exec") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods/exec]
+    verbs: [get, create]
+---
+# For `verify --probe`. Root on nodes, where privileged pods are allowed: bind it in one namespace only.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "nodereserve-verify-probe") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete, get]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+---
+# For `blockers --usage`. Root on nodes: the kubelet's API can run commands in any container.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "nodereserve-usage") | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes/proxy]
+    verbs: [get]
+{{- end }}

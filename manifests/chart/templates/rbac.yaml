@@ -1,0 +1,87 @@
+{{- $selfManaged := eq .Values.tls.mode "self-managed" }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "nodereserve.metadata" (list . "reserve-webhook") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "reserve-webhook") | nindent 2 }}
+rules:
+  - apiGroups: [nodereserve.dev]
+    resources: [nodereservations]
+    verbs: [get, list, watch]
+  - apiGroups: [nodereserve.dev]
+    resources: [nodereservations/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # Pods are patched to give tolerations to admitted ones that missed them.
+  - apiGroups: [""]
+    resources: [nodes, pods]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # To ask whether the sender of a debug pod may patch nodes.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- if $selfManaged }}
+  # To keep its own caBundles right.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [nodereserve]
+    verbs: [get, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "reserve-webhook") | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: reserve-webhook
+subjects:
+  - kind: ServiceAccount
+    name: reserve-webhook
+    namespace: {{ .Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "nodereserve.metadata" (list . "reserve-webhook") | nindent 2 }}
+# RBAC cannot limit `create` by name, so it has rules of its own.
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [reserve-controller]
+    verbs: [get, patch, update]
+  {{- if $selfManaged }}
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [reserve-webhook-tls]
+    verbs: [get, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "nodereserve.metadata" (list . "reserve-webhook") | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: reserve-webhook
+subjects:
+  - kind: ServiceAccount
+    name: reserve-webhook
+    namespace: {{ .Release.Namespace | quote }}
