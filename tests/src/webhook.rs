@@ -226,8 +226,11 @@ impl Webhook {
         request.send(body.as_ref()).and_then(Response::read)
     }
 
-    /// Our own authority, and whichever the API server has been told to trust.
+    /// Our authority, or the one that the webhook has told the API server to trust.
     fn trusted(&self) -> String {
+        if !self.options.own_certificates {
+            return self.authority.pem();
+        }
         let registered =
             self.api.try_get("mutatingwebhookconfiguration", "nodereserve").unwrap_or_default();
         let bundle =

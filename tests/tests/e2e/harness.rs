@@ -215,9 +215,7 @@ fn the_stand_in_kubelet_serves_probe_logs_and_stats_across_a_restart_of_the_api_
 #[test]
 fn a_shared_cluster_is_emptied_between_tests() {
     for _ in 0..3 {
-        let start = std::time::Instant::now();
         let cluster = Cluster::shared();
-        println!("got a cluster in {:?}", start.elapsed());
         for kind in ["nodes", "pods", "deployments", "jobs", "pdb", "nres"] {
             assert_eq!(cluster.list(kind, ""), [json!(null); 0], "{kind}");
         }
