@@ -1,0 +1,112 @@
+//! What admission knows of the cluster. Watch events go in; nothing here waits.
+
+use super::gates::{Gates, Recorded};
+use crate::{
+    hold::{self, record::Record},
+    install::Exemptions,
+    k8s::{Named, Node},
+    reservation::{Catalog, Reservation},
+};
+use std::{collections::HashMap, sync::Arc};
+
+#[derive(Debug, Default)]
+pub struct Index {
+    pub(super) exemptions: Exemptions,
+    pub(super) namespaces: HashMap<String, Named>,
+    pub(super) gates: Gates,
+    catalog: Catalog,
+    nodes: HashMap<String, Arc<Node>>,
+    recorded: Recorded,
+}
+
+impl Index {
+    pub fn new(exemptions: Exemptions) -> Self {
+        Self { exemptions, ..Self::default() }
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub fn set_catalog(&mut self, catalog: Catalog) {
+        self.catalog = catalog;
+        self.gates = Gates::new(&self.catalog, &self.recorded);
+    }
+
+    /// Stores or deletes one reservation.
+    pub fn set_reservation(&mut self, name: &str, reservation: Option<Reservation>) {
+        self.set_catalog(self.catalog.with(name, reservation));
+    }
+
+    pub fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.get(name).map(Arc::as_ref)
+    }
+
+    /// Shared, so that the controller can take a copy and work on it without holding up admission.
+    pub fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.nodes.values()
+    }
+
+    /// Stores or deletes one node, and says whether anything that matters changed.
+    pub fn set_node(&mut self, name: &str, node: Option<Node>) -> bool {
+        let node = node.map(hold::essentials);
+        if self.node(name) == node.as_ref() {
+            return false;
+        }
+        let holders = |node: Option<&Node>| {
+            node.and_then(|node| Record::of(node).ok()).unwrap_or_default().holders
+        };
+        let mut barriers_changed = false;
+        for (holder, claim) in holders(node.as_ref()) {
+            let count =
+                self.recorded.entry(holder).or_default().entry(claim.wants.barrier()).or_default();
+            *count += 1;
+            barriers_changed |= *count == 1;
+        }
+        for (holder, claim) in holders(self.node(name)) {
+            let barriers = self.recorded.entry(holder).or_default();
+            barriers.entry(claim.wants.barrier()).and_modify(|count| *count -= 1);
+            barriers_changed |= barriers.extract_if(.., |_, count| *count == 0).count() > 0;
+        }
+        if barriers_changed {
+            self.recorded.retain(|_, barriers| !barriers.is_empty());
+            self.gates = Gates::new(&self.catalog, &self.recorded);
+        }
+        match node {
+            Some(node) => self.nodes.insert(name.into(), Arc::new(node)),
+            None => self.nodes.remove(name),
+        };
+        true
+    }
+
+    pub fn namespace(&self, name: &str) -> Option<&Named> {
+        self.namespaces.get(name)
+    }
+
+    pub fn namespace_names(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.keys().map(String::as_str)
+    }
+
+    /// Stores or deletes one namespace, and says whether its labels changed.
+    pub fn set_namespace(&mut self, name: &str, namespace: Option<Named>) -> bool {
+        let Some(namespace) = namespace else { return self.namespaces.remove(name).is_some() };
+        let mut labelled = Named::default();
+        labelled.meta.labels = namespace.meta.labels;
+        let changed =
+            self.namespace(name).is_none_or(|known| known.meta.labels != labelled.meta.labels);
+        self.namespaces.insert(name.into(), labelled);
+        changed
+    }
+
+    /// Whether any rule has a namespace selector.
+    pub fn reads_namespace_labels(&self) -> bool {
+        self.gates.reads_namespace_labels
+    }
+
+    /// Whether a decision needs the labels of a namespace that no watch event has brought yet.
+    pub fn lacks_namespace(&self, name: &str) -> bool {
+        self.reads_namespace_labels()
+            && !self.namespaces.contains_key(name)
+            && !self.exemptions.covers(name)
+    }
+}

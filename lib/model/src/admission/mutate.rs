@@ -1,0 +1,132 @@
+//! What to add to a new pod.
+
+use super::{
+    Index, Request, Route,
+    gates::{Gate, Pass},
+};
+use crate::{
+    k8s::{Pod, Requirement, Term, Toleration},
+    reservation::{Placement, StrangerPolicy},
+    words,
+};
+use jiff::Timestamp;
+
+/// What a pod lacks. A pod that has been given it lacks nothing.
+#[derive(Debug, Default)]
+pub struct Mutation<'a> {
+    /// The reservations that admit it.
+    pub admitted: Vec<&'a str>,
+    /// The reservations that it is steered away from.
+    pub steered: Vec<&'a str>,
+    pub tolerations: Vec<Toleration>,
+    /// Sets of nodes, one of which it must run on.
+    pub required: Vec<&'a [Requirement]>,
+    /// Sets of nodes that it should favour.
+    pub preferred: Vec<&'a [Requirement]>,
+    /// Conditions that keep it off the nodes of `steered`.
+    pub avoided: Vec<&'a Requirement>,
+}
+
+impl Mutation<'_> {
+    pub fn warning(&self) -> Option<String> {
+        (!self.steered.is_empty()).then(|| {
+            format!(
+                "this pod is kept off the nodes of reservation {}, which does not admit it",
+                words::some(&self.steered, 3)
+            )
+        })
+    }
+}
+
+impl Gate {
+    /// Whether a stranger is refused outright, whatever its affinity.
+    pub(super) fn refuses(&self, pass: &Pass, now: Timestamp) -> bool {
+        matches!(pass, Pass::Exact(_))
+            && self.policy() == StrangerPolicy::Deny
+            && self.is_enforced(now)
+    }
+}
+
+impl Index {
+    /// What to add to a pod that is being created.
+    pub fn mutate(&self, request: &Request) -> Mutation<'_> {
+        let Request { pod, now, .. } = *request;
+        let mut mutation = Mutation::default();
+        let route = self.route(request);
+        if matches!(route, Route::Exempt) || request.old.is_some() {
+            return mutation;
+        }
+        let admitted = self.gates.admitting(pod, self.namespace_of(pod), now);
+        mutation.admitted = admitted.iter().map(|each| each.gate.name()).collect();
+        for taint in admitted.iter().flat_map(|each| &each.gate.taints) {
+            if !Toleration::any(&pod.spec.tolerations, taint)
+                && !Toleration::any(&mutation.tolerations, taint)
+            {
+                mutation.tolerations.push(Toleration::of(taint));
+            }
+        }
+        if !matches!(route, Route::Scheduled) {
+            return mutation;
+        }
+
+        let affinity =
+            pod.spec.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
+        let preferences =
+            || affinity.and_then(|affinity| affinity.preferred.as_ref()).into_iter().flatten();
+        for each in admitted.iter().filter(|each| each.gate.is_enforced(now)) {
+            let nodes = each.gate.nodes.as_slice();
+            let sets = match each.placement {
+                Placement::Require => &mut mutation.required,
+                Placement::Prefer
+                    if !preferences().any(|own| own.preference.match_expressions == nodes) =>
+                {
+                    &mut mutation.preferred
+                }
+                _ => continue,
+            };
+            if !sets.contains(&nodes) {
+                sets.push(nodes);
+            }
+        }
+        let placed = |term: &Term| {
+            term.is_empty() || mutation.required.iter().any(|nodes| term.includes(nodes))
+        };
+        if pod.spec.required_affinity().is_some_and(|required| required.terms.iter().all(placed)) {
+            mutation.required.clear();
+        }
+
+        let tolerations = [pod.spec.tolerations.as_slice(), &mutation.tolerations].concat();
+        for (gate, pass) in self.gates.passed(&tolerations, &admitted, now) {
+            if gate.policy() != StrangerPolicy::Warn
+                && !gate.refuses(&pass, now)
+                && !gate.is_avoided_by(pod)
+            {
+                mutation.steered.push(gate.name());
+                mutation.avoided.push(&gate.elsewhere);
+            }
+        }
+        mutation
+    }
+
+    /// The tolerations that an admitted pod missed, because it is older than the reservation or the
+    /// webhook was down. None if they would also let it onto another reservation's nodes, since it
+    /// is too late to steer it.
+    pub fn missed_tolerations(&self, pod: &Pod, now: Timestamp) -> Vec<Toleration> {
+        let waiting = pod.spec.node_name.is_empty()
+            && pod.meta.deletion_timestamp.is_none()
+            && !pod.is_bystander();
+        let request = Request { pod, old: None, user: "", now };
+        let missed = if waiting { self.mutate(&request).tolerations } else { Vec::new() };
+        if missed.is_empty() {
+            return missed;
+        }
+        let mut updated = pod.clone();
+        updated.spec.tolerations.extend_from_slice(&missed);
+        let admitted = self.gates.admitting(pod, self.namespace_of(pod), now);
+        let passed = self.gates.passed(&updated.spec.tolerations, &admitted, now);
+        let intrudes = passed
+            .iter()
+            .any(|(gate, _)| gate.policy() != StrangerPolicy::Warn && !gate.is_avoided_by(pod));
+        if intrudes { Vec::new() } else { missed }
+    }
+}

@@ -1,0 +1,218 @@
+//! Whether a pod, an update or a binding may go ahead.
+
+use super::{
+    Index, Request, Route,
+    gates::{Gate, Pass},
+};
+use crate::{
+    hold::{self, record::Record},
+    k8s::{Node, Pod, Taint, Toleration},
+    reservation::{Mode, StrangerPolicy},
+    words,
+};
+use jiff::Timestamp;
+use std::fmt;
+
+/// Every way in that a request has, and what follows from each.
+#[derive(Debug, Default)]
+pub struct Verdict {
+    pub denied: Vec<Breach>,
+    /// Breaches of reservations whose policy is `Warn`.
+    pub warned: Vec<Breach>,
+    /// A debugging pod for this node: the denials lapse if the requester may patch that node.
+    pub unless_may_patch: Option<String>,
+}
+
+/// A stranger's way onto one reservation's nodes.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Breach {
+    pub reservation: String,
+    pub way: WayIn,
+    /// Whom the nodes are for, why, and whom to ask.
+    about: String,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum WayIn {
+    NodeName(String),
+    DaemonSet(String),
+    Binding(String),
+    Toleration(Taint),
+    /// It tolerates the nodes, and lacks the affinity that would keep it off them.
+    Unsteered(String),
+    Update,
+}
+
+impl Verdict {
+    fn note(&mut self, gate: &Gate, way: WayIn) {
+        let mut about = match gate.spec() {
+            None => "its nodes admit nobody".into(),
+            Some(spec) if spec.mode == Mode::Closed => "its nodes are closed to new pods".into(),
+            Some(spec) => format!("its nodes are for {}", words::some(&spec.admit, 3)),
+        };
+        let spec = gate.spec();
+        about.extend(
+            spec.and_then(|spec| spec.reason.as_ref()).map(|reason| format!(". Reason: {reason}")),
+        );
+        about.extend(
+            spec.and_then(|spec| spec.contact.as_ref())
+                .map(|contact| format!(". Contact: {contact}")),
+        );
+        let breach = Breach { reservation: gate.name().into(), way, about: words::inert(&about) };
+        if gate.policy() == StrangerPolicy::Warn { &mut self.warned } else { &mut self.denied }
+            .push(breach);
+    }
+
+    /// The message of the 403, if it is a denial.
+    pub fn denial(&self) -> Option<String> {
+        let (first, others) = self.denied.split_first()?;
+        let mut message = format!(
+            "reservation {} does not admit this pod: {}. {}.",
+            first.reservation, first.about, first.way
+        );
+        if !others.is_empty() {
+            message += &format!(
+                " Also refused by {}.",
+                words::some(others.iter().map(|each| &each.reservation), 5)
+            );
+        }
+        Some(message)
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        let names = words::some(self.warned.iter().map(|each| &each.reservation), 3);
+        (!names.is_empty()).then(|| {
+            format!("this pod may run on the nodes of reservation {names}, which does not admit it")
+        })
+    }
+}
+
+impl fmt::Display for WayIn {
+    /// What to change.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NodeName(node) => {
+                write!(f, "Remove spec.nodeName, or name another node than {node}")
+            }
+            Self::DaemonSet(node) => write!(
+                f,
+                "Keep the DaemonSet off node {node}, or drop its request for an accelerator"
+            ),
+            Self::Binding(node) => write!(f, "Bind it to another node than {node}"),
+            Self::Toleration(taint) => write!(f, "Remove its toleration of {taint}"),
+            Self::Unsteered(label) => {
+                write!(
+                    f,
+                    "Narrow its tolerations, or add `{label} DoesNotExist` to every term of its required node affinity"
+                )
+            }
+            Self::Update => {
+                f.write_str("Do not add this toleration, which would let it onto those nodes")
+            }
+        }
+    }
+}
+
+/// Controllers act for tenants, so their own rights prove nothing.
+fn is_controller(user: &str) -> bool {
+    user == "system:kube-controller-manager"
+        || ["kube-system:", "openshift-infra:"].iter().any(|namespace| {
+            user.strip_prefix("system:serviceaccount:")
+                .is_some_and(|account| account.starts_with(namespace))
+        })
+}
+
+impl Index {
+    /// Judges a pod that is being created or updated, after every mutation.
+    pub fn validate(&self, request: &Request) -> Verdict {
+        let Request { pod, old, user, now } = *request;
+        let mut verdict = Verdict::default();
+        if old.is_some_and(|old| !pod.spec.node_name.is_empty() || !gains_toleration(old, pod)) {
+            return verdict;
+        }
+        match self.route(request) {
+            Route::Exempt => {}
+            Route::Named(node) => {
+                self.barring(pod, node, now)
+                    .for_each(|gate| verdict.note(gate, WayIn::NodeName(node.into())));
+                let debugs =
+                    pod.spec.host_pid && pod.meta.controller().is_none() && !is_controller(user);
+                verdict.unless_may_patch = debugs.then(|| node.into());
+            }
+            Route::Pinned(node) => {
+                let passed = self
+                    .barring(pod, node, now)
+                    .filter(|gate| gate.pass(&pod.spec.tolerations, |_| true).is_some());
+                passed.for_each(|gate| verdict.note(gate, WayIn::DaemonSet(node.into())));
+            }
+            Route::Scheduled => {
+                let admitted = self.gates.admitting(pod, self.namespace_of(pod), now);
+                let passed = self.gates.passed(&pod.spec.tolerations, &admitted, now);
+                for (gate, pass) in passed.into_iter().filter(|(gate, _)| gate.is_enforced(now)) {
+                    match pass {
+                        Pass::Exact(taint) if old.is_none() && gate.refuses(&pass, now) => {
+                            verdict.note(gate, WayIn::Toleration(taint.clone()));
+                        }
+                        _ if gate.is_avoided_by(pod) => {}
+                        _ if old.is_some() => verdict.note(gate, WayIn::Update),
+                        _ => verdict.note(gate, WayIn::Unsteered(gate.elsewhere.key.clone())),
+                    }
+                }
+            }
+        }
+        verdict
+    }
+
+    /// Whether a binding to `node` has to be judged, which takes the pod.
+    pub fn guards(&self, namespace: &str, node: &str, now: Timestamp) -> bool {
+        !self.exemptions.covers(namespace) && !self.holding(node, now).is_empty()
+    }
+
+    /// Denies only a binding that no scheduler would make: a scheduler would retry it for ever.
+    pub fn validate_binding(&self, pod: &Pod, node: &str, now: Timestamp) -> Verdict {
+        let mut verdict = Verdict::default();
+        let Some(cached) = self.node(node) else { return verdict };
+        let (record, barriers) = (Record::of(cached).unwrap_or_default(), cached.barriers());
+        let repels = |taint: &Taint| {
+            barriers.iter().any(|own| own.same(taint))
+                && !Toleration::any(&pod.spec.tolerations, taint)
+        };
+        for gate in self.barring(pod, node, now) {
+            if record
+                .holders
+                .get(gate.name())
+                .is_some_and(|holder| holder.wants.barrier().iter().any(repels))
+            {
+                verdict.note(gate, WayIn::Binding(node.into()));
+            }
+        }
+        verdict
+    }
+
+    fn holding(&self, name: &str, now: Timestamp) -> Vec<&Gate> {
+        // A pod can name a node before it registers.
+        let mut unregistered = Node::default();
+        unregistered.meta.name = name.into();
+        let node = self.node(name).unwrap_or(&unregistered);
+        let (holders, _) =
+            hold::holders(node, &Record::of(node).unwrap_or_default(), self.catalog(), now);
+        holders.iter().filter_map(|holder| self.gates.get(holder.name())).collect()
+    }
+
+    /// The holders of `node` to which `pod` is a stranger.
+    fn barring(&self, pod: &Pod, node: &str, now: Timestamp) -> impl Iterator<Item = &Gate> {
+        let admits = |gate: &Gate| {
+            gate.spec().is_some_and(|spec| spec.admits(pod, self.namespace_of(pod)).is_some())
+        };
+        self.holding(node, now).into_iter().filter(move |gate| !admits(gate))
+    }
+}
+
+/// Only a toleration that could open a reserved node counts, and Kubernetes adds others all the time.
+fn gains_toleration(old: &Pod, new: &Pod) -> bool {
+    let opens = |t: &Toleration| {
+        matches!(t.effect.as_str(), "" | "NoSchedule")
+            && (!t.key.starts_with("node.kubernetes.io/") || t.key == Taint::cordon().key)
+    };
+    new.spec.tolerations.iter().any(|each| opens(each) && !old.spec.tolerations.contains(each))
+}

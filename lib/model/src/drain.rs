@@ -1,0 +1,60 @@
+//! Which pods `drain` may evict.
+
+use crate::blockers::{Consent, PodReport};
+use serde::Serialize;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "action", rename_all = "camelCase")]
+pub enum Action {
+    Evict,
+    /// It is already being deleted.
+    Await,
+    /// It stays until each of these flags is given.
+    Keep {
+        needs: Vec<Consent>,
+    },
+    /// It is outside the namespaces that were asked for.
+    Skip,
+}
+
+/// What to do with a blocking pod. No consent stands in for another.
+pub fn action(pod: &PodReport, given: &[Consent], namespaces: &[String]) -> Action {
+    let mut needs: Vec<_> = pod.findings.iter().filter_map(|finding| finding.consent()).collect();
+    needs.retain(|consent| !given.contains(consent));
+    needs.sort();
+    needs.dedup();
+    if !namespaces.is_empty()
+        && !namespaces.iter().any(|glob| crate::reservation::glob_matches(glob, &pod.namespace))
+    {
+        Action::Skip
+    } else if pod.has("Terminating") {
+        Action::Await
+    } else if needs.is_empty() {
+        Action::Evict
+    } else {
+        Action::Keep { needs }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::blockers::Finding;
+
+    #[test]
+    fn every_finding_needs_its_own_flag() {
+        let findings = vec![
+            Finding::Protected { by: "r".into() },
+            Finding::Unmanaged,
+            Finding::EmptyDir { volumes: vec![] },
+        ];
+        let pod = PodReport { namespace: "a".into(), findings, ..PodReport::default() };
+        let all = [Consent::IncludeProtected, Consent::Force, Consent::DeleteEmptyDirData];
+        for withheld in all {
+            let given: Vec<_> = all.into_iter().filter(|consent| *consent != withheld).collect();
+            assert_eq!(action(&pod, &given, &[]), Action::Keep { needs: vec![withheld] });
+        }
+        assert_eq!(action(&pod, &all, &[]), Action::Evict);
+        assert_eq!(action(&pod, &all, &["b".into()]), Action::Skip);
+    }
+}

@@ -1,0 +1,357 @@
+//! From evidence to clear, busy or unknown.
+
+use super::{
+    driver::driver_container,
+    probe::Reading,
+    process::{Origin, Process, trace},
+    signs, smi,
+};
+use crate::{
+    k8s::{Node, Pod, ResourceClaim, ResourceSlice},
+    words,
+};
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Verdict {
+    Clear,
+    Busy,
+    #[default]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeVerdict {
+    pub name: String,
+    pub verdict: Verdict,
+    /// For a clear node, the proof. Otherwise what is in use, then what could not be seen.
+    pub reasons: Vec<String>,
+    /// Where the probe ran.
+    pub route: Option<String>,
+    pub gpus: Vec<Gpu>,
+    /// Tenants' processes.
+    pub processes: Vec<Process>,
+    /// Known agents that hold a device without using it.
+    pub agents: Vec<Process>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Gpu {
+    pub id: String,
+    pub product: Option<String>,
+    #[serde(rename = "usedMiB")]
+    pub used_mib: Option<u64>,
+    pub mig_devices: usize,
+}
+
+/// What the API says of one node.
+#[derive(Debug, Clone, Copy)]
+pub struct Evidence<'a> {
+    pub node: &'a Node,
+    /// The node's pods.
+    pub pods: &'a [Pod],
+    pub claims: &'a [ResourceClaim],
+    pub slices: &'a [ResourceSlice],
+    /// What could not be read.
+    pub unread: &'a [String],
+    pub idle_mib: u64,
+}
+
+/// Findings sorted by what they mean for the verdict.
+#[derive(Default)]
+struct Tally {
+    result: NodeVerdict,
+    busy: Vec<String>,
+    doubts: Vec<String>,
+    proof: Vec<String>,
+}
+
+impl Tally {
+    fn close(self, name: &str) -> NodeVerdict {
+        let verdict = match () {
+            _ if !self.busy.is_empty() => Verdict::Busy,
+            _ if self.doubts.is_empty() && !self.proof.is_empty() => Verdict::Clear,
+            _ => Verdict::Unknown,
+        };
+        let reasons =
+            if verdict == Verdict::Clear { self.proof } else { [self.busy, self.doubts].concat() };
+        NodeVerdict { name: name.into(), verdict, reasons, ..self.result }
+    }
+
+    fn nvidia(&mut self, report: &smi::Report, expected: Option<usize>) {
+        let (seen, expected) =
+            (report.gpus.len(), expected.max(report.attached).unwrap_or_default().max(1));
+        if report.attached.is_none() {
+            self.doubts.push(
+                "nvidia-smi does not say how many GPUs are attached: check the driver".into(),
+            );
+        }
+        if seen < expected {
+            self.doubts.push(format!(
+                "nvidia-smi shows {seen} of {}: look for a lost or passed-through GPU in dmesg",
+                words::count(expected, "GPU")
+            ));
+        }
+        for gpu in &report.gpus {
+            if gpu.clients.is_none() {
+                self.doubts.push(format!(
+                    "GPU {} has no readable process list: the probe must run privileged",
+                    gpu.id
+                ));
+            }
+            if gpu.used_mib.is_none() {
+                self.doubts.push(format!(
+                    "GPU {} does not report its used memory: the probe must run privileged",
+                    gpu.id
+                ));
+            }
+            let smi::Device { id, product, used_mib, mig_devices, .. } = gpu;
+            self.result.gpus.push(Gpu {
+                id: id.clone(),
+                product: product.clone(),
+                used_mib: *used_mib,
+                mig_devices: *mig_devices,
+            });
+        }
+    }
+
+    fn processes(&mut self, (tenants, agents): (Vec<Process>, Vec<Process>), idle_mib: u64) {
+        if !tenants.is_empty() {
+            let leaked = tenants.iter().filter(|process| process.origin == Origin::Leaked).count();
+            let mut reason = format!("{} on its GPUs", words::count(tenants.len(), "process"));
+            reason.extend(
+                (leaked > 0).then(|| format!(", {leaked} leaked from a pod that no longer exists")),
+            );
+            self.busy.push(reason);
+        }
+        let used = || self.result.gpus.iter().filter_map(|gpu| Some((&gpu.id, gpu.used_mib?)));
+        for (id, used) in used().filter(|(_, used)| tenants.is_empty() && *used >= idle_mib) {
+            self.doubts.push(format!(
+                "GPU {id} has {used} MiB in use and no process to account for it: reset the GPU, or raise --idle-memory ({idle_mib} MiB) if that is its idle level"
+            ));
+        }
+        let seen = words::count(self.result.gpus.len(), "GPU");
+        self.proof.push(match used().map(|(_, used)| used).max() {
+            Some(most) => format!(
+                "{seen} seen, no process, at most {most} MiB used (idle is under {idle_mib})"
+            ),
+            None => format!("{seen} seen, no process; this driver reports no memory use"),
+        });
+        (self.result.processes, self.result.agents) = (tenants, agents);
+    }
+}
+
+impl Evidence<'_> {
+    fn dra_driver(&self) -> Option<&str> {
+        self.slices.iter().find_map(|slice| slice.accelerator_driver_on(self.node))
+    }
+
+    fn has_driver_pod(&self) -> bool {
+        self.pods.iter().any(|pod| pod.has_daemon_set_owner() && driver_container(pod).is_some())
+    }
+
+    /// What the API has promised to pods.
+    pub fn allocations(&self) -> Vec<String> {
+        let mut allocations = Vec::new();
+        for pod in self.pods.iter().filter(|pod| !pod.is_finished()) {
+            let held = pod.effective_requests().accelerators.into_iter();
+            allocations.extend(
+                held.map(|(name, count)| format!("pod {} holds {count} {name}", pod.meta.path())),
+            );
+        }
+        for claim in self.claims {
+            if claim.is_on(self.node)
+                || (claim.gpus() > 0 && self.pods.iter().any(|pod| claim.is_reserved_for(pod)))
+            {
+                allocations.push(format!(
+                    "ResourceClaim {} holds {}",
+                    claim.meta.path(),
+                    words::count(claim.gpus() as usize, "device")
+                ));
+            }
+        }
+        allocations
+    }
+
+    fn shows_gpus(&self) -> bool {
+        signs(self.node).next().is_some()
+            || self.dra_driver().is_some()
+            || self.has_driver_pod()
+            || !self.allocations().is_empty()
+    }
+
+    /// Whether a probe could run there and tell anything.
+    pub fn needs_probe(&self) -> bool {
+        self.node.status.ready && self.shows_gpus()
+    }
+
+    /// The verdict without a probe, and `why` there was none.
+    pub fn judge_unprobed(&self, why: Option<String>) -> NodeVerdict {
+        let mut tally = self.begin();
+        if !self.shows_gpus() {
+            tally.proof.push(
+                "no sign of a GPU in its labels, capacity or pods, so it was not probed".into(),
+            );
+        }
+        tally.doubts.extend(why);
+        tally.close(self.node.name())
+    }
+
+    /// The verdict from what the probe printed. `host` is the driver pod, if it ran in one.
+    pub fn judge(&self, output: &[u8], route: String, host: Option<&Pod>) -> NodeVerdict {
+        let mut tally = self.begin();
+        tally.result.route = Some(route);
+        match Reading::parse(output) {
+            Ok(reading) => self.weigh(&reading, host, &mut tally),
+            Err(why) => tally
+                .doubts
+                .push(format!("{why}: run it again, or try the other route (see --probe)")),
+        }
+        tally.close(self.node.name())
+    }
+
+    fn begin(&self) -> Tally {
+        let mut tally =
+            Tally { busy: self.allocations(), doubts: self.unread.to_vec(), ..Tally::default() };
+        if !self.node.status.ready {
+            tally.doubts.push(
+                "the node is not Ready, so nothing on it can be seen: bring its kubelet back"
+                    .into(),
+            );
+        }
+        if let Some((sign, _)) = signs(self.node).next()
+            && self.node.status.capacity.gpus() == 0
+            && self.dra_driver().is_none()
+        {
+            tally.doubts.push(format!(
+                "it has {sign} and no GPU capacity: check its driver and device plugin"
+            ));
+        }
+        tally
+    }
+
+    fn weigh(&self, reading: &Reading, host: Option<&Pod>, tally: &mut Tally) {
+        if !reading.scan_works {
+            tally.doubts.push(
+                "the probe could not scan open handles: its image needs sh, ls, grep and sed"
+                    .into(),
+            );
+        }
+        if !reading.unread.is_empty() {
+            tally.doubts.push(
+                "some processes' handles could not be read: the probe must run privileged, as root"
+                    .into(),
+            );
+        }
+        let nvidia = reading.pci_gpus > 0
+            || self.has_driver_pod()
+            || signs(self.node).any(|(_, nvidia)| nvidia)
+            || self.dra_driver().is_some_and(|driver| driver.contains("nvidia"));
+        let report = match &reading.smi {
+            None if nvidia => Err("nvidia-smi was not found: is the driver installed?".into()),
+            None => Ok(None),
+            Some((_, 124 | 137)) => Err("nvidia-smi did not answer in time: look for a hung driver in dmesg, or raise --timeout".into()),
+            Some((xml, status)) => match smi::Report::parse(xml) {
+                Err(why) => Err(format!("{why} (exit status {status}): check the driver on the node")),
+                Ok(report) => {
+                    tally.doubts.extend((*status != 0).then(|| format!("nvidia-smi ended with status {status}: check the driver on the node")));
+                    Ok(Some(report))
+                }
+            },
+        };
+        let report = report.unwrap_or_else(|why| {
+            tally.doubts.push(why);
+            None
+        });
+        if let Some(report) = &report {
+            tally.nvidia(report, self.physical_gpus(reading, report));
+        }
+        if !nvidia && report.is_none()
+            || signs(self.node)
+                .any(|(name, _)| name.contains("amd.com") || name.contains("intel.com"))
+        {
+            self.other_vendors(reading, tally);
+        }
+        tally.processes(
+            trace(&report.unwrap_or_default().gpus, reading, self.pods, host),
+            self.idle_mib,
+        );
+        tally.proof.push("no tenant has a device open, and no pod or claim holds one".into());
+    }
+
+    /// How many GPUs nvidia-smi must show, from every source that can tell.
+    fn physical_gpus(&self, reading: &Reading, report: &smi::Report) -> Option<usize> {
+        let labels = &self.node.meta.labels;
+        let number = |key: &str| labels.get(key).and_then(|value| value.parse::<usize>().ok());
+        let shared = labels
+            .get("nvidia.com/gpu.sharing-strategy")
+            .is_some_and(|strategy| strategy != "none")
+            || labels
+                .get("nvidia.com/gpu.product")
+                .is_some_and(|product| product.ends_with("-SHARED"));
+        let replicas = number("nvidia.com/gpu.replicas")
+            .or(number("cloud.google.com/gke-max-shared-clients-per-gpu"));
+        let capacity = self.node.status.capacity.accelerator("nvidia.com/gpu") as usize;
+        let offered = match replicas {
+            Some(replicas) => Some(capacity / replicas.max(1)),
+            // Sharing can be set up without its labels, which the PCI bus then settles.
+            None => (!shared && reading.pci_gpus == 0).then_some(capacity),
+        };
+        // Under MIG the label and the capacity may count MIG devices, of which a GPU has several.
+        let extra: usize = report.gpus.iter().map(|gpu| gpu.mig_devices.saturating_sub(1)).sum();
+        let counts_slices = labels.get("nvidia.com/mig.strategy") != Some("mixed");
+        let advertised = number("nvidia.com/gpu.count")
+            .max(offered)
+            .map(|n| n.saturating_sub(if counts_slices { extra } else { 0 }));
+        advertised.max(Some(reading.pci_gpus))
+    }
+
+    fn other_vendors(&self, reading: &Reading, tally: &mut Tally) {
+        let whole = ["amd.com/gpu", "habana.ai/gaudi"]
+            .map(|name| self.node.status.capacity.accelerator(name) as usize);
+        let (seen, expected) =
+            (reading.devices.len(), whole.into_iter().max().unwrap_or_default().max(1));
+        if seen < expected {
+            tally.doubts.push(format!(
+                "the probe sees {seen} of {} under /dev/dri and /dev/accel: check the driver",
+                words::count(expected, "device")
+            ));
+        }
+        for device in &reading.devices {
+            if device.is_amd && device.used_mib.is_none() {
+                tally.doubts.push(format!(
+                    "{} does not report its used memory: check the amdgpu driver",
+                    device.path
+                ));
+            }
+            tally.result.gpus.push(Gpu {
+                id: device.path.clone(),
+                product: None,
+                used_mib: device.used_mib,
+                mig_devices: 0,
+            });
+        }
+    }
+}
+
+/// The verdict on a saved `nvidia-smi -q -x`, with nothing else to go by.
+pub fn judge_capture(name: &str, xml: &str, idle_mib: u64) -> NodeVerdict {
+    let mut tally = Tally::default();
+    match smi::Report::parse(xml) {
+        Err(why) => {
+            tally.doubts.push(format!("{why}: save the whole output of `nvidia-smi -q -x`"))
+        }
+        Ok(report) => {
+            tally.nvidia(&report, None);
+            tally.processes(trace(&report.gpus, &Reading::default(), &[], None), idle_mib);
+            tally.proof.push(
+                "judged from this capture alone: open handles and allocations were not checked"
+                    .into(),
+            );
+        }
+    }
+    tally.close(name)
+}

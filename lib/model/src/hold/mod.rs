@@ -1,0 +1,300 @@
+//! The node-state function: from a node, all reservations and the time, to what the node should be.
+//!
+//! The plugin, the controller and the Node CREATE hook all apply [`plan`], so they cannot disagree.
+
+mod change;
+pub mod record;
+#[cfg(test)]
+mod tests;
+
+pub use change::{Change, Step};
+
+use crate::{
+    k8s::{Node, Taint},
+    reservation::{Catalog, HELD_PREFIX, Mode, Reservation, Spec, held_label},
+};
+use jiff::Timestamp;
+use record::{Holder, Mark, Marks, Record, Unusable};
+use std::{collections::BTreeMap, fmt};
+
+/// Keeps the cluster autoscaler and Karpenter from removing a node that is idle because we hold it.
+const DO_NOT_REMOVE: [&str; 2] =
+    ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
+
+/// The values of our label.
+const DEDICATED: &str = "dedicated";
+const CLOSED: &str = "closed";
+
+/// What one node should be.
+#[derive(Debug, Clone)]
+pub struct Plan {
+    /// The node as it should be.
+    pub node: Node,
+    /// The record that it should have.
+    pub record: Record,
+    pub obstacles: Vec<Obstacle>,
+}
+
+/// Why a reservation does not get a node as it asked.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Obstacle {
+    Record(Unusable),
+    ControlPlane { reservation: String },
+    Dedicated { reservation: String, holder: String },
+    Taint { reservation: String, wanted: Taint, found: Taint },
+}
+
+impl Obstacle {
+    pub fn concerns(&self, name: &str) -> bool {
+        match self {
+            Self::Record(_) => true,
+            Self::ControlPlane { reservation }
+            | Self::Dedicated { reservation, .. }
+            | Self::Taint { reservation, .. } => reservation == name,
+        }
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Record(why) => why.fmt(f),
+            Self::ControlPlane { .. } => f.write_str("skipped: it is a control-plane node"),
+            Self::Dedicated { holder, .. } => {
+                write!(f, "already dedicated to reservation {holder}")
+            }
+            Self::Taint { wanted, found, .. } => {
+                write!(f, "someone else's taint {found} is in the way of {wanted}")
+            }
+        }
+    }
+}
+
+/// The reservations that hold `node` at `now`, and why others that select it do not.
+pub fn holders<'a>(
+    node: &Node,
+    record: &Record,
+    catalog: &'a Catalog,
+    now: Timestamp,
+) -> (Vec<&'a Reservation>, Vec<Obstacle>) {
+    let mut obstacles = Vec::new();
+    // An unreadable reservation keeps what it has, since we cannot tell what it wants.
+    let mut claims: Vec<(&Reservation, Mode)> = (record.holders.iter())
+        .filter_map(|(name, holder)| {
+            Some((catalog.get(name).filter(|stored| stored.spec.is_err())?, holder.mode))
+        })
+        .collect();
+    for (reservation, spec) in catalog.selecting(node).filter(|(_, spec)| spec.in_force(now)) {
+        if spec.spares(node) {
+            obstacles.push(Obstacle::ControlPlane { reservation: reservation.name().into() });
+        } else {
+            claims.push((reservation, spec.mode));
+        }
+    }
+    claims.sort_by_key(|(each, _)| {
+        (!record.holders.contains_key(each.name()), each.meta.creation_timestamp, each.name())
+    });
+    let mut dedicated: Option<&str> = None;
+    claims.retain(|(each, mode)| {
+        let holder = if *mode == Mode::Dedicated {
+            *dedicated.get_or_insert(each.name())
+        } else {
+            each.name()
+        };
+        if holder != each.name() {
+            obstacles.push(Obstacle::Dedicated {
+                reservation: each.name().into(),
+                holder: holder.into(),
+            });
+        }
+        holder == each.name()
+    });
+    (claims.into_iter().map(|(each, _)| each).collect(), obstacles)
+}
+
+/// What `node` should be at `now`. Planning the result again changes nothing.
+pub fn plan(node: &Node, catalog: &Catalog, now: Timestamp) -> Plan {
+    let mut old = match Record::of(node) {
+        Ok(record) => record,
+        Err(why) => {
+            return Plan {
+                node: node.clone(),
+                record: Record::default(),
+                obstacles: vec![Obstacle::Record(why)],
+            };
+        }
+    };
+    recover(node, &mut old);
+    let (holding, mut obstacles) = holders(node, &old, catalog, now);
+
+    let wants_cordon = holding.iter().any(|each| each.spec.as_ref().is_ok_and(Spec::cordons));
+    let was_lifted = (old.added.cordon || old.adopted.cordon) && !node.spec.unschedulable;
+    let lifted_at = old.cordon_lifted_at.or(was_lifted.then_some(now)).filter(|_| wants_cordon);
+
+    let mut holders = BTreeMap::new();
+    for reservation in holding {
+        let name = reservation.name();
+        let holder = match &reservation.spec {
+            Ok(spec) => Some(Holder {
+                mode: spec.mode,
+                wants: wants(name, spec, node, &old, lifted_at.is_some(), &mut obstacles),
+            }),
+            Err(_) => old.holders.get(name).cloned(),
+        };
+        holders.extend(holder.map(|holder| (name.to_string(), holder)));
+    }
+
+    let mut record = Record {
+        version: record::VERSION,
+        holders,
+        cordon_lifted_at: lifted_at,
+        ..Record::default()
+    };
+    let mut planned = node.clone();
+    let mut wanted = Marks::default();
+    record
+        .holders
+        .values()
+        .flat_map(|holder| holder.wants.iter())
+        .for_each(|mark| wanted.insert(mark));
+    for mark in old.added.iter().filter(|mark| !wanted.has(*mark)) {
+        mark.set(&mut planned, false);
+    }
+    for mark in wanted.iter() {
+        let adopted = !old.added.has(mark) && (old.adopted.has(mark) || mark.is_on(node));
+        if adopted { &mut record.adopted } else { &mut record.added }.insert(mark);
+        // Only the claim of an unreadable holder can meet someone else's mark here.
+        if in_the_way(mark, &planned).is_none() {
+            mark.set(&mut planned, true);
+        }
+    }
+
+    for stale in labelled_holders(node).filter(|name| !record.holders.contains_key(*name)) {
+        planned.meta.labels.set(&held_label(stale), None);
+    }
+    for (name, holder) in &record.holders {
+        let mode = if holder.mode == Mode::Dedicated { DEDICATED } else { CLOSED };
+        planned.meta.labels.set(&held_label(name), Some(mode));
+    }
+    record.write(&mut planned);
+    Plan { node: planned, record, obstacles }
+}
+
+/// The reservations whose label is on `node`.
+pub fn labelled_holders(node: &Node) -> impl Iterator<Item = &str> {
+    node.meta.labels.iter().filter_map(|(key, _)| key.strip_prefix(HELD_PREFIX))
+}
+
+/// The Closed reservations whose label is on `node`.
+pub fn closers(node: &Node) -> impl Iterator<Item = &str> {
+    node.meta
+        .labels
+        .iter()
+        .filter(|(_, mode)| *mode == CLOSED)
+        .filter_map(|(key, _)| key.strip_prefix(HELD_PREFIX))
+}
+
+/// The reservations that have left a trace on `node`, whether or not they still exist.
+pub fn traces(node: &Node) -> Vec<String> {
+    let mut names: Vec<String> = Record::of(node).unwrap_or_default().holders.into_keys().collect();
+    names.extend(labelled_holders(node).map(String::from));
+    names.sort();
+    names.dedup();
+    names
+}
+
+/// Where a tool has wiped the record but not our label, taints under our own keys are still ours.
+fn recover(node: &Node, record: &mut Record) {
+    if record.holders.is_empty() {
+        for taint in
+            labelled_holders(node).flat_map(|name| [Taint::reserved(name), Taint::closed()])
+        {
+            if node.has_taint(&taint) {
+                record.added.insert(Mark::Taint(&taint));
+            }
+        }
+    }
+}
+
+/// Someone else's value in the place that `mark` needs.
+fn in_the_way(mark: Mark, node: &Node) -> Option<String> {
+    match mark {
+        _ if mark.is_on(node) => None,
+        Mark::Taint(taint) => node
+            .spec
+            .taints
+            .iter()
+            .find(|other| other.same_slot(taint))
+            .map(|other| other.value.clone()),
+        Mark::Annotation(key) => node.meta.annotations.get(key).map(String::from),
+        Mark::Cordon => None,
+    }
+}
+
+fn wants(
+    name: &str,
+    spec: &Spec,
+    node: &Node,
+    old: &Record,
+    lifted: bool,
+    obstacles: &mut Vec<Obstacle>,
+) -> Marks {
+    let mut marks = Marks { cordon: spec.cordons() && !lifted, ..Marks::default() };
+    // A value that we added for an earlier spec or holder is about to go, so it is no obstacle.
+    let foreign = |taint: &Taint| {
+        let found = Taint::new(&taint.key, &in_the_way(Mark::Taint(taint), node)?);
+        (!old.added.has(Mark::Taint(&found))).then_some(found)
+    };
+    let taints = match spec.mode {
+        Mode::Closed if marks.cordon => Vec::new(),
+        Mode::Closed => vec![Taint::closed()],
+        Mode::Dedicated => spec.barrier(name),
+    };
+    for wanted in taints {
+        let Some(found) = foreign(&wanted) else {
+            marks.insert(Mark::Taint(&wanted));
+            continue;
+        };
+        obstacles.push(Obstacle::Taint { reservation: name.into(), wanted, found });
+        let fallback = Taint::reserved(name);
+        let slot_is_free =
+            foreign(&fallback).is_none() && !spec.taints.iter().any(|own| own.same_slot(&fallback));
+        if spec.mode == Mode::Dedicated && slot_is_free {
+            marks.insert(Mark::Taint(&fallback));
+        }
+    }
+    if spec.nodes.selector.is_none() {
+        let free = DO_NOT_REMOVE
+            .into_iter()
+            .map(Mark::Annotation)
+            .filter(|mark| in_the_way(*mark, node).is_none());
+        free.for_each(|mark| marks.insert(mark));
+    }
+    marks
+}
+
+/// `node` with the taints and cordon that `reservation` adopted recorded as added, so that they go
+/// when it does. It is a step of its own, because the controller may be the one to free the node.
+pub fn disown_adopted(node: &Node, reservation: &str) -> Node {
+    let mut planned = node.clone();
+    let Ok(mut record) = Record::of(node) else { return planned };
+    let Some(holder) = record.holders.get(reservation) else { return planned };
+    for mark in std::mem::take(&mut record.adopted).iter() {
+        let goes = holder.wants.has(mark) && !matches!(mark, Mark::Annotation(_));
+        if goes { &mut record.added } else { &mut record.adopted }.insert(mark);
+    }
+    record.write(&mut planned);
+    planned
+}
+
+/// `node` without what [`plan`] never reads, for a cache in which a heartbeat is not a change.
+pub fn essentials(mut node: Node) -> Node {
+    let needed =
+        |(key, _): &(&str, &str)| *key == record::ANNOTATION || DO_NOT_REMOVE.contains(key);
+    node.meta.annotations = node.meta.annotations.iter().filter(needed).collect();
+    node.meta.resource_version = String::new();
+    node.meta.owner_references = Vec::new();
+    node.spec.taints.shrink_to_fit();
+    node.status = Default::default();
+    node
+}

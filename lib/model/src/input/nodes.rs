@@ -1,0 +1,151 @@
+//! Lists of node names.
+
+use crate::{Invalid, invalid, k8s::is_dns_name, words::quoted};
+use std::collections::HashSet;
+
+/// As many as a cluster can have.
+pub const MAX_NODES: usize = 5000;
+
+/// What follows the name in a row of `kubectl get nodes`.
+fn is_status(word: &str) -> bool {
+    word.split(',')
+        .all(|part| matches!(part, "Ready" | "NotReady" | "Unknown" | "SchedulingDisabled"))
+}
+
+/// Names separated by commas, semicolons or white space; `node/NAME`; ranges like `wrk-[94-96,101]`;
+/// `#` comments; or a pasted table whose first column is NAME or NODE. In order, without repeats.
+pub fn node_names(text: &str) -> Result<Vec<String>, Invalid> {
+    let (mut names, mut seen, mut in_table, mut expanded) = (Vec::new(), HashSet::new(), false, 0);
+    for line in text.split(['\n', '\r']) {
+        let line = line
+            .split('#')
+            .next()
+            .unwrap_or_default()
+            .trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let mut in_range = false;
+        let separates = |c: char| {
+            in_range = (in_range || c == '[') && c != ']';
+            !in_range && (c.is_whitespace() || matches!(c, ',' | ';'))
+        };
+        let words: Vec<_> = line
+            .split(separates)
+            .map(|word| word.trim_matches(['"', '\'']))
+            .filter(|w| !w.is_empty())
+            .collect();
+        let words = match &words[..] {
+            // The command, pasted along with its output.
+            ["$" | "%" | ">", ..] | ["kubectl" | "oc", "get", ..] => continue,
+            ["NAME" | "NODE", ..] => {
+                in_table = true;
+                continue;
+            }
+            [first, second, ..]
+                if first.eq_ignore_ascii_case("name") && second.eq_ignore_ascii_case("status") =>
+            {
+                in_table = true;
+                continue;
+            }
+            [_, second, ..] if in_table || is_status(second) => &words[..1],
+            ["-" | "*", rest @ ..] => rest,
+            all => all,
+        };
+        for word in words {
+            let lower = word.to_lowercase();
+            let pattern = ["node/", "nodes/", "no/"]
+                .iter()
+                .find_map(|kind| lower.strip_prefix(kind))
+                .unwrap_or(&lower);
+            for name in expand(pattern)? {
+                if !is_dns_name(&name) {
+                    invalid!(
+                        "{} is not a node name: write wrk-1, node/wrk-1 or wrk-[1-4], separated by commas",
+                        quoted(word)
+                    );
+                }
+                expanded += 1;
+                if seen.insert(name.clone()) {
+                    names.push(name);
+                }
+            }
+            if names.len() > MAX_NODES || expanded > 20 * MAX_NODES {
+                invalid!("the list has more than {MAX_NODES} nodes: use a selector (-l)");
+            }
+        }
+    }
+    Ok(names)
+}
+
+fn expand(pattern: &str) -> Result<Vec<String>, Invalid> {
+    let (mut names, mut rest) = (vec![String::new()], pattern);
+    while let Some((head, tail)) = rest.split_once('[') {
+        let malformed = || {
+            Invalid(format!(
+                "malformed range {}: write it like wrk-[94-96,101], low to high",
+                quoted(pattern)
+            ))
+        };
+        let (ranges, tail) = tail.split_once(']').ok_or_else(malformed)?;
+        let mut numbers = Vec::new();
+        for range in ranges.split(',').map(str::trim) {
+            let (low, high) = range.split_once('-').unwrap_or((range, range));
+            let number = |text: &str| {
+                text.parse::<u32>().ok().filter(|_| text.len() <= 10).ok_or_else(malformed)
+            };
+            let (first, last) = (number(low)?, number(high)?);
+            let count = last.checked_sub(first).ok_or_else(malformed)? as usize + 1;
+            if (numbers.len() + count).saturating_mul(names.len()) > MAX_NODES
+                || pattern.len() > 4096
+            {
+                invalid!(
+                    "the range {} has more than {MAX_NODES} nodes: use a selector (-l)",
+                    quoted(pattern)
+                );
+            }
+            // Leading zeros set the width, as in Slurm.
+            numbers.extend((first..=last).map(|n| format!("{n:0width$}", width = low.len())));
+        }
+        names = names
+            .iter()
+            .flat_map(|name| numbers.iter().map(move |n| format!("{name}{head}{n}")))
+            .collect();
+        rest = tail;
+    }
+    Ok(names.into_iter().map(|name| name + rest).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_of_writing_a_list_gives_the_same_names() {
+        for text in [
+            "wrk-09,wrk-10",
+            "wrk-[09-10]",
+            "wrk-[09, 10], WRK-09",
+            "node/wrk-09\r\nnode/wrk-10\r\n",
+            "\u{feff}# the two\n\"wrk-09\"; wrk-10 # last",
+            "- wrk-09\n- wrk-10",
+            "$ kubectl get nodes\nNAME     STATUS   ROLES\nwrk-09   Ready    <none>\n\nwrk-10   NotReady,SchedulingDisabled   worker",
+            "wrk-09   Ready    worker   3d   v1.34.3\nwrk-10   Ready,SchedulingDisabled   worker   3d   v1.34.3",
+        ] {
+            assert_eq!(node_names(text).unwrap(), ["wrk-09", "wrk-10"], "{text}");
+        }
+        assert_eq!(node_names("r[1-2]n[1,3]").unwrap(), ["r1n1", "r1n3", "r2n1", "r2n3"]);
+    }
+
+    #[test]
+    fn a_bad_list_names_its_fault() {
+        for (text, why) in [
+            ("wrk-[9-1]", "malformed range"),
+            ("wrk-[1-", "malformed range"),
+            ("wrk-[a-c]", "malformed range"),
+            ("wrk-[0-4294967295]", "more than 5000"),
+            ("a[1-99]b[1-99]", "more than 5000"),
+            ("pod/web", "not a node name"),
+            ("wrk_1", "not a node name"),
+        ] {
+            assert!(node_names(text).unwrap_err().0.contains(why), "{text}");
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Times and durations.
+
+use crate::{Invalid, invalid, words::quoted};
+use jiff::{
+    SignedDuration, Span, SpanRelativeTo, Timestamp, Zoned,
+    civil::DateTime,
+    tz::{Offset, TimeZone},
+};
+
+/// A length of time, such as `90s`, `2h30m`, `3d` or `1w`. A day is 24 hours.
+pub fn duration(text: &str) -> Result<SignedDuration, Invalid> {
+    let trimmed = text.trim().trim_start_matches('+');
+    let span =
+        if trimmed == "0" { Ok(Span::new()) } else { trimmed.to_lowercase().parse::<Span>() };
+    match span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours())) {
+        Ok(length) if !length.is_negative() && length < SignedDuration::from_hours(24 * 3660) => {
+            Ok(length)
+        }
+        _ => invalid!(
+            "{} is not a duration of up to ten years: write it like 90s, 2h30m, 3d or 1w",
+            quoted(text)
+        ),
+    }
+}
+
+/// A time as it was typed, before the API server's clock is known.
+#[derive(Debug, Clone, PartialEq)]
+pub enum When {
+    At(Timestamp),
+    /// Typed without a zone, and so read in the local one. Worth echoing.
+    Local(Zoned),
+    After(SignedDuration),
+}
+
+impl When {
+    pub fn parse(text: &str, local: &TimeZone) -> Result<Self, Invalid> {
+        let text = text.trim();
+        if text.eq_ignore_ascii_case("now") {
+            return Ok(Self::After(SignedDuration::ZERO));
+        }
+        if let Ok(length) = duration(text) {
+            return Ok(Self::After(length));
+        }
+        if let Ok(zoned) = text.parse::<Zoned>() {
+            return Ok(Self::At(zoned.timestamp()));
+        }
+        if let Ok(time) = text.parse() {
+            return Ok(Self::At(time));
+        }
+        let (civil, zone) = match text.rsplit_once(' ') {
+            Some((civil, zone)) if !zone.starts_with(|c: char| c.is_ascii_digit()) => {
+                (civil.trim(), Some(zone))
+            }
+            _ => (text, None),
+        };
+        let Some(civil) = civil.parse::<DateTime>().ok().filter(|_| civil.get(4..5) == Some("-"))
+        else {
+            invalid!(
+                "{} is not a time: write 2027-01-11, 2027-01-11 09:00 Europe/London, 2027-01-11T09:00:00Z, +2h or 3d",
+                quoted(text)
+            );
+        };
+        let in_zone = zone.map_or(Ok(local.clone()), named_zone)?.to_ambiguous_zoned(civil);
+        match (in_zone.unambiguous(), zone) {
+            (Ok(zoned), Some(_)) => Ok(Self::At(zoned.timestamp())),
+            (Ok(zoned), None) => Ok(Self::Local(zoned)),
+            (Err(_), _) => invalid!(
+                "{} happens twice or not at all, because the clocks change: give an offset, such as +01:00",
+                quoted(text)
+            ),
+        }
+    }
+
+    /// In whole seconds, as Kubernetes keeps times.
+    pub fn resolve(&self, now: Timestamp) -> Timestamp {
+        let time = match self {
+            Self::At(time) => *time,
+            Self::Local(zoned) => zoned.timestamp(),
+            Self::After(length) => now.saturating_add(*length).unwrap_or(now),
+        };
+        Timestamp::from_second(time.as_second()).unwrap_or(time)
+    }
+}
+
+fn named_zone(name: &str) -> Result<TimeZone, Invalid> {
+    let offset = || {
+        let time: Timestamp = format!("1970-01-01T00:00{name}").parse().ok()?;
+        Some(TimeZone::fixed(Offset::from_seconds(-i32::try_from(time.as_second()).ok()?).ok()?))
+    };
+    let zone = match name.to_uppercase().as_str() {
+        "UTC" | "GMT" => Some(TimeZone::UTC),
+        // Abbreviations are refused even where the database has one: EST is an hour off all summer.
+        _ if name.contains('/') => TimeZone::get(name).ok(),
+        _ => offset(),
+    };
+    zone.ok_or_else(|| Invalid(format!("the time zone {} is unknown or ambiguous: use UTC, an offset like -05:00, or a name like America/New_York", quoted(name))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples::now;
+
+    fn parse(text: &str) -> Result<When, Invalid> {
+        When::parse(text, &TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap())
+    }
+
+    #[test]
+    fn every_way_of_writing_a_time_gives_the_same_moment() {
+        for text in [
+            "2027-01-11T11:00:00Z",
+            "2027-01-11 11:00 UTC",
+            "2027-01-11 11:00Z",
+            "2027-01-11 06:00-05:00",
+            "2027-01-11 06:00 -0500",
+            "2027-01-11 06:00 America/New_York",
+            "2027-01-11 12:00",
+            "+2h",
+            "1h60m",
+        ] {
+            assert_eq!(
+                parse(text).unwrap().resolve(now()).to_string(),
+                "2027-01-11T11:00:00Z",
+                "{text}"
+            );
+        }
+        assert_eq!(parse("3d").unwrap().resolve(now()).to_string(), "2027-01-14T09:00:00Z");
+        assert!(
+            matches!(parse("2027-02-01").unwrap(), When::Local(zoned) if zoned.timestamp().to_string() == "2027-01-31T23:00:00Z")
+        );
+    }
+
+    #[test]
+    fn an_ambiguous_time_is_refused() {
+        for (text, why) in [
+            ("01/02/2027", "not a time"),
+            ("2027-02-30", "not a time"),
+            ("-2h", "not a time"),
+            ("2027-01-11 09:00 EST", "ambiguous"),
+            ("2027-10-31 02:30", "clocks change"),
+        ] {
+            assert!(parse(text).unwrap_err().0.contains(why), "{text}");
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Object metadata.
+
+use super::{Labels, nullable};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    pub creation_timestamp: Option<Timestamp>,
+    pub deletion_timestamp: Option<Timestamp>,
+    pub labels: Labels,
+    pub annotations: Labels,
+    #[serde(deserialize_with = "nullable")]
+    pub owner_references: Vec<Owner>,
+    #[serde(deserialize_with = "nullable")]
+    pub finalizers: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+    pub controller: Option<bool>,
+}
+
+impl Meta {
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owner_references.iter().find(|owner| owner.controller == Some(true))
+    }
+
+    /// `namespace/name`.
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// The annotation `key`, or else the label; an empty value counts as none.
+    pub fn tag(&self, key: &str) -> Option<&str> {
+        [&self.annotations, &self.labels]
+            .into_iter()
+            .filter_map(|map| map.get(key))
+            .find(|v| !v.trim().is_empty())
+    }
+}

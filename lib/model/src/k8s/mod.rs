@@ -1,0 +1,82 @@
+//! Slim views of Kubernetes objects: only the fields that a decision reads.
+//!
+//! They drop everything else, so they are never written back whole.
+
+mod affinity;
+mod labels;
+mod meta;
+mod node;
+mod objects;
+mod pod;
+mod quantity;
+mod selector;
+mod taint;
+
+pub use affinity::{Affinity, NodeSelector, Term};
+pub use labels::Labels;
+pub use meta::{Meta, Owner};
+pub use node::Node;
+pub use objects::{Budget, DaemonSet, Named, PersistentVolume, ResourceClaim, ResourceSlice};
+pub use pod::{Container, Pod, PodSpec, Volume};
+pub use quantity::{Quantity, Resources};
+pub use selector::{Requirement, Selector};
+pub use taint::{Taint, Toleration};
+
+use crate::{Invalid, invalid, words::quoted};
+use serde::{Deserialize, Deserializer};
+
+/// Reads `null` as the default, as the API server does.
+fn nullable<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
+    from: D,
+) -> Result<T, D::Error> {
+    Ok(Option::deserialize(from)?.unwrap_or_default())
+}
+
+fn bounded_by_alphanumerics(text: &str) -> bool {
+    let alphanumeric = |c: char| c.is_ascii_alphanumeric();
+    text.starts_with(alphanumeric) && text.ends_with(alphanumeric)
+}
+
+fn is_dns_part(text: &str) -> bool {
+    bounded_by_alphanumerics(text)
+        && text.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
+/// Whether `text` can name a namespace or a reservation.
+pub fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && is_dns_part(text)
+}
+
+/// Whether `text` can name a node, a pod or a service account.
+pub fn is_dns_name(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_part)
+}
+
+fn is_label_name(text: &str) -> bool {
+    let allowed = |b: u8| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_' | b'.');
+    text.len() <= 63 && bounded_by_alphanumerics(text) && text.bytes().all(allowed)
+}
+
+const LABEL_SYNTAX: &str =
+    "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end";
+
+fn check_key(key: &str) -> Result<(), Invalid> {
+    let valid = match key.split_once('/') {
+        Some((prefix, name)) => is_dns_name(prefix) && is_label_name(name),
+        None => is_label_name(key),
+    };
+    if !valid {
+        invalid!(
+            "{} is not a valid key: use {LABEL_SYNTAX}, after an optional prefix like example.org/",
+            quoted(key)
+        );
+    }
+    Ok(())
+}
+
+fn check_value(value: &str) -> Result<(), Invalid> {
+    if !value.is_empty() && !is_label_name(value) {
+        invalid!("{} is not a valid value: use {LABEL_SYNTAX}", quoted(value));
+    }
+    Ok(())
+}

@@ -1,0 +1,229 @@
+//! The smaller kinds: budgets, DaemonSets, volumes and DRA's claims and slices.
+
+use super::{Meta, Node, NodeSelector, Pod, Selector, Toleration, nullable};
+use crate::gpu::is_accelerator_driver;
+use serde::Deserialize;
+
+/// Any object of which only the metadata matters, such as a namespace.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Named {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+}
+
+/// A PodDisruptionBudget.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Budget {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    spec: BudgetSpec,
+    pub status: BudgetStatus,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct BudgetSpec {
+    selector: Option<Selector>,
+    unhealthy_pod_eviction_policy: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct BudgetStatus {
+    pub disruptions_allowed: i64,
+    current_healthy: i64,
+    desired_healthy: i64,
+}
+
+impl Budget {
+    /// Whether the Eviction API consults this budget for `pod`.
+    pub fn covers(&self, pod: &Pod) -> bool {
+        pod.meta.namespace == self.meta.namespace
+            && pod.status.phase != "Pending"
+            && pod.meta.deletion_timestamp.is_none()
+            && self
+                .spec
+                .selector
+                .as_ref()
+                .is_some_and(|selector| selector.matches(&pod.meta.labels))
+    }
+
+    /// Whether evicting a covered pod uses up a disruption. An unhealthy one often goes free.
+    pub fn charges(&self, pod: &Pod) -> bool {
+        let healthy = self.status.desired_healthy > 0
+            && self.status.current_healthy >= self.status.desired_healthy;
+        pod.status.ready
+            || !(healthy
+                || self.spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow"))
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct DaemonSet {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    spec: DaemonSetSpec,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct DaemonSetSpec {
+    template: Pod,
+}
+
+impl DaemonSet {
+    pub fn template(&self) -> &Pod {
+        &self.spec.template
+    }
+
+    /// Whether its controller would create a pod for `node`. That is decided from the template, so
+    /// no pod webhook can help. The controller tolerates Kubernetes' own taints by itself.
+    pub fn can_start_on(&self, node: &Node) -> bool {
+        let spec = &self.template().spec;
+        let tolerated = |taint: &super::Taint| {
+            taint.key.starts_with("node.kubernetes.io/")
+                || Toleration::any(&spec.tolerations, taint)
+        };
+        spec.selects(node) && node.barriers().iter().all(tolerated)
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct PersistentVolume {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    spec: VolumeSpec,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct VolumeSpec {
+    claim_ref: Option<ClaimRef>,
+    local: Option<serde::de::IgnoredAny>,
+    host_path: Option<serde::de::IgnoredAny>,
+    node_affinity: Option<VolumeAffinity>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct ClaimRef {
+    namespace: String,
+    name: String,
+    uid: String,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct VolumeAffinity {
+    required: NodeSelector,
+}
+
+impl PersistentVolume {
+    /// The `namespace/name` of its claim, if its data cannot follow a pod to another node.
+    pub fn local_claim(&self) -> Option<String> {
+        let terms = self.spec.node_affinity.iter().flat_map(|affinity| &affinity.required.terms);
+        // CSI drivers for local disks pin by a key of their own, such as topology.topolvm.io/node.
+        let pinned = terms
+            .flat_map(|term| term.match_expressions.iter().chain(&term.match_fields))
+            .any(|each| {
+                ["hostname", "/node", "nodename", "nodeid", "metadata.name"]
+                    .iter()
+                    .any(|end| each.key.to_lowercase().ends_with(end))
+            });
+        let claim = self.spec.claim_ref.as_ref()?;
+        (pinned || self.spec.local.is_some() || self.spec.host_path.is_some())
+            .then(|| format!("{}/{}", claim.namespace, claim.name))
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ResourceClaim {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    status: ClaimStatus,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClaimStatus {
+    allocation: Allocation,
+    #[serde(deserialize_with = "nullable")]
+    reserved_for: Vec<ClaimRef>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Allocation {
+    devices: Devices,
+    node_selector: Option<NodeSelector>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct Devices {
+    #[serde(deserialize_with = "nullable")]
+    results: Vec<Device>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Device {
+    driver: String,
+    pool: String,
+    admin_access: Option<bool>,
+}
+
+impl ResourceClaim {
+    /// Admin access is how monitoring reads a device without taking it.
+    fn accelerators(&self) -> impl Iterator<Item = &Device> {
+        let devices = self.status.allocation.devices.results.iter();
+        devices.filter(|device| {
+            is_accelerator_driver(&device.driver) && device.admin_access != Some(true)
+        })
+    }
+
+    pub fn gpus(&self) -> i64 {
+        self.accelerators().count() as i64
+    }
+
+    pub fn is_reserved_for(&self, pod: &Pod) -> bool {
+        self.status.reserved_for.iter().any(|consumer| consumer.uid == pod.meta.uid)
+    }
+
+    /// Whether its accelerators are on `node`.
+    pub fn is_on(&self, node: &Node) -> bool {
+        let selected = self
+            .status
+            .allocation
+            .node_selector
+            .as_ref()
+            .is_some_and(|selector| selector.matches(node));
+        self.accelerators().any(|device| selected || device.pool == node.name())
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ResourceSlice {
+    spec: SliceSpec,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct SliceSpec {
+    driver: String,
+    node_name: String,
+}
+
+impl ResourceSlice {
+    /// The DRA driver that offers accelerators on `node`, if this slice is one of its.
+    pub fn accelerator_driver_on(&self, node: &Node) -> Option<&str> {
+        (self.spec.node_name == node.name() && is_accelerator_driver(&self.spec.driver))
+            .then_some(&self.spec.driver)
+    }
+}

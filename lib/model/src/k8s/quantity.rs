@@ -1,0 +1,195 @@
+//! Quantities, and the resources that matter to a reservation.
+
+use super::labels::Text;
+use crate::{Invalid, gpu::is_accelerator, invalid, words};
+use serde::{Deserialize, Deserializer, de};
+use std::{fmt, str::FromStr};
+
+/// A Kubernetes quantity in thousandths, rounded up. It saturates rather than overflows.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Quantity(pub i64);
+
+impl Quantity {
+    /// Whole units, rounded up, so that a sliver of a GPU is not none.
+    pub fn units(self) -> i64 {
+        self.0 / 1000 + i64::from(self.0 % 1000 > 0)
+    }
+
+    fn of(value: f64) -> Self {
+        let milli = value * 1000.0;
+        // Binary floating point must not turn 1.1 into 1101m.
+        let exact = (milli - milli.round()).abs() <= milli.abs() * 1e-12;
+        Self(if exact { milli.round() } else { milli.ceil() } as i64)
+    }
+}
+
+impl FromStr for Quantity {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let digits =
+            text.find(|c: char| !matches!(c, '0'..='9' | '.' | '+' | '-')).unwrap_or(text.len());
+        let (number, suffix) = text.split_at(digits);
+        let power =
+            |names: &[&str]| names.iter().position(|name| *name == suffix).map(|i| i as i32);
+        let scale = power(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"])
+            .map(|i| 1000f64.powi(i - 3))
+            .or_else(|| power(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|i| 1024f64.powi(i + 1)))
+            .or_else(|| {
+                Some(
+                    10f64
+                        .powi(suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.clamp(-99, 99)),
+                )
+            });
+        match (number.parse::<f64>(), scale) {
+            (Ok(number), Some(scale)) => Ok(Self::of(number * scale)),
+            _ => invalid!(
+                "{} is not a quantity: write it like 2, 500m or 256Mi",
+                words::quoted(text)
+            ),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Quantity {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "a quantity such as 2, 500m or 256Mi")]
+        enum Written<'a> {
+            #[serde(borrow)]
+            Text(Text<'a>),
+            Number(f64),
+        }
+        match Written::deserialize(from)? {
+            Written::Text(text) => text.0.parse().map_err(de::Error::custom),
+            Written::Number(number) => Ok(Self::of(number)),
+        }
+    }
+}
+
+/// A resource list, cut down to CPU, memory, pods and accelerators. `None` is "not stated".
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Resources {
+    pub cpu: Option<Quantity>,
+    pub memory: Option<Quantity>,
+    pub pods: Option<Quantity>,
+    /// By resource name. An entry of zero is kept: on a node, that is how a dead device plugin looks.
+    pub accelerators: Vec<(String, i64)>,
+}
+
+impl Resources {
+    pub fn millicores(&self) -> i64 {
+        self.cpu.unwrap_or_default().0
+    }
+
+    pub fn memory_bytes(&self) -> i64 {
+        self.memory.unwrap_or_default().units()
+    }
+
+    pub fn gpus(&self) -> i64 {
+        self.accelerators.iter().fold(0, |sum, (_, n)| sum.saturating_add(*n))
+    }
+
+    pub fn accelerator(&self, name: &str) -> i64 {
+        self.accelerators.iter().find(|(other, _)| other == name).map_or(0, |(_, n)| *n)
+    }
+
+    fn combine(&mut self, other: &Self, both: impl Fn(i64, i64) -> i64) {
+        for (mine, theirs) in [
+            (&mut self.cpu, other.cpu),
+            (&mut self.memory, other.memory),
+            (&mut self.pods, other.pods),
+        ] {
+            *mine = mine.zip(theirs).map(|(a, b)| Quantity(both(a.0, b.0))).or(*mine).or(theirs);
+        }
+        for (name, theirs) in &other.accelerators {
+            match self.accelerators.iter_mut().find(|(mine, _)| mine == name) {
+                Some((_, mine)) => *mine = both(*mine, *theirs),
+                None => self.accelerators.push((name.clone(), *theirs)),
+            }
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.combine(other, i64::saturating_add);
+    }
+
+    /// Raises each resource to at least `other`'s.
+    pub fn raise(&mut self, other: &Self) {
+        self.combine(other, i64::max);
+    }
+
+    /// Takes from `other` each resource that is not stated here.
+    pub fn fill(&mut self, other: &Self) {
+        self.combine(other, |mine, _| mine);
+    }
+}
+
+struct Visitor;
+
+impl<'de> de::Visitor<'de> for Visitor {
+    type Value = Resources;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map of quantities")
+    }
+
+    fn visit_none<E>(self) -> Result<Resources, E> {
+        Ok(Resources::default())
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, from: D) -> Result<Resources, D::Error> {
+        from.deserialize_map(self)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Resources, A::Error> {
+        let mut list = Resources::default();
+        while let Some((Text(name), amount)) = map.next_entry::<_, Quantity>()? {
+            match &*name {
+                "cpu" => list.cpu = Some(amount),
+                "memory" => list.memory = Some(amount),
+                "pods" => list.pods = Some(amount),
+                _ if is_accelerator(&name) => {
+                    list.accelerators.push((name.into(), amount.units().max(0)))
+                }
+                _ => {}
+            }
+        }
+        Ok(list)
+    }
+}
+
+impl<'de> Deserialize<'de> for Resources {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_option(Visitor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_notation_gives_thousandths() {
+        let cases = [
+            ("2", 2000),
+            ("1.1", 1100),
+            ("500m", 500),
+            ("1n", 1),
+            ("1Ki", 1_024_000),
+            ("1e3", 1_000_000),
+        ];
+        for (text, milli) in
+            cases.into_iter().chain([("9Ei", i64::MAX), ("1E", i64::MAX), ("0e999", 0)])
+        {
+            assert_eq!(text.parse(), Ok(Quantity(milli)), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_not_a_quantity_is_never_zero() {
+        for text in ["", "N/A", "1GB", "Mi", "1..2", "inf"] {
+            assert!(text.parse::<Quantity>().unwrap_err().0.contains("not a quantity"), "{text}");
+        }
+    }
+}

@@ -1,0 +1,408 @@
+//! The checks before any write: what is refused, what needs `--accept-risk`, and what is only warned of.
+
+use super::stranded;
+use crate::{
+    blockers::Load,
+    hold::{self, Change, Obstacle},
+    install::Configuration,
+    k8s::{DaemonSet, Node, Resources, Taint, Toleration},
+    reservation::{Catalog, Mode, Reservation, Risk, Spec},
+    words,
+};
+use jiff::Timestamp;
+use serde::Serialize;
+use std::collections::{BTreeMap, HashMap};
+
+/// The cluster as it is. An `Err` says what could not be read.
+#[derive(Debug)]
+pub struct Surroundings<'a> {
+    pub nodes: &'a [Node],
+    pub catalog: &'a Catalog,
+    pub daemon_sets: Result<Vec<DaemonSet>, String>,
+    pub webhook: Result<Option<Configuration>, String>,
+    /// Whether a controller holds its Lease.
+    pub controller: Result<bool, String>,
+    pub now: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Concern {
+    /// What `--accept-risk` takes in order to go ahead. Without one, nothing overrides a refusal.
+    pub risk: Option<Risk>,
+    pub message: String,
+}
+
+/// Nodes that an ordinary pod can be scheduled on, and what they offer.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Capacity {
+    pub nodes: usize,
+    pub cpu_millicores: i64,
+    pub memory_bytes: i64,
+    pub gpus: i64,
+}
+
+#[derive(Debug, Default)]
+pub struct Assessment {
+    /// What happens to each node, now or at the start time.
+    pub changes: Vec<Change>,
+    /// The reservation's nodes that exist.
+    pub members: Vec<String>,
+    pub refusals: Vec<Concern>,
+    pub warnings: Vec<String>,
+    pub open_before: Capacity,
+    pub open_after: Capacity,
+    /// The nodes that are open without this change.
+    open: Vec<String>,
+}
+
+impl Capacity {
+    fn of<'a>(nodes: impl Iterator<Item = &'a Node>) -> Self {
+        let mut sum = Resources::default();
+        let nodes = nodes.inspect(|node| sum.add(&node.status.allocatable)).count();
+        Self {
+            nodes,
+            cpu_millicores: sum.millicores(),
+            memory_bytes: sum.memory_bytes(),
+            gpus: sum.gpus(),
+        }
+    }
+}
+
+impl Surroundings<'_> {
+    /// Why `spec` cannot be had beside what else is stored. Also run after the write, since another
+    /// admin may have stored a rival in between.
+    pub fn rivals(
+        name: &str,
+        spec: &Spec,
+        nodes: &[Node],
+        catalog: &Catalog,
+        now: Timestamp,
+    ) -> Vec<String> {
+        let mut contested: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        let unheld = |node: &&Node| !hold::traces(node).iter().any(|holder| holder == name);
+        let own = catalog.with(name, Some(Reservation { spec: Ok(spec.clone()), ..named(name) }));
+        for node in nodes.iter().filter(|_| spec.mode == Mode::Dedicated) {
+            let claims: Vec<_> =
+                own.selecting(node).filter(|(_, theirs)| !theirs.spares(node)).collect();
+            if !claims.iter().any(|(each, _)| each.name() == name) {
+                continue;
+            }
+            for (other, theirs) in claims.into_iter().filter(|(other, _)| other.name() != name) {
+                // A node that we hold stays ours against a newcomer, but not against a booked window.
+                if theirs.mode == Mode::Dedicated
+                    && spec.overlaps(theirs, now)
+                    && (unheld(&node) || !theirs.has_started(now))
+                {
+                    contested
+                        .entry(catalog.get(other.name()).map_or("", Reservation::name))
+                        .or_default()
+                        .push(node.name());
+                }
+            }
+        }
+        let same_pool = catalog.iter().filter(|other| {
+            other.name() != name
+                && other.spec.as_ref().is_ok_and(|theirs| {
+                    let both = [spec, theirs]
+                        .iter()
+                        .all(|each| each.mode == Mode::Dedicated && each.nodes.selector.is_some());
+                    both && theirs.nodes == spec.nodes && spec.overlaps(theirs, now)
+                })
+        });
+        same_pool.for_each(|other| _ = contested.entry(other.name()).or_default());
+        let refusal = |(holder, nodes): (&str, Vec<&str>)| {
+            let nodes = if nodes.is_empty() { "this pool".into() } else { words::some(nodes, 5) };
+            format!(
+                "Reservation {holder} has already dedicated {nodes}. Choose other nodes or times, or free them with `kubectl reserve release {holder}`."
+            )
+        };
+        contested.into_iter().map(refusal).collect()
+    }
+
+    /// What storing `spec` under `name` would do.
+    pub fn assess(&self, name: &str, spec: &Spec) -> Assessment {
+        let stored = self.catalog.get(name);
+        let mut draft = stored.cloned().unwrap_or_else(|| named(name));
+        draft.meta.creation_timestamp.get_or_insert(self.now);
+        draft.spec = Ok(spec.clone());
+        let (catalog, at) = (self.catalog.with(name, Some(draft)), spec.first_moment(self.now));
+        let is_member = |catalog: &Catalog, node: &Node| {
+            catalog.selecting(node).any(|(each, _)| each.name() == name)
+        };
+        let members: Vec<_> = self.nodes.iter().filter(|node| is_member(&catalog, node)).collect();
+        let plans: Vec<_> = members.iter().map(|node| hold::plan(node, &catalog, at)).collect();
+        let pairs: Vec<_> =
+            members.iter().copied().zip(plans.iter().map(|plan| &plan.node)).collect();
+
+        let mut review = Review { name, spec, result: Assessment::default() };
+        review.result.members = members.iter().map(|node| node.name().into()).collect();
+        review.result.changes =
+            pairs.iter().filter_map(|(before, after)| Change::between(before, after)).collect();
+        let rivals = Self::rivals(name, spec, self.nodes, self.catalog, self.now);
+        // Only what this command adds is weighed, so that editing a reason is never refused.
+        let is_new = |node: &&Node| !is_member(self.catalog, node);
+        review.obstacles(&members, &plans, rivals, &is_new);
+
+        let taken = |catalog: &Catalog, node: &Node| {
+            catalog
+                .selecting(node)
+                .any(|(_, each)| each.overlaps(spec, self.now) && !each.spares(node))
+        };
+        let others = self.catalog.with(name, None);
+        let open = |node: &&Node| {
+            let freed =
+                (!hold::traces(node).is_empty()).then(|| hold::plan(node, &others, at).node);
+            freed.as_ref().unwrap_or(node).is_open() && !taken(self.catalog, node)
+        };
+        let open: Vec<_> = self.nodes.iter().filter(open).collect();
+        review.result.open = open.iter().map(|node| node.name().into()).collect();
+        review.result.open_before = Capacity::of(open.iter().copied());
+        review.result.open_after =
+            Capacity::of(open.iter().copied().filter(|node| !taken(&catalog, node)));
+        if review.result.open_after.nodes == 0 && !open.is_empty() {
+            review.risk(
+                Risk::LastNode,
+                "No open node would remain, so ordinary pods could run nowhere. Leave a node out."
+                    .into(),
+            );
+        }
+
+        review.daemon_sets(&self.daemon_sets, &pairs);
+        review.times(
+            stored.and_then(|stored| stored.spec.as_ref().ok()),
+            &self.controller,
+            self.now,
+        );
+        review.webhook(&self.webhook, &self.controller);
+        review.platform(&pairs, stored);
+        review.result
+    }
+}
+
+fn named(name: &str) -> Reservation {
+    let meta = crate::k8s::Meta { name: name.into(), ..Default::default() };
+    Reservation { meta, spec: Err(String::new()), status: Default::default() }
+}
+
+struct Review<'a> {
+    name: &'a str,
+    spec: &'a Spec,
+    result: Assessment,
+}
+
+impl Review<'_> {
+    fn refuse(&mut self, message: String) {
+        self.result.refusals.push(Concern { risk: None, message });
+    }
+
+    fn risk(&mut self, risk: Risk, message: String) {
+        if self.spec.accepted_risks.contains(&risk) {
+            self.warn(format!("{message} (Accepted as {risk}.)"));
+        } else {
+            self.result.refusals.push(Concern { risk: Some(risk), message });
+        }
+    }
+
+    fn warn(&mut self, message: String) {
+        self.result.warnings.push(message);
+    }
+
+    fn obstacles(
+        &mut self,
+        members: &[&Node],
+        plans: &[hold::Plan],
+        rivals: Vec<String>,
+        is_new: &dyn Fn(&&Node) -> bool,
+    ) {
+        let contested = !rivals.is_empty();
+        rivals.into_iter().for_each(|message| self.refuse(message));
+        let mut blocked: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for (node, plan) in members.iter().zip(plans) {
+            for obstacle in plan.obstacles.iter().filter(|obstacle| obstacle.concerns(self.name)) {
+                let message = match obstacle {
+                    Obstacle::ControlPlane { .. } => continue,
+                    Obstacle::Dedicated { .. } if contested => continue,
+                    Obstacle::Taint { .. } => {
+                        format!("{obstacle}. Remove it, or choose another key with --taint")
+                    }
+                    _ => obstacle.to_string(),
+                };
+                blocked.entry(message).or_default().push(node.name());
+            }
+        }
+        blocked.into_iter().for_each(|(message, nodes)| {
+            self.refuse(format!("On {}: {message}.", words::some(nodes, 5)))
+        });
+        let control_plane =
+            members.iter().copied().filter(is_new).filter(|node| node.is_control_plane());
+        match words::some(control_plane.map(Node::name), 5) {
+            nodes if nodes.is_empty() => {}
+            nodes => self.risk(Risk::ControlPlane, format!("The control plane runs on {nodes}. Leave it out; in a selector, add !node-role.kubernetes.io/control-plane.")),
+        }
+    }
+
+    fn daemon_sets(
+        &mut self,
+        daemon_sets: &Result<Vec<DaemonSet>, String>,
+        pairs: &[(&Node, &Node)],
+    ) {
+        match daemon_sets {
+            Err(why)
+                if pairs.iter().any(|(before, after)| before.spec.taints != after.spec.taints) =>
+            {
+                self.risk(Risk::StrandsDaemonSet, format!("The taint may strand a driver or a network plugin, and that could not be checked: {why}."));
+            }
+            Err(_) => {}
+            Ok(daemon_sets) => {
+                let (vital, others): (Vec<_>, Vec<_>) =
+                    stranded(daemon_sets, pairs).into_iter().partition(|each| each.role.is_some());
+                vital
+                    .into_iter()
+                    .for_each(|each| self.risk(Risk::StrandsDaemonSet, each.to_string()));
+                match &others[..] {
+                    [] => {}
+                    [only] => self.warn(only.to_string()),
+                    [first, ..] => self.warn(format!(
+                        "{} DaemonSets could not restart on these nodes: {}. Add the toleration {} to those that should.",
+                        others.len(),
+                        words::some(others.iter().map(|each| &each.daemon_set), 5),
+                        words::join(&first.tolerations, " and "),
+                    )),
+                }
+            }
+        }
+    }
+
+    fn times(&mut self, stored: Option<&Spec>, controller: &Result<bool, String>, now: Timestamp) {
+        let spec = self.spec;
+        let new_start =
+            !spec.has_started(now) && stored.is_none_or(|old| old.start_time != spec.start_time);
+        let new_end =
+            spec.end_time.is_some() && stored.is_none_or(|old| old.end_time != spec.end_time);
+        if (new_start || new_end) && *controller != Ok(true) {
+            let state = controller.as_ref().map_or_else(
+                |why| format!("No controller could be seen ({why})"),
+                |_| "No controller is running".into(),
+            );
+            let what = if new_start { "start" } else { "end" };
+            self.risk(Risk::NoController, format!("{state}, so nothing would act on the {what} time. Install the webhook, or run `kubectl reserve sync` at that time."));
+        }
+        if new_end && spec.mode == Mode::Closed {
+            self.risk(Risk::Reopens, "At its end the nodes reopen, whatever is being done to them. For a deadline that changes nothing, use --empty-by.".into());
+        }
+    }
+
+    fn webhook(
+        &mut self,
+        webhook: &Result<Option<Configuration>, String>,
+        controller: &Result<bool, String>,
+    ) {
+        let taints = self.spec.barrier(self.name);
+        match webhook {
+            _ if self.spec.mode == Mode::Closed => {}
+            Err(why) => self.warn(format!("Could not tell whether the webhook is installed: {why}.")),
+            Ok(None) => self.warn(format!(
+                "The webhook is not installed, so no pod gets its toleration and no stranger is kept off. Install it, or add {} to the pods by hand.",
+                words::join(taints.iter().map(Toleration::of), " and ")
+            )),
+            Ok(Some(configuration)) => {
+                self.result.warnings.extend(configuration.unguarded(&taints));
+                let exemptions = configuration.exemptions();
+                let exempt = self.spec.admit.iter().flat_map(|rule| &rule.namespaces).filter(|name| exemptions.covers(name));
+                match words::join(exempt, ", ") {
+                    names if names.is_empty() => {}
+                    names => self.warn(format!("The webhook leaves pods in {names} alone, so they get no toleration. Add it by hand.")),
+                }
+                if *controller == Ok(false) {
+                    self.warn("The webhook is installed and does not seem to be running. Run `kubectl reserve doctor`.".into());
+                }
+            }
+        }
+    }
+
+    fn platform(&mut self, pairs: &[(&Node, &Node)], stored: Option<&Reservation>) {
+        let spec = self.spec;
+        let those = |test: &dyn Fn(&Node, &Node) -> bool| {
+            let nodes = words::some(
+                pairs
+                    .iter()
+                    .filter(|(before, after)| test(before, after))
+                    .map(|(node, _)| node.name()),
+                3,
+            );
+            (!nodes.is_empty()).then_some(nodes)
+        };
+        if let Some(nodes) = those(&|before, after| {
+            before.has_machine_config() && after.spec.unschedulable && !before.spec.unschedulable
+        }) {
+            self.warn(format!("OpenShift counts a cordoned node as unavailable, so cordoning {nodes} stalls updates of the whole machine config pool. `kubectl reserve taint {} --close` does not.", self.name));
+        }
+        if let Some(nodes) = those(&|before, after| {
+            spec.nodes.selector.is_none() && before.pool().is_some() && before != after
+        }) {
+            self.warn(format!("An autoscaler may manage {nodes}. They get its do-not-remove annotations, but a pool upgrade or expiry still replaces them under new names. To follow a pool, use `taint -l`."));
+        }
+        let own: Vec<Taint> = spec
+            .barrier(self.name)
+            .into_iter()
+            .flat_map(|taint| [taint.dask_twin(), Some(taint)])
+            .flatten()
+            .collect();
+        let mut others: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for (_, node) in pairs.iter().filter(|_| spec.mode == Mode::Dedicated) {
+            for taint in
+                node.barriers().iter().filter(|taint| !own.iter().any(|ours| ours.same(taint)))
+            {
+                others.entry(taint.to_string()).or_default().push(node.name());
+            }
+        }
+        for (taint, nodes) in others {
+            self.warn(format!("The taint {taint} also keeps admitted pods off {}, unless they tolerate it themselves. To have that toleration added too, name both taints with --taint.", words::some(nodes, 3)));
+        }
+        if let Some(tool) = stored
+            .filter(|stored| stored.spec.as_ref() != Ok(spec))
+            .and_then(Reservation::tracked_by)
+        {
+            self.warn(format!("{tool} tracks this reservation, and may undo the change. Make it at its source; `--dry-run -o yaml` prints the object."));
+        }
+    }
+}
+
+impl Assessment {
+    /// The open nodes whose pods must be read in order to tell whether enough room is left: none for
+    /// a small change, and an even sample of a large cluster.
+    pub fn room_sample(&self) -> Vec<&str> {
+        const SAMPLE: usize = 24;
+        let (before, after) = (&self.open_before, &self.open_after);
+        let shrinks = |before: i64, after: i64| (after as f64) < before as f64 * 0.95;
+        let matters = after.nodes > 0
+            && (shrinks(before.cpu_millicores, after.cpu_millicores)
+                || shrinks(before.memory_bytes, after.memory_bytes));
+        let step = self.open.len().div_ceil(SAMPLE).max(1);
+        self.open.iter().step_by(step).map(String::as_str).filter(|_| matters).collect()
+    }
+
+    /// Warns if the pods now on open nodes would nearly fill the nodes that stay open.
+    pub fn weigh_room(&mut self, loads: &HashMap<String, Load>) {
+        let share = |of: fn(&Resources) -> i64, room: i64| {
+            let (mut movable, mut fixed) = (0.0, 0.0);
+            for load in loads.values() {
+                movable += of(&load.movable) as f64 / loads.len() as f64;
+                fixed += (of(&load.requests) - of(&load.movable)) as f64 / loads.len() as f64;
+            }
+            (movable * self.open_before.nodes as f64 + fixed * self.open_after.nodes as f64)
+                / room.max(1) as f64
+        };
+        let cpu = share(Resources::millicores, self.open_after.cpu_millicores);
+        let memory = share(Resources::memory_bytes, self.open_after.memory_bytes);
+        let (share, what) = if cpu >= memory { (cpu, "CPU") } else { (memory, "memory") };
+        if share > 0.85 {
+            self.warnings.push(format!(
+                "Too little room is left: today's pods ask for about {:.0}% of the {what} on the {} that would stay open. Reserve fewer nodes, or add some.",
+                share * 100.0,
+                words::count(self.open_after.nodes, "node"),
+            ));
+        }
+    }
+}

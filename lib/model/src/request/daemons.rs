@@ -1,0 +1,120 @@
+//! DaemonSets that a taint would strand: their pods keep running, and are not replaced.
+
+use crate::{
+    k8s::{DaemonSet, Node, Taint, Toleration},
+    words,
+};
+use std::fmt;
+
+#[derive(Debug, Clone)]
+pub struct Stranded {
+    /// `namespace/name`.
+    pub daemon_set: String,
+    /// What the node needs it for, if it cannot work without it.
+    pub role: Option<&'static str>,
+    pub nodes: Vec<String>,
+    /// What its template lacks.
+    pub tolerations: Vec<Toleration>,
+    run_by_gpu_operator: bool,
+}
+
+/// A role, words in a name or label that give it away, and host paths that do.
+const ROLES: [(&str, &[&str], &[&str]); 4] = [
+    (
+        "GPU driver",
+        &["nvidia-driver", "gpu-driver", "amdgpu", "container-toolkit", "driver-installer"],
+        &["/run/nvidia/driver"],
+    ),
+    ("device plugin", &["device-plugin", "gpu-plugin", "dra-driver"], &["/device-plugins"]),
+    (
+        "CNI plugin",
+        &[
+            "cni",
+            "calico-node",
+            "cilium",
+            "flannel",
+            "kube-proxy",
+            "ovnkube",
+            "multus",
+            "aws-node",
+            "weave-net",
+            "antrea-agent",
+            "kube-router",
+        ],
+        &["/cni"],
+    ),
+    ("CSI driver", &["csi"], &["/plugins_registry", "/kubelet/plugins"]),
+];
+
+fn role(daemon_set: &DaemonSet) -> Option<&'static str> {
+    let pod = daemon_set.template();
+    let labels = ["app", "k8s-app", "app.kubernetes.io/component", "app.kubernetes.io/name"]
+        .map(|key| pod.meta.labels.get(key));
+    let containers = pod.spec.containers.iter().map(|container| container.name.as_str());
+    let names =
+        labels.into_iter().flatten().chain(containers).chain([daemon_set.meta.name.as_str()]);
+    let names = format!("-{}-", words::join(names, "-"));
+    let plays = |(_, words, paths): &&(&str, &[&str], &[&str])| {
+        words.iter().any(|word| names.contains(&format!("-{word}-")))
+            || pod.spec.host_paths().any(|own| paths.iter().any(|path| own.contains(path)))
+    };
+    ROLES.iter().find(plays).map(|(role, ..)| *role)
+}
+
+/// The DaemonSets that can start on a node as it is `before`, and not as it is `after`.
+pub fn stranded(daemon_sets: &[DaemonSet], nodes: &[(&Node, &Node)]) -> Vec<Stranded> {
+    let tainted: Vec<_> =
+        nodes.iter().filter(|(before, after)| before.spec.taints != after.spec.taints).collect();
+    let check = |daemon_set: &DaemonSet| {
+        let lost: Vec<_> = tainted
+            .iter()
+            .filter(|(before, after)| {
+                daemon_set.can_start_on(before) && !daemon_set.can_start_on(after)
+            })
+            .collect();
+        let (before, after) = lost.first()?;
+        let lacked = |taint: &&Taint| {
+            !before.has_taint(taint)
+                && !Toleration::any(&daemon_set.template().spec.tolerations, taint)
+        };
+        // One toleration of our key covers every reservation, present and future.
+        let toleration = |taint: &Taint| match taint.has_our_key() {
+            true => Toleration {
+                operator: "Exists".into(),
+                value: String::new(),
+                ..Toleration::of(taint)
+            },
+            false => Toleration::of(taint),
+        };
+        let owner = daemon_set.meta.controller().map(|owner| owner.kind.as_str());
+        Some(Stranded {
+            daemon_set: daemon_set.meta.path(),
+            role: role(daemon_set),
+            nodes: lost.iter().map(|(node, _)| node.name().into()).collect(),
+            tolerations: after.spec.taints.iter().filter(lacked).map(toleration).collect(),
+            run_by_gpu_operator: matches!(owner, Some("ClusterPolicy" | "NVIDIADriver"))
+                || daemon_set.meta.namespace.ends_with("gpu-operator")
+                || daemon_set.meta.name.starts_with("nvidia-driver-daemonset"),
+        })
+    };
+    daemon_sets.iter().filter_map(check).collect()
+}
+
+impl fmt::Display for Stranded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let role = self.role.map(|role| format!(" ({role})")).unwrap_or_default();
+        let place = match self.run_by_gpu_operator {
+            true => {
+                "spec.daemonsets.tolerations in the GPU operator's ClusterPolicy, keeping nvidia.com/gpu there"
+            }
+            false => "its pod template",
+        };
+        let (nodes, tolerations) =
+            (words::some(&self.nodes, 3), words::join(&self.tolerations, " and "));
+        write!(
+            f,
+            "DaemonSet {}{role} could not restart on {nodes}. Add the toleration {tolerations} to {place}.",
+            self.daemon_set
+        )
+    }
+}

@@ -1,0 +1,13 @@
+//! From what an admin asks for to a spec: merged with what is stored, then checked against the cluster.
+
+mod checks;
+mod choose;
+mod daemons;
+mod draft;
+#[cfg(test)]
+mod tests;
+
+pub use checks::{Assessment, Capacity, Concern, Surroundings};
+pub use choose::{Choice, eligible, pick};
+pub use daemons::{Stranded, stranded};
+pub use draft::{Request, changed_fields};

@@ -1,0 +1,173 @@
+//! Rules that match pods, for `admit` and `protect`.
+
+use super::schema;
+use crate::{
+    Invalid, invalid,
+    k8s::{Named, Pod, Selector, is_dns_label, is_dns_name},
+    words,
+    workload::Workload,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{fmt, str::FromStr};
+
+/// Matches pods. Every field that is given must match.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(transform = schema::rule)]
+pub struct Rule {
+    /// Namespace names. A trailing * matches any ending, so "*" alone is every namespace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 256))]
+    pub namespaces: Vec<String>,
+    /// Selects namespaces by their labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace_selector: Option<Selector>,
+    /// Kinds of pod, recognised by the labels that their launchers set. Any one may match.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 16))]
+    pub workloads: Vec<Workload>,
+    /// Selects pods by their labels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_selector: Option<Selector>,
+    /// The service accounts that a pod may run as.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 64))]
+    pub service_account_names: Vec<String>,
+    /// For admit only. Allow: tolerate the nodes. Prefer (the default): also favour them. Require: run nowhere else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Placement>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Placement {
+    Allow,
+    #[default]
+    Prefer,
+    Require,
+}
+
+/// The first field of a rule that a pod does not match.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Miss<'a> {
+    Namespace(&'a [String]),
+    NamespaceLabels(&'a Selector),
+    Workload(&'a [Workload]),
+    PodLabels(&'a Selector),
+    ServiceAccount(&'a [String]),
+}
+
+/// Whether `name` is `pattern`, or starts as a pattern that ends in `*` does.
+pub fn glob_matches(pattern: &str, name: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == name, |prefix| name.starts_with(prefix))
+}
+
+impl Rule {
+    /// Why `pod` does not match, or `None` if it does. An unknown namespace matches no selector.
+    pub fn miss(&self, pod: &Pod, namespace: Option<&Named>) -> Option<Miss<'_>> {
+        if !self.namespaces.is_empty()
+            && !self.namespaces.iter().any(|glob| glob_matches(glob, &pod.meta.namespace))
+        {
+            return Some(Miss::Namespace(&self.namespaces));
+        }
+        if let Some(selector) = &self.namespace_selector
+            && !namespace.is_some_and(|namespace| selector.matches(&namespace.meta.labels))
+        {
+            return Some(Miss::NamespaceLabels(selector));
+        }
+        if !self.workloads.is_empty()
+            && !self.workloads.iter().any(|workload| workload.matches(pod))
+        {
+            return Some(Miss::Workload(&self.workloads));
+        }
+        if let Some(selector) = &self.pod_selector
+            && !selector.matches(&pod.meta.labels)
+        {
+            return Some(Miss::PodLabels(selector));
+        }
+        let account = Some(pod.spec.service_account_name.as_str())
+            .filter(|name| !name.is_empty())
+            .unwrap_or("default");
+        let accounts = &self.service_account_names;
+        (!accounts.is_empty() && !accounts.iter().any(|name| name == account))
+            .then_some(Miss::ServiceAccount(accounts))
+    }
+
+    pub fn check(&self) -> Result<(), Invalid> {
+        for glob in &self.namespaces {
+            if !is_dns_label(
+                &glob.strip_suffix('*').map_or(glob.clone(), |prefix| format!("{prefix}x")),
+            ) {
+                invalid!(
+                    "{} is not a namespace: use lower-case letters, digits and '-', and * only at the end",
+                    words::quoted(glob)
+                );
+            }
+        }
+        if let Some(name) = self.service_account_names.iter().find(|name| !is_dns_name(name)) {
+            invalid!(
+                "{} is not a service account's name: give the name alone, as in spark",
+                words::quoted(name)
+            );
+        }
+        self.namespace_selector.iter().chain(&self.pod_selector).try_for_each(Selector::check)
+    }
+}
+
+impl FromStr for Rule {
+    type Err = Invalid;
+
+    /// `NAMESPACE` or `NAMESPACE/SELECTOR`, as `--protect` takes them.
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let (namespaces, pod_selector) = match text.split_once('/') {
+            Some((namespaces, selector)) => (namespaces, Some(selector.parse()?)),
+            None => (text, None),
+        };
+        let namespaces = namespaces.split(',').map(|name| name.trim().to_string()).collect();
+        let rule = Self { namespaces, pod_selector, ..Self::default() };
+        rule.check().map(|()| rule)
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.workloads[..] {
+            [] => f.write_str("pods")?,
+            workloads => write!(f, "{} pods", words::join(workloads, " or "))?,
+        }
+        if let Some(selector) = &self.pod_selector {
+            write!(f, " labelled {selector}")?;
+        }
+        if !self.service_account_names.is_empty() {
+            write!(f, " run as {}", self.service_account_names.join(" or "))?;
+        }
+        match &self.namespaces[..] {
+            [] => {}
+            [all] if all == "*" => f.write_str(" in any namespace")?,
+            some => write!(f, " in {}", some.join(", "))?,
+        }
+        self.namespace_selector
+            .iter()
+            .try_for_each(|selector| write!(f, " in namespaces labelled {selector}"))
+    }
+}
+
+impl fmt::Display for Miss<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Namespace(names) => write!(f, "needs namespace {}", names.join(" or ")),
+            Self::NamespaceLabels(selector) => write!(f, "needs a namespace labelled {selector}"),
+            Self::Workload(presets) => {
+                write!(
+                    f,
+                    "needs {}",
+                    words::join(presets.iter().map(|w| format!("{} ({w})", w.needs())), ", or ")
+                )
+            }
+            Self::PodLabels(selector) => write!(f, "needs the label {selector}"),
+            Self::ServiceAccount(names) => {
+                write!(f, "needs service account {}", names.join(" or "))
+            }
+        }
+    }
+}

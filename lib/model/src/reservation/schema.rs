@@ -1,0 +1,180 @@
+//! The CustomResourceDefinition: the schema that the types derive, plus patterns and CEL rules.
+//!
+//! Every list and string that a rule reads is bounded, or the API server's cost estimate refuses it.
+
+use super::spec::NodeReservation;
+use kube::CustomResourceExt;
+use schemars::{Schema, SchemaGenerator, json_schema};
+use serde_json::{Value, json};
+
+/// Raised whenever the schema changes. A plugin never replaces a CRD that is already installed.
+pub const REVISION: u32 = 1;
+pub const REVISION_ANNOTATION: &str = "nodereserve.dev/schema-revision";
+
+const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+const LABEL_NAME: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
+
+fn dns_name() -> Value {
+    json!({"type": "string", "maxLength": 253, "pattern": format!("^{DNS_LABEL}([.]{DNS_LABEL})*$")})
+}
+
+fn key_pattern() -> String {
+    format!("^({DNS_LABEL}([.]{DNS_LABEL})*/)?{LABEL_NAME}$")
+}
+
+fn label_key() -> Value {
+    json!({"type": "string", "maxLength": 317, "pattern": key_pattern()})
+}
+
+fn label_value() -> Value {
+    json!({"type": "string", "maxLength": 63, "pattern": format!("^({LABEL_NAME})?$")})
+}
+
+fn rules(rules: &[(&str, &str)]) -> Value {
+    let rules: Vec<_> =
+        rules.iter().map(|(rule, message)| json!({"rule": rule, "message": message})).collect();
+    json!({"x-kubernetes-validations": rules})
+}
+
+fn extend(schema: &mut Schema, additions: &[Value]) {
+    if let Some(root) = schema.pointer_mut("") {
+        additions.iter().for_each(|addition| json_patch::merge(root, addition));
+    }
+}
+
+/// A pattern cannot bound the prefix apart from the name.
+const SHORT_PREFIX: (&str, &str) =
+    ("self.key.indexOf('/') <= 253", "a key's prefix may have at most 253 characters");
+
+pub(crate) fn requirement(schema: &mut Schema) {
+    let operator = json!({"enum": ["In", "NotIn", "Exists", "DoesNotExist"]});
+    let values =
+        "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)";
+    extend(
+        schema,
+        &[
+            json!({"properties": {"key": label_key(), "operator": operator, "values": {"items": label_value()}}}),
+            rules(&[
+                (values, "In and NotIn need values; Exists and DoesNotExist take none"),
+                SHORT_PREFIX,
+            ]),
+        ],
+    );
+}
+
+pub(crate) fn selector(schema: &mut Schema) {
+    let keys =
+        format!("self.all(key, key.matches('{}') && key.indexOf('/') <= 253)", key_pattern());
+    let filled = "(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)";
+    extend(
+        schema,
+        &[
+            json!({"properties": {"matchLabels": {"maxProperties": 16, "additionalProperties": label_value()}}}),
+            json!({"properties": {"matchLabels": rules(&[(&keys, "every key must be a valid label key")])}}),
+            rules(&[(filled, "an empty selector would match everything: name a label")]),
+        ],
+    );
+}
+
+pub(super) fn rule(schema: &mut Schema) {
+    let glob =
+        json!({"maxLength": 63, "pattern": format!("^({DNS_LABEL}|([a-z0-9][-a-z0-9]*)?[*])$")});
+    let set = |items: Value| json!({"x-kubernetes-list-type": "set", "items": items});
+    let lists = json!({"namespaces": set(glob), "workloads": set(json!({})), "serviceAccountNames": set(dns_name())});
+    extend(schema, &[json!({"minProperties": 1, "properties": lists})]);
+}
+
+pub(super) fn node_set(schema: &mut Schema) {
+    extend(
+        schema,
+        &[
+            json!({"properties": {"names": {"items": dns_name()}}}),
+            rules(&[(
+                "has(self.names) != has(self.selector)",
+                "give exactly one of names and selector",
+            )]),
+        ],
+    );
+}
+
+pub(super) fn taints(_: &mut SchemaGenerator) -> Schema {
+    let mut taint = json_schema!({
+        "type": "object",
+        "required": ["key", "effect"],
+        "properties": {"key": label_key(), "value": label_value(), "effect": {"type": "string", "enum": ["NoSchedule"]}},
+    });
+    let free =
+        "!self.key.startsWith('node.kubernetes.io/') && self.key != 'nodereserve.dev/closed'";
+    extend(
+        &mut taint,
+        &[
+            json!({"properties": {
+                "key": {"description": "The taint's key. With either spelling of Dask's key, admitted pods tolerate both."},
+                "value": {"description": "The taint's value."},
+                "effect": {"description": "Always NoSchedule, since a reservation removes no pod."},
+            }}),
+            rules(&[(free, "this key has a meaning of its own: choose another"), SHORT_PREFIX]),
+        ],
+    );
+    json_schema!({
+        "type": "array", "minItems": 1, "maxItems": 16, "items": taint,
+        "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["key"],
+    })
+}
+
+pub(super) fn spec(schema: &mut Schema) {
+    let scoped = "has(self.namespaces) || has(self.namespaceSelector)";
+    let window = "!has(self.startTime) || !has(self.endTime) || self.endTime > self.startTime";
+    extend(
+        schema,
+        &[
+            rules(&[
+                (
+                    "self.mode == oldSelf.mode",
+                    "mode cannot be changed: release the reservation and make a new one",
+                ),
+                (
+                    "self.mode != 'Dedicated' || has(self.admit)",
+                    "a Dedicated reservation needs admit",
+                ),
+                (
+                    "self.mode == 'Dedicated' || !(has(self.admit) || has(self.taints))",
+                    "admit and taints are for mode Dedicated",
+                ),
+                ("self.mode == 'Closed' || !has(self.closeWith)", "closeWith is for mode Closed"),
+                (window, "endTime must be after startTime"),
+            ]),
+            json!({"properties": {
+                "admit": {"items": rules(&[(scoped, "needs namespaces or a namespaceSelector, since anyone can set a pod label")])},
+                "protect": {"items": rules(&[("!has(self.placement)", "placement is for admit")])},
+            }}),
+        ],
+    );
+}
+
+/// The CustomResourceDefinition, as JSON.
+pub fn crd() -> Value {
+    let mut crd = json!(NodeReservation::crd());
+    crd["metadata"]["annotations"] = json!({REVISION_ANNOTATION: REVISION.to_string()});
+    let column = |name: &str, kind: &str, path: &str, priority: u8| json!({"name": name, "type": kind, "jsonPath": path, "priority": priority});
+    let condition = |name: &str| {
+        column(name, "string", &format!(".status.conditions[?(@.type==\"{name}\")].status"), 0)
+    };
+    let version = &mut crd["spec"]["versions"][0];
+    version["additionalPrinterColumns"] = json!([
+        column("Mode", "string", ".spec.mode", 0),
+        column("Nodes", "integer", ".status.nodes", 0),
+        column("Held", "integer", ".status.heldNodes", 0),
+        column("Empty", "integer", ".status.emptyNodes", 0),
+        condition("Active"),
+        condition("Ready"),
+        column("Age", "date", ".metadata.creationTimestamp", 0),
+        column("End", "string", ".spec.endTime", 1),
+        column("Reason", "string", ".spec.reason", 1),
+    ]);
+    let name =
+        format!("size(self.metadata.name) <= 63 && self.metadata.name.matches('^{DNS_LABEL}$')");
+    let message = "the name must be a DNS label: at most 63 lower-case letters, digits and '-'";
+    json_patch::merge(&mut version["schema"]["openAPIV3Schema"], &rules(&[(&name, message)]));
+    crd
+}

@@ -1,0 +1,300 @@
+//! What an admin asks for. The doc comments here are what `kubectl explain nres` prints.
+
+use super::{HELD_PREFIX, Rule, Status, schema};
+use crate::{
+    Invalid, invalid,
+    k8s::{Named, Node, Pod, Selector, Taint},
+    words,
+};
+use jiff::Timestamp;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use std::{fmt, str::FromStr};
+
+/// Which nodes are reserved, for whom, and when.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "nodereserve.dev",
+    version = "v1",
+    kind = "NodeReservation",
+    shortname = "nres",
+    status = "Status"
+)]
+#[kube(
+    doc = "A NodeReservation keeps a set of nodes for some pods (Dedicated) or for none (Closed). \
+    It never removes a pod. Make one with `kubectl reserve taint` or `kubectl reserve cordon`, \
+    and follow it with `kubectl reserve status`."
+)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(transform = schema::spec)]
+pub struct Spec {
+    /// Dedicated: only admitted pods are scheduled on the nodes. Closed: no new pod is. It cannot be changed.
+    pub mode: Mode,
+    /// The nodes: either a fixed list of names, or a selector that follows a pool as it grows.
+    pub nodes: NodeSet,
+    /// Dedicated only. The taints that keep other pods off; by default nodereserve.dev/reserved=NAME:NoSchedule.
+    /// A taint that a node already has is adopted, and stays after release.
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "plain_taints")]
+    #[schemars(schema_with = "schema::taints")]
+    pub taints: Vec<Taint>,
+    /// Dedicated only, and required there. Who may use the nodes. The first rule that matches a pod wins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 16))]
+    pub admit: Vec<Rule>,
+    /// Closed only. Cordon (the default), or Taint, which uses nodereserve.dev/closed:NoSchedule. A cordon lets
+    /// DaemonSets restart; a taint does not stall OpenShift's node updates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub close_with: Option<CloseWith>,
+    /// What happens to a pod that is not admitted and tolerates the taint by key and value. Deny (the default)
+    /// refuses it. Steer sends it to other nodes. Warn lets every stranger through with a warning.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stranger_policy: Option<StrangerPolicy>,
+    /// Pods that `kubectl reserve drain` leaves alone. The same matchers as admit, without placement.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 16))]
+    pub protect: Vec<Rule>,
+    /// When the nodes are taken; at once if left out. Needs the controller, or `kubectl reserve sync` at that time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Timestamp>,
+    /// When the nodes are given back; never if left out. Needs the controller, as startTime does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub end_time: Option<Timestamp>,
+    /// The date by which people are asked to leave. It is shown and announced, and evicts nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub empty_by: Option<Timestamp>,
+    /// Why. Shown in denials and notices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 1024))]
+    pub reason: Option<String>,
+    /// Whom to ask. Shown in denials and notices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub contact: Option<String>,
+    /// Risks that someone has agreed to. Without ControlPlane, control-plane nodes are skipped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "set"))]
+    pub accepted_risks: Vec<Risk>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    Dedicated,
+    Closed,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum CloseWith {
+    Cordon,
+    Taint,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum StrangerPolicy {
+    #[default]
+    Deny,
+    Steer,
+    Warn,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+pub enum Risk {
+    ControlPlane,
+    LastNode,
+    StrandsDaemonSet,
+    NoController,
+    Reopens,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(transform = schema::node_set)]
+pub struct NodeSet {
+    /// Node names. These nodes also get the autoscalers' do-not-remove annotations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 5000), extend("x-kubernetes-list-type" = "set"))]
+    pub names: Vec<String>,
+    /// Every node that matches, now or later. It may match none yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<Selector>,
+}
+
+/// A spec's taints deny unknown fields, unlike a node's.
+fn plain_taints<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Taint>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Plain {
+        key: String,
+        #[serde(default)]
+        value: String,
+        effect: String,
+    }
+    let taint = |Plain { key, value, effect }| Taint { key, value, effect, time_added: None };
+    Ok(Vec::deserialize(from)?.into_iter().map(taint).collect())
+}
+
+impl NodeSet {
+    /// Our own labels are hidden from the selector, or holding a node could change who selects it.
+    pub fn selects(&self, node: &Node) -> bool {
+        match &self.selector {
+            Some(selector) => selector.matches_with(|key| {
+                node.meta.labels.get(key).filter(|_| !key.starts_with(HELD_PREFIX))
+            }),
+            None => self.names.iter().any(|name| name == node.name()),
+        }
+    }
+}
+
+impl Spec {
+    pub fn new(mode: Mode, nodes: NodeSet) -> Self {
+        Self {
+            mode,
+            nodes,
+            taints: Vec::new(),
+            admit: Vec::new(),
+            close_with: None,
+            stranger_policy: None,
+            protect: Vec::new(),
+            start_time: None,
+            end_time: None,
+            empty_by: None,
+            reason: None,
+            contact: None,
+            accepted_risks: Vec::new(),
+        }
+    }
+
+    pub fn has_started(&self, now: Timestamp) -> bool {
+        self.start_time.is_none_or(|start| start <= now)
+    }
+
+    pub fn has_ended(&self, now: Timestamp) -> bool {
+        self.end_time.is_some_and(|end| end <= now)
+    }
+
+    pub fn in_force(&self, now: Timestamp) -> bool {
+        self.has_started(now) && !self.has_ended(now)
+    }
+
+    /// The first moment from `now` on at which it is in force, if it has not ended.
+    pub fn first_moment(&self, now: Timestamp) -> Timestamp {
+        self.start_time.map_or(now, |start| start.max(now))
+    }
+
+    /// Whether both are in force at some time from `now` on.
+    pub fn overlaps(&self, other: &Self, now: Timestamp) -> bool {
+        let both_started = self.first_moment(now).max(other.first_moment(now));
+        !self.has_ended(both_started) && !other.has_ended(both_started)
+    }
+
+    pub fn policy(&self) -> StrangerPolicy {
+        self.stranger_policy.unwrap_or_default()
+    }
+
+    pub fn cordons(&self) -> bool {
+        self.mode == Mode::Closed && self.close_with != Some(CloseWith::Taint)
+    }
+
+    /// What a pod must tolerate to be scheduled on its nodes, when nothing is in conflict.
+    pub fn barrier(&self, name: &str) -> Vec<Taint> {
+        match self.mode {
+            Mode::Closed if self.cordons() => vec![Taint::cordon()],
+            Mode::Closed => vec![Taint::closed()],
+            Mode::Dedicated if self.taints.is_empty() => vec![Taint::reserved(name)],
+            Mode::Dedicated => self.taints.clone(),
+        }
+    }
+
+    /// Whether it leaves a node alone even though it selects it.
+    pub fn spares(&self, node: &Node) -> bool {
+        node.is_control_plane() && !self.accepted_risks.contains(&Risk::ControlPlane)
+    }
+
+    /// The first rule that admits `pod`, with its index.
+    pub fn admits(&self, pod: &Pod, namespace: Option<&Named>) -> Option<(usize, &Rule)> {
+        self.admit.iter().enumerate().find(|(_, rule)| rule.miss(pod, namespace).is_none())
+    }
+
+    /// The schema's rules that safety rests on, for objects that got past an older or laxer schema.
+    pub fn check(&self) -> Result<(), Invalid> {
+        if self.nodes.names.is_empty() == self.nodes.selector.is_none() {
+            invalid!("nodes needs exactly one of names and selector");
+        }
+        if let Some(selector) = &self.nodes.selector {
+            selector.check()?;
+            if selector.requirements().iter().any(|each| each.key.starts_with(HELD_PREFIX)) {
+                invalid!(
+                    "a reservation cannot follow a {HELD_PREFIX} label: select by another label, or name the nodes"
+                );
+            }
+        }
+        if self.admit.is_empty() == (self.mode == Mode::Dedicated) {
+            invalid!(
+                "admit is required for a Dedicated reservation, and not allowed for a Closed one"
+            );
+        }
+        if self
+            .admit
+            .iter()
+            .any(|rule| rule.namespaces.is_empty() && rule.namespace_selector.is_none())
+        {
+            invalid!(
+                "each admit rule needs namespaces or a namespaceSelector, since anyone can set a pod label"
+            );
+        }
+        self.admit.iter().chain(&self.protect).try_for_each(Rule::check)?;
+        for (index, taint) in self.taints.iter().enumerate() {
+            taint.check()?;
+            if self.taints[..index].iter().any(|earlier| earlier.same_slot(taint)) {
+                invalid!(
+                    "the taint key {} is given twice, and a node can have it only once: drop one",
+                    taint.key
+                );
+            }
+        }
+        match (self.start_time, self.end_time) {
+            (Some(start), Some(end)) if end <= start => {
+                invalid!(
+                    "the end ({}) is not after the start ({}): move one of them",
+                    words::moment(end),
+                    words::moment(start)
+                )
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Risk {
+    pub const ALL: [Self; 5] = [
+        Self::ControlPlane,
+        Self::LastNode,
+        Self::StrandsDaemonSet,
+        Self::NoController,
+        Self::Reopens,
+    ];
+}
+
+impl fmt::Display for Risk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+impl FromStr for Risk {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        let wanted = text.trim().replace(['-', '_'], "");
+        match Self::ALL.into_iter().find(|risk| risk.to_string().eq_ignore_ascii_case(&wanted)) {
+            Some(risk) => Ok(risk),
+            None => invalid!(
+                "unknown risk {}: choose from {}",
+                words::quoted(text),
+                words::join(Self::ALL, ", ")
+            ),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What the controller and the plugin record. No admission or node decision reads it.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What has been observed. `kubectl reserve status` reads the nodes themselves, and says more.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The generation of the spec that the controller last acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// How many nodes are named or selected.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nodes: Option<i32>,
+    /// How many of them are held now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_nodes: Option<i32>,
+    /// Closed only. How many held nodes have no blocking pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub empty_nodes: Option<i32>,
+    /// Accepted: readable and free of conflicts. Active: between its start and end. Ready: every node is held.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// When `kubectl reserve notify` last ran.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notified_at: Option<Timestamp>,
+    /// The nodes that `kubectl reserve handover` signed off.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 5000))]
+    pub handovers: Vec<Handover>,
+}
+
+/// One aspect of a reservation's health.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// Accepted, Active or Ready.
+    pub r#type: String,
+    /// True or False.
+    pub status: String,
+    /// One word for a program.
+    pub reason: String,
+    /// A sentence for a person.
+    #[serde(default)]
+    pub message: String,
+    /// When status last changed.
+    pub last_transition_time: Timestamp,
+}
+
+/// Proof that a node was closed, empty and clear at one moment.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Handover {
+    /// The node's name.
+    pub node: String,
+    /// The node's UID. The proof does not count for another node of the same name.
+    pub uid: String,
+    /// When it was checked.
+    pub time: Timestamp,
+    /// What was seen.
+    pub evidence: Vec<String>,
+}

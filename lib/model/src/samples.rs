@@ -1,0 +1,59 @@
+//! Objects for the unit tests, written as JSON merged over a plain one.
+
+use crate::{
+    k8s::{Node, Pod},
+    reservation::{Catalog, Reservation},
+};
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+pub fn now() -> Timestamp {
+    "2027-01-11T09:00:00Z".parse().unwrap()
+}
+
+pub fn merged(mut base: Value, extra: Value) -> Value {
+    json_patch::merge(&mut base, &extra);
+    base
+}
+
+pub fn read<T: DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).unwrap()
+}
+
+pub fn pod(extra: Value) -> Pod {
+    let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+    read(merged(
+        json!({"metadata": {"name": "p", "namespace": "team-b", "uid": "uid-p"}, "status": status}),
+        extra,
+    ))
+}
+
+pub fn node_json(name: &str, extra: Value) -> Value {
+    let room = json!({"cpu": "8", "memory": "32Gi", "pods": "110"});
+    let status = json!({"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]});
+    merged(
+        json!({"metadata": {"name": name, "uid": format!("uid-{name}"), "labels": {}, "annotations": {}}, "spec": {}, "status": status}),
+        extra,
+    )
+}
+
+pub fn node(name: &str, extra: Value) -> Node {
+    read(node_json(name, extra))
+}
+
+/// Holds `n1` for namespace `team-a`.
+pub fn dedicated(name: &str, extra: Value) -> Reservation {
+    let spec = json!({"mode": "Dedicated", "nodes": {"names": ["n1"]}, "admit": [{"namespaces": ["team-a"]}]});
+    read(json!({"metadata": {"name": name}, "spec": merged(spec, extra)}))
+}
+
+/// Closes `n1`.
+pub fn closed(name: &str, extra: Value) -> Reservation {
+    let spec = json!({"mode": "Closed", "nodes": {"names": ["n1"]}});
+    read(json!({"metadata": {"name": name}, "spec": merged(spec, extra)}))
+}
+
+pub fn catalog<const N: usize>(reservations: [Reservation; N]) -> Catalog {
+    reservations.into_iter().collect()
+}

@@ -1,0 +1,314 @@
+//! How each reservation stands on its nodes, for `status`, `handover` and the controller.
+
+use crate::{
+    hold::{self, Obstacle, record::Record},
+    k8s::Node,
+    reservation::{Catalog, Condition, Handover, Mode, Reservation, Status, held_label},
+    words,
+};
+use jiff::Timestamp;
+use serde::Serialize;
+use std::collections::{BTreeMap, HashSet};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    Open,
+    Held,
+    Occupied,
+    Empty,
+    HandedOver,
+    Missing,
+    Drifted,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Phase {
+    Scheduled,
+    Active,
+    /// Past its end, or its `emptyBy`, with nodes still held or occupied.
+    Overdue,
+    Ended,
+    Unreadable,
+    /// The object is gone, and nodes still carry its marks.
+    Deleted,
+}
+
+/// One node of one reservation.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Member {
+    pub name: String,
+    pub state: State,
+    /// Whether the cluster has a node of this name.
+    pub present: bool,
+    pub notes: Vec<String>,
+    /// Proof that still counts.
+    pub handover: Option<Handover>,
+    /// Whether the drift is a conflict, which `sync` cannot mend.
+    #[serde(skip)]
+    pub in_conflict: bool,
+}
+
+/// The members of every reservation, and of every deleted one that has left a trace, by name.
+/// Pods are not looked at: a node that is as it should be is `Held`, until [`Member::count`].
+pub fn members<'a>(
+    nodes: impl IntoIterator<Item = &'a Node>,
+    catalog: &Catalog,
+    now: Timestamp,
+) -> BTreeMap<String, Vec<Member>> {
+    let mut all: BTreeMap<_, Vec<_>> =
+        catalog.iter().map(|each| (each.name().to_string(), Vec::new())).collect();
+    let mut present = HashSet::new();
+    for node in nodes {
+        present.insert(node.name());
+        let mut names = hold::traces(node);
+        names.extend(catalog.selecting(node).map(|(each, _)| each.name().to_string()));
+        names.sort();
+        names.dedup();
+        if !names.is_empty() {
+            let (record, plan) =
+                (Record::of(node).unwrap_or_default(), hold::plan(node, catalog, now));
+            for name in names {
+                let member = Member::present(&name, node, &record, &plan, catalog.get(&name), now);
+                all.entry(name).or_default().push(member);
+            }
+        }
+    }
+    for reservation in catalog.iter() {
+        let Some(members) = all.get_mut(reservation.name()) else { continue };
+        let named = reservation.spec.iter().flat_map(|spec| &spec.nodes.names);
+        let mut gone: Vec<_> =
+            named.chain(reservation.status.handovers.iter().map(|each| &each.node)).collect();
+        gone.retain(|name| !present.contains(name.as_str()));
+        gone.sort();
+        gone.dedup();
+        members.extend(gone.into_iter().map(|name| Member::absent(name, reservation)));
+    }
+    all.values_mut().for_each(|members| members.sort_by(|a, b| a.name.cmp(&b.name)));
+    all
+}
+
+impl Member {
+    fn new(name: &str, state: State, handover: Option<&Handover>) -> Self {
+        Self {
+            name: name.into(),
+            state,
+            present: true,
+            notes: Vec::new(),
+            handover: handover.cloned(),
+            in_conflict: false,
+        }
+    }
+
+    fn absent(name: &str, reservation: &Reservation) -> Self {
+        let handover = reservation.status.handovers.iter().find(|each| each.node == name);
+        let (state, note) = match handover {
+            Some(_) => (State::HandedOver, "has left the cluster"),
+            None => (State::Missing, "no such node in the cluster"),
+        };
+        Self { present: false, notes: vec![note.into()], ..Self::new(name, state, handover) }
+    }
+
+    fn present(
+        name: &str,
+        node: &Node,
+        record: &Record,
+        plan: &hold::Plan,
+        stored: Option<&Reservation>,
+        now: Timestamp,
+    ) -> Self {
+        let earlier = stored.and_then(|stored| {
+            stored.status.handovers.iter().find(|each| each.node == node.name())
+        });
+        let mut member =
+            Self::new(node.name(), State::Held, earlier.filter(|each| each.uid == node.meta.uid));
+        let in_force = stored
+            .is_some_and(|stored| stored.spec.as_ref().ok().is_none_or(|spec| spec.in_force(now)));
+        for obstacle in plan.obstacles.iter().filter(|obstacle| obstacle.concerns(name)) {
+            member.in_conflict |= in_force && !matches!(obstacle, Obstacle::ControlPlane { .. });
+            member.notes.push(obstacle.to_string());
+        }
+        let (has, labelled) = (record.holders.get(name), node.meta.labels.has(&held_label(name)));
+        let drift = match plan.record.holders.get(name) {
+            _ if member.in_conflict => None,
+            None if has.is_some() || labelled => Some("still held, and should be free".into()),
+            None => {
+                member.state = State::Open;
+                None
+            }
+            Some(_) if has.is_none() => Some("not held yet".into()),
+            Some(_)
+                if plan.record.cordon_lifted_at != record.cordon_lifted_at
+                    && plan.record.cordon_lifted_at.is_some() =>
+            {
+                Some("someone lifted the cordon".into())
+            }
+            Some(wanted) => match wanted.wants.iter().find(|mark| !mark.is_on(node)) {
+                Some(lost) => Some(format!("lacks its {lost}")),
+                None if !labelled => Some(format!("lacks its label {}", held_label(name))),
+                None => (has != Some(wanted)).then(|| "held as an earlier spec asked".into()),
+            },
+        };
+        if member.in_conflict || drift.is_some() {
+            member.state = State::Drifted;
+        }
+        member.notes.extend(drift);
+        if let Some(lifted) = record
+            .cordon_lifted_at
+            .filter(|_| has.is_some_and(|holder| holder.mode == Mode::Closed))
+        {
+            member.notes.push(format!(
+                "someone lifted the cordon ({}), so a taint closes it",
+                words::moment(lifted)
+            ));
+        }
+        if earlier.is_some() && member.handover.is_none() {
+            member
+                .notes
+                .push("re-created since its hand-over, so that evidence no longer counts".into());
+        }
+        member
+    }
+
+    /// Refines a held node's state by how many pods block it.
+    pub fn count(&mut self, mode: Mode, blocking: usize) {
+        self.state = match self.state {
+            State::Held if blocking > 0 => State::Occupied,
+            State::Held if mode == Mode::Closed && self.handover.is_some() => State::HandedOver,
+            State::Held if mode == Mode::Closed => State::Empty,
+            state => state,
+        };
+    }
+}
+
+fn any(members: &[Member], state: State) -> bool {
+    members.iter().any(|member| member.state == state)
+}
+
+pub fn phase(reservation: Option<&Reservation>, members: &[Member], now: Timestamp) -> Phase {
+    match reservation.map(|reservation| &reservation.spec) {
+        None => Phase::Deleted,
+        Some(Err(_)) => Phase::Unreadable,
+        Some(Ok(spec)) if spec.has_ended(now) && any(members, State::Drifted) => Phase::Overdue,
+        Some(Ok(spec)) if spec.has_ended(now) => Phase::Ended,
+        Some(Ok(spec)) if !spec.has_started(now) => Phase::Scheduled,
+        Some(Ok(spec))
+            if spec.empty_by.is_some_and(|by| by <= now) && any(members, State::Occupied) =>
+        {
+            Phase::Overdue
+        }
+        Some(Ok(_)) => Phase::Active,
+    }
+}
+
+/// The command that moves a reservation on, if one does.
+pub fn next_command(
+    name: &str,
+    reservation: Option<&Reservation>,
+    members: &[Member],
+    now: Timestamp,
+) -> Option<String> {
+    let those = |test: &dyn Fn(&Member) -> bool| {
+        words::join(members.iter().filter(|m| test(m)).map(|m| &m.name), ",")
+    };
+    let spec = reservation.and_then(|reservation| reservation.spec.as_ref().ok());
+    let lost = those(&|member| member.in_conflict || member.state == State::Missing);
+    let closed = spec.is_some_and(|spec| spec.mode == Mode::Closed);
+    let notified = reservation.is_some_and(|reservation| reservation.status.notified_at.is_some());
+    let command = match phase(reservation, members, now) {
+        Phase::Unreadable => "doctor".into(),
+        Phase::Deleted | Phase::Ended => format!("release {name}"),
+        _ if members.iter().any(|member| member.state == State::Drifted && !member.in_conflict) => {
+            "sync".into()
+        }
+        _ if any(members, State::Empty) => format!("handover {name}"),
+        Phase::Overdue if any(members, State::Occupied) => format!("drain {name} --dry-run"),
+        _ if any(members, State::Occupied) && !closed => format!("blockers {name}"),
+        _ if any(members, State::Occupied) && !notified => format!("notify {name}"),
+        _ if any(members, State::Occupied) => format!("wait {name} --any"),
+        _ if !lost.is_empty() && spec.is_some_and(|spec| spec.nodes.selector.is_none()) => {
+            format!("release {name} --nodes {lost}")
+        }
+        _ if !members.is_empty()
+            && members.iter().all(|member| member.state == State::HandedOver) =>
+        {
+            // Releasing a node that is still in the cluster would reopen it.
+            match those(&|member| member.present) {
+                present if present.is_empty() => format!("release {name}"),
+                present => {
+                    return Some(format!("kubectl delete node {}", present.replace(',', " ")));
+                }
+            }
+        }
+        _ => return None,
+    };
+    Some(format!("kubectl reserve {command}"))
+}
+
+/// `reservation`'s status with the controller's fields brought up to date.
+pub fn observed(
+    reservation: &Reservation,
+    members: &[Member],
+    empty: Option<usize>,
+    now: Timestamp,
+) -> Status {
+    let problems = |test: fn(&Member) -> bool| {
+        words::some(
+            members
+                .iter()
+                .filter(|m| test(m))
+                .map(|m| format!("{}: {}", m.name, m.notes.join(", "))),
+            5,
+        )
+    };
+    let held = members.iter().filter(|member| member.state == State::Held).count();
+    let (conflicts, astray) = (
+        problems(|m| m.in_conflict),
+        problems(|m| matches!(m.state, State::Drifted | State::Missing)),
+    );
+    let accepted = match &reservation.spec {
+        Err(why) => (false, "Unreadable", why.clone()),
+        Ok(_) if !conflicts.is_empty() => (false, "Conflict", conflicts),
+        Ok(_) => (true, "Accepted", String::new()),
+    };
+    let active = match &reservation.spec {
+        Err(_) => (false, "Unreadable", String::new()),
+        Ok(spec) if spec.has_ended(now) => (false, "Ended", String::new()),
+        Ok(spec) if !spec.has_started(now) => (false, "NotStarted", String::new()),
+        Ok(_) => (true, "InForce", String::new()),
+    };
+    let ready = match &active {
+        (false, ..) => active.clone(),
+        _ if !astray.is_empty() => (false, "NodesNotHeld", astray),
+        _ => (true, "NodesHeld", String::new()),
+    };
+    let condition = |(kind, (holds, reason, message)): (&str, (bool, &str, String))| {
+        let status = if holds { "True" } else { "False" };
+        let same = reservation
+            .status
+            .conditions
+            .iter()
+            .find(|old| old.r#type == kind && old.status == status);
+        let last_transition_time = same.map_or(now, |old| old.last_transition_time);
+        Condition {
+            r#type: kind.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message,
+            last_transition_time,
+        }
+    };
+    Status {
+        observed_generation: Some(reservation.meta.generation),
+        nodes: Some(members.len() as i32),
+        held_nodes: Some(held as i32),
+        empty_nodes: empty.map(|count| count as i32),
+        conditions: [("Accepted", accepted), ("Active", active), ("Ready", ready)]
+            .into_iter()
+            .map(condition)
+            .collect(),
+        ..reservation.status.clone()
+    }
+}
