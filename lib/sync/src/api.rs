@@ -1,0 +1,222 @@
+//! Requests, with what kube's client leaves out: a timeout, warnings, polite retries and the server's clock.
+
+use crate::Error;
+use bytes::Bytes;
+pub use http::Method;
+use http::header;
+use http_body_util::BodyExt;
+use jiff::{SignedDuration, Timestamp};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::{
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+const ATTEMPTS: u32 = 7;
+
+/// Hears of what happens on the wire.
+pub trait Listener: Send + Sync {
+    fn warning(&self, text: &str);
+    fn request(&self, method: &Method, path: &str, outcome: &str, took: Duration);
+}
+
+#[derive(Clone)]
+pub struct Api(Arc<Inner>);
+
+struct Inner {
+    client: kube::Client,
+    server: String,
+    timeout: Duration,
+    listener: Box<dyn Listener>,
+    /// How far the server's clock is ahead of ours. `None` until it has answered once.
+    skew: Mutex<Option<SignedDuration>>,
+}
+
+impl Api {
+    pub fn new(
+        mut config: kube::Config,
+        program: &'static str,
+        timeout: Duration,
+        listener: impl Listener + 'static,
+    ) -> Result<Self, kube::Error> {
+        // kube would retry a 429 silently for minutes, also one that a disruption budget gave.
+        config.default_retry = false;
+        config.headers.push((header::USER_AGENT, header::HeaderValue::from_static(program)));
+        let server = config.cluster_url.to_string().trim_end_matches('/').into();
+        let client = config.try_into()?;
+        Ok(Self(Arc::new(Inner {
+            client,
+            server,
+            timeout,
+            listener: Box::new(listener),
+            skew: Mutex::new(None),
+        })))
+    }
+
+    pub fn client(&self) -> kube::Client {
+        self.0.client.clone()
+    }
+
+    fn skew(&self) -> std::sync::MutexGuard<'_, Option<SignedDuration>> {
+        self.0.skew.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// The API server's time, as of its last answer.
+    pub fn now(&self) -> Timestamp {
+        let local = Timestamp::now();
+        local.saturating_add(self.skew().unwrap_or_default()).unwrap_or(local)
+    }
+
+    /// [`Self::now`] in whole seconds, as Kubernetes stores times.
+    pub fn second(&self) -> Timestamp {
+        let now = self.now();
+        Timestamp::from_second(now.as_second()).unwrap_or(now)
+    }
+
+    fn note(&self, headers: &http::HeaderMap) {
+        let text = |name| {
+            headers.get_all(name).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()))
+        };
+        let date = text(header::DATE).find_map(|date| {
+            jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(&*date).ok()
+        });
+        let behind =
+            date.map_or(SignedDuration::ZERO, |date| Timestamp::now().duration_since(date));
+        // The header is cut to the second, so a clock that agrees with it is the finer of the two.
+        let agrees = (SignedDuration::ZERO..SignedDuration::from_secs(2)).contains(&behind);
+        *self.skew() = Some(if agrees { SignedDuration::ZERO } else { -behind });
+        for warning in text(header::WARNING) {
+            let quoted = warning.find('"').map_or(&*warning, |start| &warning[start..]);
+            self.0
+                .listener
+                .warning(&serde_json::from_str::<String>(quoted).unwrap_or_else(|_| quoted.into()));
+        }
+    }
+
+    async fn exchange(
+        &self,
+        method: &Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Bytes, Error> {
+        let unreachable = |error: &(dyn std::error::Error + 'static)| {
+            let cause =
+                std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+            Error::Unreachable { server: self.0.server.clone(), why: cause.to_string() }
+        };
+        let content_type = match body {
+            Some(Value::Array(_)) => "application/json-patch+json",
+            _ if method == Method::PATCH => "application/merge-patch+json",
+            _ => "application/json",
+        };
+        let request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::CONTENT_TYPE, content_type);
+        let request =
+            request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default().into());
+        let response = self
+            .0
+            .client
+            .send(request.map_err(|error| unreachable(&error))?)
+            .await
+            .map_err(|error| unreachable(&error))?;
+        let (head, body) = response.into_parts();
+        self.note(&head.headers);
+        let body = body.collect().await.map_err(|error| unreachable(&error))?.to_bytes();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let retry_after = head
+            .headers
+            .get(header::RETRY_AFTER)
+            .and_then(|value| value.to_str().ok()?.parse().ok());
+        Err(Error::refused(head.status, &body, retry_after.map(Duration::from_secs)))
+    }
+
+    /// One attempt.
+    pub async fn once(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Bytes, Error> {
+        let started = Instant::now();
+        let result = tokio::time::timeout(self.0.timeout, self.exchange(&method, path, body))
+            .await
+            .unwrap_or_else(|_| {
+                Err(Error::Timeout { server: self.0.server.clone(), after: self.0.timeout })
+            });
+        let outcome = result.as_ref().map_or_else(
+            |error| error.code().map_or("failed".into(), |code| code.to_string()),
+            |_| "OK".into(),
+        );
+        self.0.listener.request(&method, path, &outcome, started.elapsed());
+        result
+    }
+
+    /// Tries again after a transient failure, so a write must be conditional or safe to repeat.
+    pub async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Bytes, Error> {
+        let mut attempt = 1;
+        loop {
+            let result = self.once(method.clone(), path, body).await;
+            // A server that has never answered is most likely the wrong one: say so at once.
+            let attempts = if self.skew().is_some() { ATTEMPTS } else { 3 };
+            match result {
+                Err(error)
+                    if error.is_transient()
+                        && attempt < attempts
+                        && !matches!(error, Error::Timeout { .. }) =>
+                {
+                    let backoff = Duration::from_millis(fastrand::u64(25..50) << attempt);
+                    tokio::time::sleep(
+                        error
+                            .retry_after()
+                            .map_or(backoff, |wait| wait.min(Duration::from_secs(60))),
+                    )
+                    .await;
+                    attempt += 1;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<T, Error> {
+        let answer = self.send(method, path, body).await?;
+        serde_json::from_slice(&answer)
+            .map_err(|error| Error::Malformed { path: path.into(), why: error.to_string() })
+    }
+
+    /// `None` if there is no such object.
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>, Error> {
+        match self.call(Method::GET, path, None).await {
+            Err(error) if error.is(404) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    pub async fn create<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        object: &Value,
+    ) -> Result<T, Error> {
+        self.call(Method::POST, path, Some(object)).await
+    }
+
+    /// A JSON patch if `patch` is an array, and otherwise a merge patch.
+    pub async fn patch(&self, path: &str, patch: &Value) -> Result<(), Error> {
+        self.send(Method::PATCH, path, Some(patch)).await.map(drop)
+    }
+}

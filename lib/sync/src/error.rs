@@ -1,0 +1,102 @@
+//! Why a request failed, and what to do about it.
+
+use serde::Deserialize;
+use std::time::Duration;
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Error {
+    #[error("{message}{}", remedy(*code, message))]
+    Refused {
+        code: u16,
+        message: String,
+        /// The reason and message of each of the Status's causes.
+        causes: Vec<(String, String)>,
+        retry_after: Option<Duration>,
+    },
+    #[error(
+        "cannot reach the cluster at {server}: {why}. Check that it is up, and that `kubectl config current-context` is the one you mean"
+    )]
+    Unreachable { server: String, why: String },
+    #[error(
+        "the cluster at {server} gave no answer in {after:?}. Check that it is up, or raise --request-timeout"
+    )]
+    Timeout { server: String, after: Duration },
+    #[error(
+        "the answer to {path} could not be read ({why}). Check that the server is a Kubernetes API server"
+    )]
+    Malformed { path: String, why: String },
+    #[error("other writers kept changing the nodes. Try again when they are quieter")]
+    Contended,
+}
+
+fn remedy(code: u16, message: &str) -> &'static str {
+    match code {
+        401 => ". Log in again, or check the credentials in your kubeconfig",
+        403 if message.contains(" cannot ") => ". Ask a cluster admin for that RBAC permission",
+        _ => "",
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    message: String,
+    details: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    causes: Vec<Cause>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Cause {
+    reason: String,
+    message: String,
+}
+
+impl Error {
+    pub(crate) fn refused(
+        code: http::StatusCode,
+        body: &[u8],
+        retry_after: Option<Duration>,
+    ) -> Self {
+        let Status { message, details } = serde_json::from_slice(body).unwrap_or_default();
+        let message =
+            if message.is_empty() { format!("the API server answered {code}") } else { message };
+        let causes =
+            details.causes.into_iter().map(|cause| (cause.reason, cause.message)).collect();
+        Self::Refused { code: code.as_u16(), message, causes, retry_after }
+    }
+
+    /// The HTTP status, if the server answered.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    pub fn is(&self, code: u16) -> bool {
+        self.code() == Some(code)
+    }
+
+    /// Whether the same request may well work in a moment.
+    pub fn is_transient(&self) -> bool {
+        matches!(
+            self,
+            Self::Unreachable { .. }
+                | Self::Timeout { .. }
+                | Self::Refused { code: 429 | 500 | 502..=504, .. }
+        )
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Refused { retry_after, .. } => *retry_after,
+            _ => None,
+        }
+    }
+}

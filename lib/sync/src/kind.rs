@@ -1,0 +1,118 @@
+//! The kinds that we read and write, and their paths.
+
+use std::fmt::Write;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Kind {
+    pub group: &'static str,
+    pub version: &'static str,
+    pub plural: &'static str,
+}
+
+impl Kind {
+    pub const NODE: Self = Self::new("", "nodes");
+    pub const POD: Self = Self::new("", "pods");
+    pub const NAMESPACE: Self = Self::new("", "namespaces");
+    pub const EVENT: Self = Self::new("", "events");
+    pub const SECRET: Self = Self::new("", "secrets");
+    pub const VOLUME: Self = Self::new("", "persistentvolumes");
+    pub const DAEMON_SET: Self = Self::new("apps", "daemonsets");
+    pub const BUDGET: Self = Self::new("policy", "poddisruptionbudgets");
+    pub const LEASE: Self = Self::new("coordination.k8s.io", "leases");
+    pub const CLAIM: Self = Self::new("resource.k8s.io", "resourceclaims");
+    pub const SLICE: Self = Self::new("resource.k8s.io", "resourceslices");
+    pub const NOTEBOOK: Self = Self::new("kubeflow.org", "notebooks");
+    pub const RESERVATION: Self = Self::new(reserve_model::reservation::GROUP, "nodereservations");
+    pub const CRD: Self = Self::new("apiextensions.k8s.io", "customresourcedefinitions");
+    pub const MUTATING: Self =
+        Self::new("admissionregistration.k8s.io", "mutatingwebhookconfigurations");
+    pub const VALIDATING: Self =
+        Self::new("admissionregistration.k8s.io", "validatingwebhookconfigurations");
+    pub const ACCESS_REVIEW: Self = Self::new("authorization.k8s.io", "subjectaccessreviews");
+    pub const OWN_ACCESS_REVIEW: Self =
+        Self::new("authorization.k8s.io", "selfsubjectaccessreviews");
+
+    const fn new(group: &'static str, plural: &'static str) -> Self {
+        Self { group, version: "v1", plural }
+    }
+
+    /// Where discovery describes its group and version.
+    pub fn root(self) -> String {
+        match self.group {
+            "" => format!("/api/{}", self.version),
+            group => format!("/apis/{group}/{}", self.version),
+        }
+    }
+
+    /// The collection in `namespace`; for an empty one, in the whole cluster.
+    pub fn collection(self, namespace: &str) -> String {
+        match namespace {
+            "" => format!("{}/{}", self.root(), self.plural),
+            _ => format!("{}/namespaces/{}/{}", self.root(), escape(namespace), self.plural),
+        }
+    }
+
+    pub fn object(self, namespace: &str, name: &str) -> String {
+        format!("{}/{}", self.collection(namespace), escape(name))
+    }
+
+    pub fn named(self, name: &str) -> String {
+        self.object("", name)
+    }
+
+    pub fn all(self) -> Query {
+        Query {
+            kind: self,
+            namespace: String::new(),
+            fields: String::new(),
+            labels: String::new(),
+            cached: false,
+        }
+    }
+}
+
+/// What to list or watch.
+#[derive(Debug, Clone)]
+pub struct Query {
+    pub kind: Kind,
+    pub namespace: String,
+    pub fields: String,
+    pub labels: String,
+    /// Whether a slightly stale answer from the API server's cache will do. Never for a verdict or a write.
+    pub cached: bool,
+}
+
+impl Query {
+    pub fn pods_on(node: &str) -> Self {
+        Self { fields: format!("spec.nodeName={node}"), ..Kind::POD.all() }
+    }
+
+    pub(crate) fn page(&self, size: usize, token: &str) -> String {
+        let version = if self.cached && token.is_empty() { "0" } else { "" };
+        let given = [
+            ("fieldSelector", &*self.fields),
+            ("labelSelector", &self.labels),
+            ("resourceVersion", version),
+            ("continue", token),
+        ];
+        let mut path = format!("{}?limit={size}", self.kind.collection(&self.namespace));
+        for (name, value) in given.into_iter().filter(|(_, value)| !value.is_empty()) {
+            _ = write!(path, "&{name}={}", escape(value));
+        }
+        path
+    }
+}
+
+/// Percent-encodes, so that no name or token can change the shape of a path.
+fn escape(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for byte in text.bytes() {
+        match byte {
+            b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'-' | b'.' | b'_' => {
+                escaped.push(byte.into())
+            }
+            _ => _ = write!(escaped, "%{byte:02X}"),
+        }
+    }
+    escaped
+}
