@@ -1,1 +1,167 @@
-fn main() {}
+//! The admission webhook, and the controller that keeps reservations true.
+//!
+//! ```text
+//! API server ── watches ─▶ cache ─▶ server       /mutate, /validate     every replica
+//!      ▲                     └────▶ controller   nodes, status, Events  the leader
+//!      └── Secret, caBundle ◀────── tls                                 every replica
+//! ```
+
+mod admin;
+mod cache;
+mod controller;
+mod metrics;
+mod options;
+mod server;
+mod tls;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use options::{LogFormat, Options};
+use reserve_sync::{Api, Kind, Method};
+use std::{
+    net::{SocketAddr, TcpListener},
+    process::ExitCode,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// What the parts share.
+pub struct State {
+    api: Api,
+    cache: cache::Cache,
+    metrics: metrics::Metrics,
+    certificate: Arc<tls::Current>,
+    /// Set by the first signal.
+    draining: AtomicBool,
+}
+
+struct Log;
+
+impl reserve_sync::Listener for Log {
+    fn warning(&self, text: &str) {
+        tracing::debug!(text, "the API server warned");
+    }
+
+    fn request(&self, method: &Method, path: &str, outcome: &str, took: Duration) {
+        tracing::debug!(%method, path, outcome, ?took, "request");
+    }
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    let logs =
+        tracing_subscriber::fmt().with_max_level(options.log_level).with_writer(std::io::stderr);
+    match options.log_format {
+        LogFormat::Json => logs.json().flatten_event(true).init(),
+        LogFormat::Text => logs.init(),
+    }
+    // More threads than this only cost memory on a large node.
+    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().min(4));
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(threads)
+        .max_blocking_threads(2)
+        .enable_all()
+        .build();
+    match runtime.context("cannot start threads").and_then(|runtime| runtime.block_on(run(options)))
+    {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
+    let listener = TcpListener::bind(address)
+        .with_context(|| format!("cannot listen on {address}: give {flag} a free address"))?;
+    listener.set_nonblocking(true)?;
+    Ok(listener)
+}
+
+async fn run(options: Options) -> Result<()> {
+    let certificate = Arc::new(tls::Current::default());
+    let files = options
+        .tls_cert
+        .clone()
+        .zip(options.tls_key.clone())
+        .map(|(cert, key)| tls::Files::open(cert, key, &certificate));
+    let files = files.transpose()?;
+    let (public, private) =
+        (listen(options.listen, "--listen")?, listen(options.admin_listen, "--admin-listen")?);
+    let config = kube::Config::infer()
+        .await
+        .context("no cluster is configured: set KUBECONFIG, or run in a pod")?;
+    let api = Api::new(
+        config,
+        concat!("reserve-webhook/", env!("CARGO_PKG_VERSION")),
+        Duration::from_secs(30),
+        Log,
+    )?;
+    let state = Arc::new(State {
+        api,
+        cache: Default::default(),
+        metrics: Default::default(),
+        certificate,
+        draining: false.into(),
+    });
+
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut signalled =
+        async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+    let handle = axum_server::Handle::new();
+    let mut serving = tokio::spawn(server::serve(public, state.clone(), handle.clone()));
+    tokio::spawn(admin::serve(private, state.clone()));
+    match files {
+        Some(files) => tokio::spawn(files.follow(state.clone())),
+        None => tokio::spawn(tls::manage(state.clone(), options.namespace.clone())),
+    };
+    tokio::spawn(follow_cluster(state.clone(), options.clone()));
+    let (resign, resigned) = tokio::sync::oneshot::channel();
+    let leading = tokio::spawn(controller::campaign(state.clone(), options.clone(), resigned));
+    tracing::info!(listen = %options.listen, version = env!("CARGO_PKG_VERSION"), "started");
+
+    tokio::select! {
+        () = signalled() => {}
+        ended = &mut serving => return ended?.context("the server stopped"),
+    }
+    // The API server goes on calling until it hears that this pod has left the Service.
+    tracing::info!(delay = ?options.shutdown_delay, "draining");
+    state.draining.store(true, Ordering::Relaxed);
+    _ = resign.send(());
+    let drained = async {
+        tokio::time::sleep(options.shutdown_delay).await;
+        handle.graceful_shutdown(Some(Duration::from_secs(10)));
+        _ = tokio::join!(serving, tokio::time::timeout(Duration::from_secs(2), leading));
+    };
+    tokio::select! { () = drained => {}, () = signalled() => tracing::warn!("a second signal: stopping at once") }
+    Ok(())
+}
+
+async fn follow_cluster(state: Arc<State>, options: Options) {
+    const OPENSHIFT: Kind = Kind { group: "security.openshift.io", version: "v1", plural: "" };
+    let mut exemptions = options.exemptions();
+    // A chart rendered away from its cluster cannot tell that it is for OpenShift.
+    loop {
+        match state.api.serves(OPENSHIFT).await {
+            Ok(openshift) => {
+                break exemptions.namespaces.extend(openshift.then(|| "openshift-*".into()));
+            }
+            Err(error) => tracing::warn!(%error, "waiting for the API server"),
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    let keep_time = async {
+        loop {
+            // Watches bring no Date header, so something has to ask.
+            tokio::time::sleep(Duration::from_secs(60)).await;
+            _ = state.api.once(Method::GET, "/version", None).await;
+        }
+    };
+    tokio::join!(state.cache.follow(&state.api, exemptions), keep_time);
+}

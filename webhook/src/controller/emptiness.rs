@@ -1,0 +1,105 @@
+//! Notices when a closed node becomes empty. It asks in turn rather than watch, so that the
+//! controller holds no scheduled pod, and its load is the same however many nodes are closed.
+
+use super::{announce, event};
+use crate::State;
+use reserve_model::{blockers::blocks, hold, k8s::Pod};
+use reserve_sync::{Error, Query, event::Event};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+const PERIOD: Duration = Duration::from_secs(3);
+const NODES_A_ROUND: usize = 16;
+/// An empty, closed node rarely fills again.
+const EMPTY_RECHECK: Duration = Duration::from_secs(60);
+
+/// By closed node: whether it was empty, and when that was seen.
+#[derive(Default)]
+pub struct Emptiness(Mutex<BTreeMap<String, (bool, Instant)>>);
+
+impl Emptiness {
+    fn seen(&self) -> MutexGuard<'_, BTreeMap<String, (bool, Instant)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// How many of `nodes` are empty; `None` until each has been looked at.
+    pub fn count<'a>(&self, nodes: impl Iterator<Item = &'a str>) -> Option<usize> {
+        let seen = self.seen();
+        nodes.map(|node| seen.get(node).map(|(empty, _)| usize::from(*empty))).sum()
+    }
+
+    pub async fn run(self: Arc<Self>, state: Arc<State>) {
+        loop {
+            for node in self.due(&state) {
+                match is_empty(&state, &node).await {
+                    Ok(empty) => self.note(&state, node, empty).await,
+                    Err(error) => tracing::warn!(%error, node, "cannot list a closed node's pods"),
+                }
+            }
+            tokio::time::sleep(PERIOD).await;
+        }
+    }
+
+    /// The closed nodes that have waited longest.
+    fn due(&self, state: &State) -> Vec<String> {
+        let index = state.cache.read();
+        let closed = index.nodes().filter(|node| hold::closers(node).next().is_some());
+        let mut closed: Vec<String> = closed.map(|node| node.name().into()).collect();
+        drop(index);
+        closed.sort();
+        let mut seen = self.seen();
+        seen.retain(|node, _| closed.binary_search(node).is_ok());
+        closed.retain(|node| {
+            seen.get(node).is_none_or(|(empty, at)| !empty || at.elapsed() > EMPTY_RECHECK)
+        });
+        closed.sort_by_key(|node| seen.get(node).map(|(_, at)| *at));
+        closed.truncate(NODES_A_ROUND);
+        closed
+    }
+
+    async fn note(&self, state: &State, name: String, empty: bool) {
+        let before =
+            self.seen().insert(name.clone(), (empty, Instant::now())).map(|(empty, _)| empty);
+        if before == Some(empty) {
+            return;
+        }
+        state.cache.changed.send_replace(());
+        let (uid, closers) = {
+            let index = state.cache.read();
+            let Some(node) = index.node(&name).filter(|_| empty) else { return };
+            let closers =
+                hold::closers(node).filter_map(|closer| index.catalog().get(closer).cloned());
+            (node.meta.uid.clone(), closers.collect::<Vec<_>>())
+        };
+        for reservation in &closers {
+            // Keyed by the node, so that a new leader does not announce it again.
+            let key = Some(uid.clone());
+            announce(
+                state,
+                Event {
+                    key,
+                    ..event(reservation, "NodeEmpty", format!("node {name} is now empty"))
+                },
+            )
+            .await;
+        }
+    }
+}
+
+async fn is_empty(state: &State, node: &str) -> Result<bool, Error> {
+    // The cheap, cached list may say "occupied". Only a consistent one may say "empty".
+    for cached in [true, false] {
+        let query = Query { cached, ..Query::pods_on(node) };
+        if state
+            .api
+            .fold(&query, || false, |any, pod: Pod| *any |= blocks(&pod, None, None))
+            .await?
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

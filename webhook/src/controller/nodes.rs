@@ -1,0 +1,212 @@
+//! Keeps the nodes as the reservations ask, and the reservations' status as the nodes are.
+//!
+//! The cache only tells which nodes to look at. The write loop reads them afresh.
+
+use super::{announce, emptiness::Emptiness, event};
+use crate::State;
+use futures::StreamExt;
+use jiff::Timestamp;
+use reserve_model::{
+    hold::{self, Change},
+    k8s::Node,
+    reservation::{Catalog, Mode, Reservation},
+    standing::{self, Member},
+    words,
+};
+use reserve_sync::{
+    CONCURRENCY, Kind,
+    event::Event,
+    nodes::{Scope, converge},
+};
+use serde_json::json;
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+const RETRY: Duration = Duration::from_secs(2);
+/// The longest sleep, in case a clock jumps.
+const RESYNC: Duration = Duration::from_secs(60);
+
+struct Survey {
+    catalog: Catalog,
+    astray: Vec<String>,
+    members: BTreeMap<String, Vec<Member>>,
+}
+
+impl Survey {
+    fn new(nodes: &[Arc<Node>], catalog: Catalog, now: Timestamp) -> Self {
+        let astray = nodes
+            .iter()
+            .filter(|node| hold::plan(node, &catalog, now).node != ***node)
+            .map(|node| node.name().into())
+            .collect();
+        Self {
+            astray,
+            members: standing::members(nodes.iter().map(Arc::as_ref), &catalog, now),
+            catalog,
+        }
+    }
+
+    /// The next start or end.
+    fn next_boundary(&self, now: Timestamp) -> Option<Timestamp> {
+        let specs = self.catalog.iter().filter_map(|each| each.spec.as_ref().ok());
+        specs
+            .flat_map(|spec| [spec.start_time, spec.end_time])
+            .flatten()
+            .filter(|time| *time > now)
+            .min()
+    }
+}
+
+pub async fn run(state: Arc<State>, emptiness: Arc<Emptiness>) {
+    let mut changed = state.cache.changed.subscribe();
+    loop {
+        changed.mark_unchanged();
+        let (started, now) = (Instant::now(), state.api.second());
+        let (nodes, catalog): (Vec<_>, _) = {
+            let index = state.cache.read();
+            (index.nodes().cloned().collect(), index.catalog().clone())
+        };
+        let Ok(survey) =
+            tokio::task::spawn_blocking(move || Survey::new(&nodes, catalog, now)).await
+        else {
+            return;
+        };
+        // Thinking takes at most a third of the time, however busy the cluster is.
+        let rest = (started.elapsed() * 2).max(Duration::from_millis(50));
+        let mended = survey.astray.is_empty() || mend(&state, &survey).await;
+        // After a write the cache is behind, and a status from it would report drift that is gone.
+        let settled = (survey.astray.is_empty() || !mended)
+            && report(&state, &survey, &emptiness, now).await
+            && mended;
+
+        let boundary = survey
+            .next_boundary(now)
+            .map(|time| time.duration_since(state.api.now()).try_into().unwrap_or_default());
+        let wake = tokio::time::sleep(boundary.unwrap_or(RESYNC).min(if settled {
+            RESYNC
+        } else {
+            RETRY
+        }));
+        drop(survey);
+        tokio::time::sleep(if mended { rest } else { RETRY }).await;
+        tokio::select! { _ = changed.changed() => {}, () = wake => {} }
+    }
+}
+
+async fn mend(state: &State, survey: &Survey) -> bool {
+    let outcome = converge(&state.api, Scope::Nodes(&survey.astray), |_, _| {}).await;
+    let mut repairs: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();
+    for change in &outcome.written {
+        tracing::info!(
+            node = change.node,
+            steps = words::join(&change.steps, "; "),
+            "changed a node"
+        );
+        if change.is_repair {
+            state.metrics.drift_repairs.inc();
+            let holders = survey
+                .members
+                .iter()
+                .filter(|(_, members)| members.iter().any(|member| member.name == change.node));
+            holders.for_each(|(name, _)| repairs.entry(name).or_default().push(change));
+        }
+    }
+    for (reservation, changes) in
+        repairs.into_iter().filter_map(|(name, changes)| Some((survey.catalog.get(name)?, changes)))
+    {
+        let repairs = changes
+            .iter()
+            .map(|change| format!("{} ({})", change.node, words::join(&change.steps, ", ")));
+        let message = format!("repaired {}", words::some(repairs, 3));
+        announce(state, Event { warning: true, ..event(reservation, "DriftRepaired", message) })
+            .await;
+    }
+    if let Some(error) = &outcome.error {
+        tracing::warn!(%error, nodes = words::some(&outcome.unfinished, 5), "cannot change nodes");
+    }
+    outcome.error.is_none()
+}
+
+/// Says whether every status is written.
+async fn report(state: &State, survey: &Survey, emptiness: &Emptiness, now: Timestamp) -> bool {
+    for (label, counted) in [
+        ("held", standing::State::Held),
+        ("drifted", standing::State::Drifted),
+        ("missing", standing::State::Missing),
+    ] {
+        let count =
+            survey.members.values().flatten().filter(|member| member.state == counted).count();
+        state.metrics.nodes.get_or_create(&[("state", label)]).set(count as i64);
+    }
+    let writes: Vec<_> = (survey.catalog.iter())
+        .filter_map(|each| {
+            Some(write_status(state, each, survey.members.get(each.name())?, emptiness, now))
+        })
+        .collect();
+    futures::stream::iter(writes)
+        .buffer_unordered(CONCURRENCY / 4)
+        .fold(true, async |all, written| all && written)
+        .await
+}
+
+async fn write_status(
+    state: &State,
+    reservation: &Reservation,
+    members: &[Member],
+    emptiness: &Emptiness,
+    now: Timestamp,
+) -> bool {
+    let (old, closed) = (
+        &reservation.status,
+        reservation.spec.as_ref().is_ok_and(|spec| spec.mode == Mode::Closed),
+    );
+    let held = members
+        .iter()
+        .filter(|member| member.state == standing::State::Held)
+        .map(|member| member.name.as_str());
+    // A new leader keeps the old count until it has looked at every node itself.
+    let empty =
+        emptiness.count(held).or(old.empty_nodes.map(|count| count as usize)).filter(|_| closed);
+    let new = standing::observed(reservation, members, empty, now);
+    if new == *old {
+        return true;
+    }
+    let mut patch =
+        json!({"metadata": {"resourceVersion": reservation.meta.resource_version}, "status": new});
+    // The plugin's fields are its own to write.
+    patch["status"]
+        .as_object_mut()
+        .into_iter()
+        .for_each(|status| status.retain(|key, _| key != "handovers" && key != "notifiedAt"));
+    match state
+        .api
+        .patch(&format!("{}/status", Kind::RESERVATION.named(reservation.name())), &patch)
+        .await
+    {
+        Ok(()) => {}
+        // The watch is about to bring the newer object.
+        Err(error) if error.is(409) || error.is(404) => return true,
+        Err(error) => {
+            tracing::warn!(%error, reservation = reservation.name(), "cannot write status");
+            return false;
+        }
+    }
+    let is_news = |reason: &str| !old.conditions.iter().any(|condition| condition.reason == reason);
+    for condition in new.conditions.iter().filter(|condition| is_news(&condition.reason)) {
+        let (warning, message) = match (condition.r#type.as_str(), condition.reason.as_str()) {
+            ("Active", "InForce") => (false, "the reservation is in force".into()),
+            ("Active", "Ended") => {
+                (false, "the reservation has ended, and its nodes are free".into())
+            }
+            ("Accepted", "Unreadable" | "Conflict") | ("Ready", "NodesNotHeld") => {
+                (true, condition.message.clone())
+            }
+            _ => continue,
+        };
+        announce(state, Event { warning, ..event(reservation, &condition.reason, message) }).await;
+    }
+    true
+}

@@ -1,0 +1,91 @@
+//! Gives admitted pods that are still unscheduled the tolerations that they missed.
+
+use super::announce;
+use crate::State;
+use futures::StreamExt;
+use reserve_model::{install::SERVICE, k8s::Pod, words};
+use reserve_sync::{Query, Seen, event::Event};
+use serde_json::json;
+use std::{sync::Arc, time::Duration};
+
+const RETRY: Duration = Duration::from_secs(30);
+
+pub async fn run(state: Arc<State>) {
+    let mut rules_changed = state.cache.rules_changed.subscribe();
+    loop {
+        rules_changed.mark_unchanged();
+        let admits_anyone = state
+            .cache
+            .read()
+            .catalog()
+            .iter()
+            .any(|each| each.spec.as_ref().is_ok_and(|spec| !spec.admit.is_empty()));
+        // Starting the watch again lists the pods again, so that none has to be kept.
+        tokio::select! {
+            _ = rules_changed.changed() => {}
+            () = follow(&state), if admits_anyone => {}
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}
+
+/// Returns some time after a failure, so that the pod is tried again.
+async fn follow(state: &State) {
+    let (mut pods, mut deadline) = (state.api.watch::<Pod>(&Query::pods_on("")), None);
+    loop {
+        let seen = match deadline {
+            Some(deadline) => tokio::time::timeout_at(deadline, pods.next()).await.ok().flatten(),
+            None => pods.next().await,
+        };
+        match seen {
+            None => return,
+            Some(Seen::Listed(pod) | Seen::Changed(pod)) => {
+                if let Err(error) = mend(state, &pod).await {
+                    tracing::warn!(%error, namespace = pod.meta.namespace, pod = pod.meta.name, "cannot add tolerations");
+                    deadline.get_or_insert(tokio::time::Instant::now() + RETRY);
+                }
+            }
+            Some(Seen::Failed { why, .. }) => {
+                tracing::warn!(why, "the watch of unscheduled pods failed, and will be retried")
+            }
+            Some(_) => {}
+        }
+    }
+}
+
+async fn mend(state: &State, pod: &Pod) -> Result<(), reserve_sync::Error> {
+    let missed = state.cache.read().missed_tolerations(pod, state.api.now());
+    if missed.is_empty() {
+        return Ok(());
+    }
+    let message =
+        format!("added {}, since a reservation admits this pod", words::join(&missed, " and "));
+    let mut patch =
+        reserve_model::admission::Mutation { tolerations: missed, ..Default::default() }.patch(pod);
+    patch.push(json!({"op": "add", "path": "/metadata/resourceVersion", "value": pod.meta.resource_version}));
+    match state
+        .api
+        .patch(&reserve_sync::Kind::POD.object(&pod.meta.namespace, &pod.meta.name), &patch.into())
+        .await
+    {
+        // The watch is about to bring the newer pod.
+        Err(error) if error.is(409) || error.is(404) => return Ok(()),
+        result => result?,
+    }
+    let reason = "TolerationsAdded";
+    announce(
+        state,
+        Event {
+            api_version: "v1",
+            kind: "Pod",
+            object: &pod.meta,
+            warning: false,
+            reason,
+            message,
+            source: SERVICE,
+            key: None,
+        },
+    )
+    .await;
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! Prometheus metrics. No label holds a pod's name.
+
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+use std::{borrow::Cow, time::Duration};
+
+type Label = [(&'static str, &'static str); 1];
+
+pub struct Metrics {
+    registry: Registry,
+    decisions: Family<[(&'static str, Cow<'static, str>); 3], Counter>,
+    durations: Family<Label, Histogram, fn() -> Histogram>,
+    errors: Family<Label, Counter>,
+    pub nodes: Family<Label, Gauge>,
+    pub drift_repairs: Counter,
+    pub unreadable: Gauge,
+    pub leader: Gauge,
+    pub certificate_expiry: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let mut metrics = Self {
+            registry: Registry::default(),
+            decisions: Family::default(),
+            durations: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.0001, 2.5, 12))
+            }),
+            errors: Family::default(),
+            nodes: Family::default(),
+            drift_repairs: Counter::default(),
+            unreadable: Gauge::default(),
+            leader: Gauge::default(),
+            certificate_expiry: Gauge::default(),
+        };
+        let registry = metrics.registry.sub_registry_with_prefix("reserve");
+        registry.register(
+            "admission_decisions",
+            "Decisions, by hook, outcome and reservation",
+            metrics.decisions.clone(),
+        );
+        registry.register(
+            "admission_duration_seconds",
+            "Time to answer a review",
+            metrics.durations.clone(),
+        );
+        registry.register(
+            "admission_errors",
+            "Requests that could not be judged",
+            metrics.errors.clone(),
+        );
+        registry.register("nodes", "Reserved nodes by state, on the leader", metrics.nodes.clone());
+        registry.register(
+            "drift_repairs",
+            "Nodes mended after another party changed them",
+            metrics.drift_repairs.clone(),
+        );
+        registry.register(
+            "unreadable_reservations",
+            "Reservations that this version cannot read",
+            metrics.unreadable.clone(),
+        );
+        registry.register(
+            "leader",
+            "1 on the replica that runs the controller",
+            metrics.leader.clone(),
+        );
+        registry.register(
+            "certificate_expiry_timestamp_seconds",
+            "When the served certificate expires",
+            metrics.certificate_expiry.clone(),
+        );
+        metrics
+    }
+}
+
+impl Metrics {
+    pub fn decided(&self, hook: &'static str, outcome: &'static str, reservation: &str) {
+        let labels = [
+            ("hook", hook.into()),
+            ("outcome", outcome.into()),
+            ("reservation", reservation.to_string().into()),
+        ];
+        self.decisions.get_or_create(&labels).inc();
+    }
+
+    pub fn answered(&self, hook: &'static str, took: Duration) {
+        self.durations.get_or_create(&[("hook", hook)]).observe(took.as_secs_f64());
+    }
+
+    pub fn failed(&self, reason: &'static str) {
+        self.errors.get_or_create(&[("reason", reason)]).inc();
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        _ = encode(&mut text, &self.registry);
+        text
+    }
+}

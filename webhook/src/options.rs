@@ -1,0 +1,65 @@
+//! The command line.
+
+use clap::{Parser, ValueEnum};
+use reserve_model::{Invalid, input, install};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+/// Gives admitted pods their tolerations, keeps strangers off reserved nodes, and keeps the nodes as
+/// their NodeReservations ask. Outside a pod it honours KUBECONFIG.
+#[derive(Debug, Clone, Parser)]
+#[command(name = "reserve-webhook", version)]
+pub struct Options {
+    /// Where to serve /mutate and /validate, over TLS
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8443")]
+    pub listen: SocketAddr,
+    /// Where to serve /healthz, /readyz and /metrics, in plain HTTP
+    #[arg(long, value_name = "ADDR", default_value = "0.0.0.0:8080")]
+    pub admin_listen: SocketAddr,
+    /// A certificate in PEM, reloaded when it changes. Without one, the replicas keep their own in a Secret
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's key, in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+    /// The namespace of its Lease, Secret and Service. Always exempt
+    #[arg(long, env = "POD_NAMESPACE", default_value = install::NAMESPACE)]
+    pub namespace: String,
+    /// Namespaces whose pods are never judged. A trailing * matches any ending
+    #[arg(long, value_name = "NS,..", value_delimiter = ',', default_values_t = install::Exemptions::default().namespaces)]
+    exempt_namespaces: Vec<String>,
+    /// The users under which the DaemonSet controller runs
+    #[arg(long, value_name = "USER,..", value_delimiter = ',', default_values_t = install::Exemptions::default().daemon_set_controllers)]
+    daemonset_controller_users: Vec<String>,
+    /// How long to go on serving after SIGTERM, while the Service forgets this pod
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = delay)]
+    pub shutdown_delay: Duration,
+    /// Its name in the Lease [default: a random one]
+    #[arg(long, env = "POD_NAME", value_name = "NAME")]
+    pub identity: Option<String>,
+    /// error, warn, info, debug or trace
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    pub log_level: tracing::Level,
+    /// How to write the log
+    #[arg(long, value_name = "FORMAT", default_value = "json")]
+    pub log_format: LogFormat,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Json,
+    Text,
+}
+
+fn delay(text: &str) -> Result<Duration, Invalid> {
+    Ok(input::duration(text)?.unsigned_abs())
+}
+
+impl Options {
+    pub fn exemptions(&self) -> install::Exemptions {
+        let namespaces = self.exempt_namespaces.iter().chain([&self.namespace]).cloned().collect();
+        install::Exemptions {
+            namespaces,
+            daemon_set_controllers: self.daemonset_controller_users.clone(),
+        }
+    }
+}

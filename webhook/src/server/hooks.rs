@@ -1,0 +1,200 @@
+//! Hands each review to the decision functions, fetching first what they lack.
+
+use super::{
+    Rejection,
+    review::{Answer, Request, User, malformed},
+};
+use crate::State;
+use axum::http::StatusCode;
+use reserve_model::{
+    admission::{self, Verdict},
+    hold::{self, Change},
+    k8s::{Meta, Named, Node, Pod},
+};
+use reserve_sync::{Error, Kind, Method};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hook {
+    Mutate,
+    Validate,
+}
+
+impl Hook {
+    pub fn name(self) -> &'static str {
+        if self == Self::Mutate { "mutate" } else { "validate" }
+    }
+}
+
+#[derive(Deserialize)]
+struct Binding {
+    metadata: Meta,
+    target: Target,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+}
+
+pub async fn judge(state: &State, hook: Hook, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+    let body = std::str::from_utf8(body).map_err(malformed)?;
+    // Nearly every review is of a pod, so read it as one, and again if it was not.
+    let mut request = Request::<Pod>::parse(body)?;
+    if !state.cache.is_synced() {
+        return Err(Rejection::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "not_ready",
+            "reserve-webhook has not read the cluster yet: try again",
+        ));
+    }
+    let answer = match (&*request.kind.kind, &*request.operation, hook) {
+        ("Pod", "CREATE", _) | ("Pod", "UPDATE", Hook::Validate) => {
+            let mut pod = request.object.take().ok_or_else(|| malformed("it has no object"))?;
+            (*request.namespace).clone_into(&mut pod.meta.namespace);
+            learn_namespace(state, &request.namespace).await;
+            let old = request.old_object.as_ref().filter(|_| request.operation == "UPDATE");
+            let asked = admission::Request {
+                pod: &pod,
+                old,
+                user: &request.user_info.username,
+                now: state.api.now(),
+            };
+            if hook == Hook::Mutate {
+                mutate(state, &asked)
+            } else {
+                validate(state, &asked, &request.user_info).await
+            }
+        }
+        ("Binding", "CREATE", Hook::Validate) => bind(state, Request::parse(body)?).await?,
+        ("Node", "CREATE", Hook::Mutate) => register(state, Request::parse(body)?)?,
+        ("Pod" | "Binding" | "Node", ..) => Answer::default(),
+        // A misdirected hook must not stop whatever it was pointed at.
+        (other, ..) => {
+            state.metrics.failed("wrong_kind");
+            let kind = reserve_model::words::quoted(other);
+            Answer {
+                warning: Some(format!(
+                    "reserve-webhook judges pods, bindings and nodes, not {kind}: check its rules"
+                )),
+                ..Answer::default()
+            }
+        }
+    };
+    Ok(answer.encode(&request.uid))
+}
+
+/// One quick attempt, since the API server is waiting for us.
+async fn ask<T: DeserializeOwned>(
+    state: &State,
+    method: Method,
+    path: &str,
+    body: Option<&Value>,
+) -> Option<T> {
+    let answer =
+        tokio::time::timeout(Duration::from_secs(1), state.api.once(method, path, body)).await;
+    if !matches!(&answer, Ok(Ok(_)) | Ok(Err(Error::Refused { code: 404, .. }))) {
+        state.metrics.failed("lookup");
+        tracing::warn!(path, "a look-up failed during admission");
+    }
+    serde_json::from_slice(&answer.ok()?.ok()?).ok()
+}
+
+async fn learn_namespace(state: &State, name: &str) {
+    let lacking = state.cache.read().lacks_namespace(name);
+    if lacking
+        && let Some(namespace) =
+            Box::pin(ask::<Named>(state, Method::GET, &Kind::NAMESPACE.named(name), None)).await
+    {
+        state.cache.add_namespace(name, namespace);
+    }
+}
+
+fn mutate(state: &State, request: &admission::Request) -> Answer {
+    let index = state.cache.read();
+    let mutation = index.mutate(request);
+    mutation.admitted.iter().for_each(|name| state.metrics.decided("mutate", "admitted", name));
+    mutation.steered.iter().for_each(|name| state.metrics.decided("mutate", "steered", name));
+    if mutation.admitted.is_empty() && mutation.steered.is_empty() {
+        state.metrics.decided("mutate", "untouched", "");
+    }
+    Answer { patch: mutation.patch(request.pod), warning: mutation.warning(), denial: None }
+}
+
+async fn validate(state: &State, request: &admission::Request<'_>, user: &User) -> Answer {
+    let mut verdict = state.cache.read().validate(request);
+    if let Some(node) = verdict
+        .unless_may_patch
+        .as_ref()
+        .filter(|_| !verdict.denied.is_empty() || !verdict.warned.is_empty())
+    {
+        let attributes = json!({"verb": "patch", "resource": "nodes", "name": node});
+        let review = json!({"spec": {"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra, "resourceAttributes": attributes}});
+        let answer = Box::pin(ask::<Value>(
+            state,
+            Method::POST,
+            &Kind::ACCESS_REVIEW.collection(""),
+            Some(&review),
+        ))
+        .await;
+        if answer.is_some_and(|answer| answer["status"]["allowed"] == true) {
+            tracing::info!(user = user.username, node, "let a debugging pod onto a held node");
+            verdict = Verdict::default();
+        }
+    }
+    conclude(state, &verdict, &request.pod.meta, &user.username)
+}
+
+async fn bind(state: &State, request: Request<'_, Binding>) -> Result<Answer, Rejection> {
+    let Binding { metadata, target } =
+        request.object.ok_or_else(|| malformed("it has no object"))?;
+    if !state.cache.read().guards(&request.namespace, &target.name, state.api.now()) {
+        return Ok(conclude(state, &Verdict::default(), &metadata, ""));
+    }
+    let path = Kind::POD.object(&request.namespace, &metadata.name);
+    let (pod, ()) = Box::pin(async {
+        tokio::join!(
+            ask::<Pod>(state, Method::GET, &path, None),
+            learn_namespace(state, &request.namespace)
+        )
+    })
+    .await;
+    // The API server refuses to bind a pod that does not exist, and this hook fails open anyway.
+    let Some(pod) = pod else { return Ok(Answer::default()) };
+    let verdict = state.cache.read().validate_binding(&pod, &target.name, state.api.now());
+    Ok(conclude(state, &verdict, &pod.meta, &request.user_info.username))
+}
+
+fn conclude(state: &State, verdict: &Verdict, pod: &Meta, user: &str) -> Answer {
+    for (outcome, breaches) in [("denied", &verdict.denied), ("warned", &verdict.warned)] {
+        for breach in breaches {
+            state.metrics.decided("validate", outcome, &breach.reservation);
+            tracing::info!(outcome, reservation = breach.reservation, namespace = pod.namespace, pod = pod.name, user, way = ?breach.way, "a stranger");
+        }
+    }
+    if verdict.denied.is_empty() && verdict.warned.is_empty() {
+        state.metrics.decided("validate", "allowed", "");
+    }
+    Answer { patch: Vec::new(), denial: verdict.denial(), warning: verdict.warning() }
+}
+
+/// Holds a node from the moment that it exists.
+fn register(state: &State, request: Request<Value>) -> Result<Answer, Rejection> {
+    let object = request.object.ok_or_else(|| malformed("it has no object"))?;
+    let node = Node::deserialize(&object).map_err(malformed)?;
+    let plan = hold::plan(&node, state.cache.read().catalog(), state.api.second());
+    plan.record.holders.keys().for_each(|name| state.metrics.decided("node", "held", name));
+    let Some(change) = Change::between(&node, &plan.node) else { return Ok(Answer::default()) };
+    let mut held = object.clone();
+    json_patch::merge(&mut held, &change.patch);
+    Ok(Answer {
+        patch: json_patch::diff(&object, &held)
+            .0
+            .iter()
+            .map(|operation| json!(operation))
+            .collect(),
+        ..Answer::default()
+    })
+}

@@ -1,0 +1,99 @@
+//! `/mutate` and `/validate`, over TLS.
+
+mod body;
+mod hooks;
+mod review;
+
+use crate::State;
+use axum::{
+    Router,
+    body::Body,
+    extract,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use axum_server::{
+    Handle, Server,
+    accept::NoDelayAcceptor,
+    tls_rustls::{RustlsAcceptor, RustlsConfig},
+};
+use hooks::Hook;
+use std::{
+    net::{SocketAddr, TcpListener},
+    sync::{Arc, atomic::Ordering},
+    time::{Duration, Instant},
+};
+
+/// How long a client has for each of its handshake, its headers and its body.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// A request that gets no verdict. The hook's failure policy then decides.
+pub struct Rejection {
+    status: StatusCode,
+    /// The metric's label.
+    reason: &'static str,
+    message: String,
+}
+
+impl Rejection {
+    fn new(status: StatusCode, reason: &'static str, message: impl Into<String>) -> Self {
+        Self { status, reason, message: message.into() }
+    }
+}
+
+/// Speaks HTTP/1.1 alone, as the API server does to a Service, and drops slow clients.
+pub fn impatient<A>(server: Server<SocketAddr, A>) -> Server<SocketAddr, A> {
+    let mut server = server.http1_only();
+    server
+        .http_builder()
+        .http1()
+        .timer(hyper_util::rt::TokioTimer::new())
+        .header_read_timeout(PATIENCE)
+        .max_buf_size(64 << 10);
+    server
+}
+
+pub async fn serve(
+    listener: TcpListener,
+    state: Arc<State>,
+    handle: Handle<SocketAddr>,
+) -> std::io::Result<()> {
+    let config = rustls::ServerConfig::builder_with_provider(
+        rustls::crypto::aws_lc_rs::default_provider().into(),
+    );
+    let config = config.with_safe_default_protocol_versions().map_err(std::io::Error::other)?;
+    let config = config.with_no_client_auth().with_cert_resolver(state.certificate.clone());
+    let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(config.into()))
+        .handshake_timeout(PATIENCE)
+        .acceptor(NoDelayAcceptor);
+    let route = |hook| post(move |extract::State(state), body| answer(state, hook, body));
+    let routes = Router::new()
+        .route("/mutate", route(Hook::Mutate))
+        .route("/validate", route(Hook::Validate));
+    let server = impatient(axum_server::from_tcp(listener)?.acceptor(acceptor).handle(handle));
+    server.serve(routes.with_state(state).into_make_service()).await
+}
+
+async fn answer(state: Arc<State>, hook: Hook, body: Body) -> Response {
+    let started = Instant::now();
+    let judged = async { hooks::judge(&state, hook, &body::read(body).await?.bytes).await };
+    let mut response = match judged.await {
+        Ok(review) => {
+            ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], review)
+                .into_response()
+        }
+        Err(Rejection { status, reason, message }) => {
+            state.metrics.failed(reason);
+            // The message may quote the request, so it stays out of the log.
+            tracing::warn!(hook = hook.name(), reason, "a request could not be judged");
+            (status, message + "\n").into_response()
+        }
+    };
+    if state.draining.load(Ordering::Relaxed) {
+        // The API server then dials afresh, and reaches a replica that is staying.
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    state.metrics.answered(hook.name(), started.elapsed());
+    response
+}

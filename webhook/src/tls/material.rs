@@ -1,0 +1,195 @@
+//! The keys and certificates in the webhook's own Secret, and how each step of a rotation changes them.
+
+use anyhow::{Context, Result, ensure};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use jiff::{SignedDuration, Timestamp};
+use rcgen::{
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
+    KeyUsagePurpose,
+};
+use reserve_model::{
+    install::{SECRET, SERVICE},
+    rotation::{self, CA_LIFE, LEAF_LIFE, Step},
+};
+use serde_json::{Value, json};
+use std::time::SystemTime;
+
+const FORMAT: &str = "nodereserve.dev/format";
+const VERSION: &str = "1";
+const ROTATE: &str = "nodereserve.dev/rotate";
+const RETIRED_AT: &str = "nodereserve.dev/previous-ca-retired-at";
+
+/// The whole Secret, so that writing it back keeps what others have put on it.
+#[derive(Clone)]
+pub struct Material(pub Value);
+
+/// A certificate and its key, in PEM.
+type Pair = (String, String);
+
+fn parameters(
+    name: &str,
+    hosts: Vec<String>,
+    life: SignedDuration,
+    now: Timestamp,
+) -> Result<CertificateParams> {
+    let mut parameters = CertificateParams::new(hosts)?;
+    parameters.distinguished_name.push(DnType::CommonName, name);
+    // Backdated, since another API server's clock may be behind.
+    parameters.not_before =
+        SystemTime::from(now.checked_sub(SignedDuration::from_hours(1))?).into();
+    parameters.not_after = SystemTime::from(now.checked_add(life)?).into();
+    Ok(parameters)
+}
+
+fn mint_ca(now: Timestamp) -> Result<Pair> {
+    let mut parameters =
+        parameters(&format!("{SERVICE} CA {:08x}", fastrand::u32(..)), Vec::new(), CA_LIFE, now)?;
+    parameters.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+    parameters.key_usages = vec![KeyUsagePurpose::KeyCertSign];
+    let key = KeyPair::generate()?;
+    Ok((parameters.self_signed(&key)?.pem(), key.serialize_pem()))
+}
+
+impl Material {
+    pub fn new(namespace: &str, now: Timestamp) -> Result<Self> {
+        let metadata = json!({"name": SECRET, "annotations": {FORMAT: VERSION}, "labels": {"app.kubernetes.io/managed-by": SERVICE}});
+        let mut material = Self(
+            json!({"apiVersion": "v1", "kind": "Secret", "type": "kubernetes.io/tls", "metadata": metadata}),
+        );
+        material.put("ca", Some(mint_ca(now)?));
+        material.advance(Step::RenewLeaf, namespace, now)
+    }
+
+    /// The same certificates, for a Secret that was deleted, with a new CA asked for.
+    pub fn restored(&self) -> Self {
+        let mut secret = self.0.clone();
+        json_patch::merge(
+            &mut secret,
+            &json!({"metadata": {"uid": null, "resourceVersion": null, "managedFields": null, "annotations": {ROTATE: "now"}}}),
+        );
+        Self(secret)
+    }
+
+    fn annotation(&self, key: &str) -> Option<&str> {
+        self.0["metadata"]["annotations"][key].as_str()
+    }
+
+    fn text(&self, key: &str) -> Option<String> {
+        String::from_utf8(STANDARD.decode(self.0["data"][key].as_str()?).ok()?).ok()
+    }
+
+    pub fn pair(&self, name: &str) -> Result<Pair> {
+        let pair = self.text(&format!("{name}.crt")).zip(self.text(&format!("{name}.key")));
+        pair.with_context(|| {
+            format!(
+                "Secret {SECRET} lacks {name}.crt or {name}.key: delete it to have it made anew"
+            )
+        })
+    }
+
+    fn put(&mut self, name: &str, pair: Option<Pair>) {
+        let [certificate, key] =
+            [pair.as_ref().map(|pair| &pair.0), pair.as_ref().map(|pair| &pair.1)]
+                .map(|pem| pem.map(|pem| STANDARD.encode(pem)));
+        json_patch::merge(
+            &mut self.0,
+            &json!({"data": {format!("{name}.crt"): certificate, format!("{name}.key"): key}}),
+        );
+    }
+
+    /// Every CA that the API server must trust, as a caBundle.
+    pub fn bundle(&self) -> String {
+        STANDARD.encode(
+            ["ca.crt", "next-ca.crt", "previous-ca.crt"]
+                .into_iter()
+                .filter_map(|key| self.text(key))
+                .collect::<String>(),
+        )
+    }
+
+    pub fn state(&self, published_since: Option<Timestamp>) -> Result<rotation::State> {
+        ensure!(
+            self.annotation(FORMAT).is_none_or(|version| version == VERSION),
+            "Secret {SECRET} has a newer format, and is left alone: upgrade the webhook"
+        );
+        let expiry = |name| {
+            reserve_sync::expiry(self.pair(name)?.0.as_bytes())
+                .with_context(|| format!("{name}.crt is damaged: delete Secret {SECRET}"))
+        };
+        Ok(rotation::State {
+            ca_expires: expiry("ca")?,
+            leaf_expires: expiry("tls").unwrap_or(Timestamp::UNIX_EPOCH),
+            asked: self.annotation(ROTATE).is_some(),
+            has_next: self.pair("next-ca").is_ok(),
+            retired_at: self.annotation(RETIRED_AT).and_then(|time| time.parse().ok()),
+            published_since,
+        })
+    }
+
+    pub fn advance(mut self, step: Step, namespace: &str, now: Timestamp) -> Result<Self> {
+        let change = match step {
+            Step::PrepareCa => {
+                self.put("next-ca", Some(mint_ca(now)?));
+                json!({"metadata": {"annotations": {ROTATE: null}}})
+            }
+            Step::PromoteCa => {
+                let (previous, next) = (self.0["data"]["ca.crt"].clone(), self.pair("next-ca")?);
+                self.put("ca", Some(next));
+                self.put("next-ca", None);
+                self = self.advance(Step::RenewLeaf, namespace, now)?;
+                json!({"data": {"previous-ca.crt": previous}, "metadata": {"annotations": {RETIRED_AT: now}}})
+            }
+            Step::DropPreviousCa => {
+                json!({"data": {"previous-ca.crt": null}, "metadata": {"annotations": {RETIRED_AT: null}}})
+            }
+            Step::RenewLeaf => {
+                // Loopback too, for a webhook that runs beside its API server and is called by URL.
+                let hosts = vec![
+                    format!("{SERVICE}.{namespace}.svc"),
+                    "localhost".into(),
+                    "127.0.0.1".into(),
+                ];
+                let mut parameters = parameters(SERVICE, hosts, LEAF_LIFE, now)?;
+                parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+                parameters.use_authority_key_identifier_extension = true;
+                let ((ca, ca_key), key) = (self.pair("ca")?, KeyPair::generate()?);
+                let leaf = parameters.signed_by(
+                    &key,
+                    &Issuer::from_ca_cert_pem(&ca, KeyPair::from_pem(&ca_key)?)?,
+                )?;
+                self.put("tls", Some((leaf.pem(), key.serialize_pem())));
+                json!({})
+            }
+        };
+        json_patch::merge(&mut self.0, &change);
+        Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn trusts(material: &Material, ca: &str) -> bool {
+        String::from_utf8(STANDARD.decode(material.bundle()).unwrap()).unwrap().contains(ca)
+    }
+
+    #[test]
+    fn the_bundle_holds_both_cas_before_and_after_the_signer_changes() {
+        let now = Timestamp::now();
+        let first = Material::new("ns", now).unwrap();
+        let staged = first.clone().advance(Step::PrepareCa, "ns", now).unwrap();
+        let (old, new) = (first.pair("ca").unwrap().0, staged.pair("next-ca").unwrap().0);
+        assert!(trusts(&staged, &old) && trusts(&staged, &new));
+        assert_eq!(staged.pair("tls").unwrap(), first.pair("tls").unwrap());
+
+        let promoted = staged.advance(Step::PromoteCa, "ns", now).unwrap();
+        assert!(trusts(&promoted, &old) && trusts(&promoted, &new));
+        assert_eq!(promoted.pair("ca").unwrap().0, new);
+        assert_ne!(promoted.pair("tls").unwrap(), first.pair("tls").unwrap());
+
+        let done = promoted.advance(Step::DropPreviousCa, "ns", now).unwrap();
+        assert!(!trusts(&done, &old) && trusts(&done, &new));
+        assert_eq!(rotation::next_step(&done.state(None).unwrap(), now), None);
+    }
+}
