@@ -28,31 +28,24 @@ spec:
   - additionalPrinterColumns:
     - jsonPath: .spec.mode
       name: Mode
-      priority: 0
       type: string
     - jsonPath: .status.nodes
       name: Nodes
-      priority: 0
       type: integer
     - jsonPath: .status.heldNodes
       name: Held
-      priority: 0
       type: integer
     - jsonPath: .status.emptyNodes
       name: Empty
-      priority: 0
       type: integer
     - jsonPath: .status.conditions[?(@.type=="Active")].status
       name: Active
-      priority: 0
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
-      priority: 0
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
-      priority: 0
       type: date
     - jsonPath: .spec.endTime
       name: End
@@ -1149,6 +1142,7 @@ spec:
             - name: POD_NAME
               valueFrom:
                 fieldRef:
+                  apiVersion: v1
                   fieldPath: metadata.name
           ports:
             - name: https

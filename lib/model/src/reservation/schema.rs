@@ -156,21 +156,24 @@ pub(super) fn spec(schema: &mut Schema) {
 pub fn crd() -> Value {
     let mut crd = json!(NodeReservation::crd());
     crd["metadata"]["annotations"] = json!({REVISION_ANNOTATION: REVISION.to_string()});
-    let column = |name: &str, kind: &str, path: &str, priority: u8| json!({"name": name, "type": kind, "jsonPath": path, "priority": priority});
+    let column =
+        |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
+    // The API server drops a priority of 0, and every later apply would see a difference.
+    let wide = |name: &str, path: &str| json!({"name": name, "type": "string", "jsonPath": path, "priority": 1});
     let condition = |name: &str| {
-        column(name, "string", &format!(".status.conditions[?(@.type==\"{name}\")].status"), 0)
+        column(name, "string", &format!(".status.conditions[?(@.type==\"{name}\")].status"))
     };
     let version = &mut crd["spec"]["versions"][0];
     version["additionalPrinterColumns"] = json!([
-        column("Mode", "string", ".spec.mode", 0),
-        column("Nodes", "integer", ".status.nodes", 0),
-        column("Held", "integer", ".status.heldNodes", 0),
-        column("Empty", "integer", ".status.emptyNodes", 0),
+        column("Mode", "string", ".spec.mode"),
+        column("Nodes", "integer", ".status.nodes"),
+        column("Held", "integer", ".status.heldNodes"),
+        column("Empty", "integer", ".status.emptyNodes"),
         condition("Active"),
         condition("Ready"),
-        column("Age", "date", ".metadata.creationTimestamp", 0),
-        column("End", "string", ".spec.endTime", 1),
-        column("Reason", "string", ".spec.reason", 1),
+        column("Age", "date", ".metadata.creationTimestamp"),
+        wide("End", ".spec.endTime"),
+        wide("Reason", ".spec.reason"),
     ]);
     let name =
         format!("size(self.metadata.name) <= 63 && self.metadata.name.matches('^{DNS_LABEL}$')");
