@@ -33,14 +33,10 @@ fn program(name: &str) -> PathBuf {
     path.canonicalize().unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
-fn build() -> Result<PathBuf, String> {
+/// `cargo build` with the features and the profile of this test's own build, so that no dependency is built again.
+pub(crate) fn cargo_build() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(workspace()).args([
-        "build",
-        "--workspace",
-        "--bins",
-        "--message-format=json-render-diagnostics",
-    ]);
+    cargo.current_dir(workspace()).args(["build", "--workspace"]);
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }
@@ -53,7 +49,13 @@ fn build() -> Result<PathBuf, String> {
             cargo.env_remove(name);
         }
     }
-    let outcome = crate::Outcome::of(&mut cargo);
+    cargo
+}
+
+fn build() -> Result<PathBuf, String> {
+    let outcome = crate::Outcome::of(
+        cargo_build().args(["--bins", "--message-format=json-render-diagnostics"]),
+    );
     if outcome.code != 0 {
         return Err(outcome.stderr);
     }

@@ -10,7 +10,7 @@ use crate::binaries::{self, on_path};
 use crate::cluster::NODE_ADDRESS;
 use crate::skip::skip;
 use crate::wait::poll;
-use crate::{Outcome, Sandbox};
+use crate::{Outcome, Sandbox, product};
 
 /// Holds the name of the test in the inner process.
 const INSIDE: &str = "RESERVE_TEST_INSIDE_NODE";
@@ -44,6 +44,8 @@ pub fn run(name: &str, test: impl FnOnce(&RealNode)) {
     for program in ["kubelet", "kube-proxy", "helm"] {
         binaries::find(program);
     }
+    // Named for the inner process, which would otherwise wait for Cargo's lock and could not fetch a crate.
+    let product = product::plugin().parent().unwrap().to_owned();
     let _turn = binaries::lock(&binaries::cache().join("real-node.lock"));
     let sandbox = Sandbox::with_epilogue(REMOVE_CGROUPS);
     let mut inner = sandbox.spawn(
@@ -55,6 +57,7 @@ pub fn run(name: &str, test: impl FnOnce(&RealNode)) {
             .arg(env::current_exe().unwrap())
             .args([name, "--exact", "--include-ignored", "--nocapture"])
             .env(INSIDE, name)
+            .env("RESERVE_TEST_PRODUCT", product)
             .env("NODE_ADDRESS", NODE_ADDRESS)
             .env("TMPDIR", sandbox.folder()),
     );
@@ -63,6 +66,11 @@ pub fn run(name: &str, test: impl FnOnce(&RealNode)) {
     let status = status.unwrap_or_else(|| panic!("{name} ran on the real node for over {LIMIT:?}"));
     assert!(status.success(), "{name} failed on the real node");
     assert!(sandbox.folder().join("passed").exists(), "no test is called {name}");
+}
+
+/// Whether this process is the one that will start the node.
+pub(super) fn is_about_to_enter() -> bool {
+    env::var_os(INSIDE).is_none() && obstacle().is_none()
 }
 
 fn obstacle() -> Option<String> {

@@ -3,6 +3,7 @@
 mod host;
 mod image;
 mod isolation;
+mod webhook_image;
 
 use std::fs;
 use std::ops::Deref;
@@ -14,6 +15,7 @@ use crate::cluster::{NODE_ADDRESS, Shape};
 use crate::objects::condition;
 use crate::{Cluster, Outcome, binaries, kubectl, product};
 pub use isolation::run;
+pub use webhook_image::{WebhookImage, run_with_webhook_image};
 
 /// The node's name.
 pub const NAME: &str = "real-0";

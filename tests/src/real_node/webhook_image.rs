@@ -1,0 +1,92 @@
+//! The webhook's image: the Dockerfile's final stage, around a static build of the code under test.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use serde_json::Value;
+
+use super::{RealNode, asset, isolation};
+use crate::binaries::on_path;
+use crate::skip::skip;
+use crate::{Outcome, product};
+
+/// The name that the manifests use unless told another.
+const NAME: &str = concat!("reserve-webhook:", env!("CARGO_PKG_VERSION"));
+
+/// What the image holds.
+pub struct WebhookImage {
+    pub user: String,
+    /// Every file and folder, from the root.
+    pub files: Vec<String>,
+}
+
+/// [`super::run`], on a node that has the webhook's image. It also needs buildah.
+pub fn run_with_webhook_image(name: &str, test: impl FnOnce(&RealNode, WebhookImage)) {
+    if isolation::is_about_to_enter() {
+        if on_path("buildah").is_none() {
+            return skip("real-node", "it needs buildah");
+        }
+        link_statically();
+    }
+    isolation::run(name, |node| test(node, load(node)));
+}
+
+/// Cargo's build folder, and the name of the profile's folder in it.
+fn build_folder() -> (PathBuf, PathBuf) {
+    let test = env::current_exe().unwrap();
+    let profile = test.ancestors().nth(2).unwrap();
+    (profile.parent().unwrap().into(), profile.file_name().unwrap().into())
+}
+
+/// Compiles only the workspace's own crates again: Cargo keeps what a wrapper made apart from the rest. The result
+/// goes to a target folder of its own, since other tests are running the usual binary.
+fn link_statically() {
+    let (build, _) = build_folder();
+    Outcome::of(
+        product::cargo_build()
+            .args(["--bin", "reserve-webhook"])
+            .env("RUSTC_WORKSPACE_WRAPPER", asset("link-statically.sh"))
+            .env("CARGO_BUILD_BUILD_DIR", &build)
+            .env("CARGO_TARGET_DIR", build.join("static")),
+    )
+    .expect(0);
+}
+
+fn load(node: &RealNode) -> WebhookImage {
+    let folder = tempfile::tempdir_in(node.sandbox().folder()).unwrap();
+    let (folder, (build, profile)) = (folder.path(), build_folder());
+    fs::create_dir(folder.join("context")).unwrap();
+    let binary = build.join("static").join(profile).join("reserve-webhook");
+    fs::copy(binary, folder.join("context/reserve-webhook")).unwrap();
+
+    let buildah = |args: &[&str]| {
+        let mut buildah = Command::new("buildah");
+        buildah.current_dir(folder).arg("--storage-driver=vfs");
+        buildah.arg("--root").arg(folder.join("storage")).arg("--runroot").arg(folder.join("run"));
+        Outcome::of(buildah.args(args)).expect(0)
+    };
+    let dockerfile = format!("--file={}", product::workspace().join("Dockerfile").display());
+    let prebuilt = "--build-arg=BINARY=prebuilt";
+    buildah(&["bud", "--pull-never", &dockerfile, prebuilt, "--tag", NAME, "context"]);
+    buildah(&["push", NAME, &format!("docker-archive:image.tar:{NAME}")]);
+    node.import_image(&folder.join("image.tar"));
+    inspect(folder)
+}
+
+fn inspect(folder: &Path) -> WebhookImage {
+    let tar =
+        |args: &[&str]| Outcome::of(Command::new("tar").current_dir(folder).args(args)).expect(0);
+    let read = |name: &str| -> Value {
+        serde_json::from_slice(&fs::read(folder.join(name)).unwrap()).unwrap()
+    };
+    tar(&["-xf", "image.tar"]);
+    let manifest = &read("manifest.json")[0];
+    let config = read(manifest["Config"].as_str().unwrap());
+    let layers = manifest["Layers"].as_array().unwrap().iter();
+    let listing: String = layers.map(|it| tar(&["-tf", it.as_str().unwrap()]).stdout).collect();
+    WebhookImage {
+        user: config["config"]["User"].as_str().unwrap_or_default().into(),
+        files: listing.lines().map(String::from).collect(),
+    }
+}
