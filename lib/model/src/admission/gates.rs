@@ -34,6 +34,10 @@ pub enum Pass<'a> {
     Exact(&'a Taint),
 }
 
+fn clears(tolerations: &[Toleration], barrier: &[Taint]) -> bool {
+    barrier.iter().all(|taint| Toleration::any(tolerations, taint))
+}
+
 impl Gate {
     fn new(reservation: &Arc<Reservation>, recorded: &Recorded) -> Self {
         let (name, spec) = (reservation.name(), reservation.spec.as_ref().ok());
@@ -99,14 +103,18 @@ impl Gate {
         tolerations: &[Toleration],
         excused: impl Fn(&Taint) -> bool,
     ) -> Option<Pass<'_>> {
-        let tolerated =
-            |barrier: &&Vec<Taint>| barrier.iter().all(|taint| Toleration::any(tolerations, taint));
+        let tolerated = |barrier: &&Vec<Taint>| clears(tolerations, barrier);
         let mut passed = self.barriers.iter().filter(tolerated).flatten().peekable();
         passed.peek()?;
         let exact = |taint: &&Taint| {
             tolerations.iter().any(|t| t.is_exact() && t.tolerates(taint)) && !excused(taint)
         };
         Some(passed.find(exact).map_or(Pass::Broad, Pass::Exact))
+    }
+
+    /// Whether a pod gets past something with the tolerations `new` that it did not with `old`.
+    pub fn is_opened(&self, old: &[Toleration], new: &[Toleration]) -> bool {
+        self.barriers.iter().any(|barrier| clears(new, barrier) && !clears(old, barrier))
     }
 
     /// Whether the pod's own required affinity keeps it off these nodes.

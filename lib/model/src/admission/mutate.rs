@@ -120,13 +120,14 @@ impl Index {
         if missed.is_empty() {
             return missed;
         }
-        let mut updated = pod.clone();
-        updated.spec.tolerations.extend_from_slice(&missed);
-        let admitted = self.gates.admitting(pod, self.namespace_of(pod), now);
-        let passed = self.gates.passed(&updated.spec.tolerations, &admitted, now);
-        let intrudes = passed
-            .iter()
-            .any(|(gate, _)| gate.policy() != StrangerPolicy::Warn && !gate.is_avoided_by(pod));
+        let (old, admitted) =
+            (&pod.spec.tolerations, self.gates.admitting(pod, self.namespace_of(pod), now));
+        let new = [old.as_slice(), &missed].concat();
+        let intrudes = self.gates.passed(&new, &admitted, now).iter().any(|(gate, _)| {
+            gate.policy() != StrangerPolicy::Warn
+                && gate.is_opened(old, &new)
+                && !gate.is_avoided_by(pod)
+        });
         if intrudes { Vec::new() } else { missed }
     }
 }

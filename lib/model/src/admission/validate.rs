@@ -154,8 +154,15 @@ impl Index {
                             verdict.note(gate, WayIn::Toleration(taint.clone()));
                         }
                         _ if gate.is_avoided_by(pod) => {}
-                        _ if old.is_some() => verdict.note(gate, WayIn::Update),
-                        _ => verdict.note(gate, WayIn::Unsteered(gate.elsewhere.key.clone())),
+                        _ => match old.map(|old| &old.spec.tolerations) {
+                            None => {
+                                verdict.note(gate, WayIn::Unsteered(gate.elsewhere.key.clone()))
+                            }
+                            Some(old) if gate.is_opened(old, &pod.spec.tolerations) => {
+                                verdict.note(gate, WayIn::Update)
+                            }
+                            Some(_) => {}
+                        },
                     }
                 }
             }
