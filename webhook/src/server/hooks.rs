@@ -2,7 +2,7 @@
 
 use super::{
     Rejection,
-    review::{Answer, Request, User, malformed},
+    review::{Answer, Request, User, malformed, uid_of_pod_review},
 };
 use crate::State;
 use axum::http::StatusCode;
@@ -84,6 +84,22 @@ pub async fn judge(state: &State, hook: Hook, body: &[u8]) -> Result<Vec<u8>, Re
         }
     };
     Ok(answer.encode(&request.uid))
+}
+
+/// A pod's author decides whether it can be read, so an error, on which a hook may fail open, would
+/// be a way in. Only pods with a toleration or a nodeName are sent to be validated.
+pub fn deny_unjudged(hook: Hook, start: &[u8], rejection: Rejection) -> Result<Vec<u8>, Rejection> {
+    let unreadable =
+        matches!(rejection.status, StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE);
+    let Some(uid) = uid_of_pod_review(start).filter(|_| unreadable && hook == Hook::Validate)
+    else {
+        return Err(rejection);
+    };
+    let denial = format!(
+        "cannot tell whether this pod may use reserved nodes: {}. Make it smaller, or remove its tolerations and spec.nodeName.",
+        rejection.message
+    );
+    Ok(Answer { denial: Some(denial), ..Answer::default() }.encode(uid))
 }
 
 /// One quick attempt, since the API server is waiting for us.

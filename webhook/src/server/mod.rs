@@ -77,18 +77,27 @@ pub async fn serve(
 
 async fn answer(state: Arc<State>, hook: Hook, body: Body) -> Response {
     let started = Instant::now();
-    let judged = async { hooks::judge(&state, hook, &body::read(body).await?.bytes).await };
-    let mut response = match judged.await {
+    let mut read = body::Read::default();
+    let judged = match read.fill(body).await {
+        Ok(()) => hooks::judge(&state, hook, &read.bytes).await,
+        Err(rejection) => Err(rejection),
+    };
+    let judged = judged.or_else(|rejection| {
+        state.metrics.failed(rejection.reason);
+        // The message may quote the request, so it stays out of the log.
+        tracing::warn!(
+            hook = hook.name(),
+            reason = rejection.reason,
+            "a request could not be judged"
+        );
+        hooks::deny_unjudged(hook, &read.bytes, rejection)
+    });
+    let mut response = match judged {
         Ok(review) => {
             ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], review)
                 .into_response()
         }
-        Err(Rejection { status, reason, message }) => {
-            state.metrics.failed(reason);
-            // The message may quote the request, so it stays out of the log.
-            tracing::warn!(hook = hook.name(), reason, "a request could not be judged");
-            (status, message + "\n").into_response()
-        }
+        Err(Rejection { status, message, .. }) => (status, message + "\n").into_response(),
     };
     if state.draining.load(Ordering::Relaxed) {
         // The API server then dials afresh, and reaches a replica that is staying.

@@ -75,6 +75,13 @@ impl<'a, T: Deserialize<'a>> Request<'a, T> {
     }
 }
 
+/// The uid of a pod's review that cannot be parsed, from the way in which the API server starts one.
+pub fn uid_of_pod_review(body: &[u8]) -> Option<&str> {
+    let start = body[..body.len().min(512)].utf8_chunks().next()?.valid();
+    let (uid, rest) = start.split_once(r#""request":{"uid":""#)?.1.split_once('"')?;
+    rest.starts_with(r#","kind":{"group":"","version":"v1","kind":"Pod"}"#).then_some(uid)
+}
+
 /// What a hook has to say. The default lets the object through untouched.
 #[derive(Default)]
 pub struct Answer {
