@@ -12,9 +12,14 @@ use std::{
     collections::HashSet,
     sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
-use tokio::sync::watch;
+use tokio::{
+    sync::watch,
+    time::{Duration, Instant, sleep_until},
+};
 
 const WATCHES: usize = 3;
+/// Lets one list confirm a whole burst of changes.
+const RELIST_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Cache {
@@ -32,6 +37,11 @@ trait Indexed: Watchable {
     const KIND: Kind;
     fn names(index: &Index) -> Vec<String>;
     fn store(cache: &Cache, name: &str, object: Option<Self>);
+
+    /// Whether a list has to confirm what a watch says of it.
+    fn is_in_doubt(&self, _: &Index) -> bool {
+        false
+    }
 }
 
 impl Indexed for Reservation {
@@ -59,6 +69,14 @@ impl Indexed for Reservation {
         }
         index.set_reservation(name, object);
         cache.changed.send_replace(());
+    }
+
+    /// A watch that began before the CRD was upgraded drops the new fields, and nothing resends them.
+    fn is_in_doubt(&self, index: &Index) -> bool {
+        index
+            .catalog()
+            .get(self.name())
+            .is_none_or(|old| old.meta.generation != self.meta.generation)
     }
 }
 
@@ -128,7 +146,16 @@ impl Cache {
     async fn watch<T: Indexed>(&self, api: &Api) {
         let (mut events, mut listed, mut first) =
             (api.watch::<T>(&T::KIND.all()), HashSet::new(), true);
-        while let Some(event) = events.next().await {
+        let mut relist_at = None;
+        loop {
+            let event = tokio::select! {
+                Some(event) = events.next() => event,
+                () = sleep_until(relist_at.unwrap_or_else(Instant::now)), if relist_at.is_some() => {
+                    (events, relist_at) = (api.watch(&T::KIND.all()), None);
+                    continue;
+                }
+                else => return,
+            };
             match event {
                 // The old entries go on serving until the new list is whole.
                 Seen::Relisting => listed.clear(),
@@ -147,7 +174,12 @@ impl Cache {
                         self.synced.send_modify(|count| *count += 1);
                     }
                 }
-                Seen::Changed(object) => T::store(self, &object.meta().name.clone(), Some(object)),
+                Seen::Changed(object) => {
+                    if object.is_in_doubt(&self.read()) {
+                        relist_at.get_or_insert(Instant::now() + RELIST_DELAY);
+                    }
+                    T::store(self, &object.meta().name.clone(), Some(object));
+                }
                 Seen::Deleted(object) => T::store(self, &object.meta().name, None),
                 Seen::Failed { why, .. } => tracing::warn!(
                     kind = T::KIND.plural,
