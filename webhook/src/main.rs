@@ -28,6 +28,8 @@ use std::{
     time::Duration,
 };
 use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 /// What the parts share.
 pub struct State {
@@ -55,9 +57,13 @@ fn main() -> ExitCode {
     let options = Options::parse();
     let logs =
         tracing_subscriber::fmt().with_max_level(options.log_level).with_writer(std::io::stderr);
+    // At debug, the libraries would write five lines for each of ours.
+    let ours = Targets::new()
+        .with_default(options.log_level.min(Level::INFO))
+        .with_target(env!("CARGO_CRATE_NAME"), options.log_level);
     match options.log_format {
-        LogFormat::Json => logs.json().flatten_event(true).init(),
-        LogFormat::Text => logs.init(),
+        LogFormat::Json => logs.json().flatten_event(true).finish().with(ours).init(),
+        LogFormat::Text => logs.finish().with(ours).init(),
     }
     // More threads than this only cost memory on a large node.
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().min(4));
