@@ -78,9 +78,9 @@ pub async fn run(state: Arc<State>, emptiness: Arc<Emptiness>) {
         let rest = (started.elapsed() * 2).max(Duration::from_millis(50));
         let mended = survey.astray.is_empty() || mend(&state, &survey).await;
         // After a write the cache is behind, and a status from it would report drift that is gone.
-        let settled = (survey.astray.is_empty() || !mended)
-            && report(&state, &survey, &emptiness, now).await
-            && mended;
+        let is_behind = mended && !survey.astray.is_empty();
+        let reported = !is_behind && report(&state, &survey, &emptiness, now).await;
+        let settled = mended && reported;
 
         let boundary = survey
             .next_boundary(now)

@@ -3,7 +3,7 @@
 use super::{
     cgroup::Place,
     probe::{Identity, Reading},
-    smi::{Client, Device},
+    smi::Device,
 };
 use crate::{blockers, k8s::Pod};
 use serde::Serialize;
@@ -91,7 +91,7 @@ pub(super) fn trace(
     pods: &[Pod],
     host: Option<&Pod>,
 ) -> (Vec<Process>, Vec<Process>) {
-    let mut listed: Vec<(Option<u32>, Vec<(&Device, &Client)>)> =
+    let mut listed: Vec<(Option<u32>, Vec<_>)> =
         reading.handles.keys().map(|pid| (Some(*pid), Vec::new())).collect();
     let mut place_of: std::collections::HashMap<u32, usize> =
         reading.handles.keys().copied().zip(0..).collect();
