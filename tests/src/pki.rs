@@ -44,7 +44,7 @@ impl Authority {
 }
 
 impl Leaf {
-    pub(crate) fn server_config(&self) -> Arc<rustls::ServerConfig> {
+    pub fn server_config(&self) -> Arc<rustls::ServerConfig> {
         let chain = vec![CertificateDer::from_pem_slice(self.cert.as_bytes()).unwrap()];
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).unwrap();
         let builder = rustls::ServerConfig::builder_with_provider(provider())

@@ -131,10 +131,15 @@ impl Webhook {
         command
     }
 
-    /// Kills the process if it runs, starts it on the same ports, and waits as [`Webhook::start`] does.
-    pub fn restart(&mut self) {
+    /// Kills the process if it runs, and starts it on the same ports.
+    pub fn relaunch(&mut self) {
         self.kill();
         self.process = Some(self.sandbox.spawn("reserve-webhook", &mut self.command()));
+    }
+
+    /// [`Webhook::relaunch`], and waits as [`Webhook::start`] does.
+    pub fn restart(&mut self) {
+        self.relaunch();
         self.until("ready", |webhook| {
             webhook.admin("/readyz").is_some_and(|response| response.is_ok())
         });
