@@ -83,6 +83,10 @@ impl Configuration {
         self.meta.annotations.get("nodereserve.dev/namespace").unwrap_or(NAMESPACE)
     }
 
+    pub fn version(&self) -> Option<&str> {
+        self.meta.labels.get("app.kubernetes.io/version")
+    }
+
     pub fn exemptions(&self) -> Exemptions {
         let mut exemptions = Exemptions::default();
         match self.list("nodereserve.dev/exempt-namespaces") {

@@ -14,6 +14,8 @@ pub mod admission;
 pub mod blockers;
 pub mod drain;
 pub mod gpu;
+pub mod handover;
+pub mod health;
 pub mod hold;
 pub mod input;
 pub mod install;

@@ -64,7 +64,7 @@ fn judge(node: &Node, report: &NodeReport) -> Ranked {
     let cost = doubts.is_empty().then(|| Cost {
         protected_pods: count(&["Protected"]),
         running_work: count(&["EndsWork"]),
-        gpus_held: report.pods.iter().map(|pod| pod.gpus).fold(0, i64::saturating_add),
+        gpus_held: report.gpus(),
         pods_losing_data: count(&["EmptyDir", "LocalVolume"]),
         cpu_millicores: sum(|pod| pod.cpu_millicores),
         memory_bytes: sum(|pod| pod.memory_bytes),

@@ -203,6 +203,12 @@ pub fn phase(reservation: Option<&Reservation>, members: &[Member], now: Timesta
     }
 }
 
+/// Whole days until `deadline`, rounded away from it: 1 on its last day, -1 just after.
+pub fn days_left(deadline: Timestamp, now: Timestamp) -> i64 {
+    let seconds = deadline.duration_since(now).as_secs();
+    seconds.signum() * seconds.unsigned_abs().div_ceil(86_400) as i64
+}
+
 /// The command that moves a reservation on, if one does.
 pub fn next_command(
     name: &str,

@@ -71,14 +71,22 @@ pub fn quoted(text: &str) -> String {
     }
 }
 
-/// `text` on one line, with every character that could steer a terminal or reorder a line spelled out.
+/// Whether `c` could steer a terminal, or hide or reorder text.
+pub fn is_hazard(c: char) -> bool {
+    let invisible = matches!(
+        c,
+        '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}'..='\u{2069}' | '\u{feff}'
+    );
+    c.is_control() || invisible || matches!(c, '\u{2028}'..='\u{202e}')
+}
+
+/// `text` on one line, with every hazard spelled out.
 pub fn inert(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        let invisible = matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
         match c {
             '\n' | '\t' => safe.push(' '),
-            _ if c.is_control() || invisible => safe.extend(c.escape_unicode()),
+            _ if is_hazard(c) => safe.extend(c.escape_unicode()),
             _ => safe.push(c),
         }
     }

@@ -122,6 +122,11 @@ impl Workload {
         }
     }
 
+    /// Labels with which a pod matches.
+    pub fn labels(self) -> &'static [(&'static str, &'static str)] {
+        self.signatures().next().map_or(&[], |row| row.labels)
+    }
+
     /// What a pod needs in order to match, for `explain`.
     pub fn needs(self) -> String {
         match self {

@@ -8,7 +8,7 @@ mod survey;
 mod tests;
 
 pub use finding::{Consent, Finding, Scratch};
-pub(crate) use people::user;
+pub use people::user;
 pub use room::{Load, homeless};
 pub use survey::{Context, Residents, blocks};
 
@@ -31,7 +31,8 @@ pub struct Report {
 #[serde(rename_all = "camelCase")]
 pub struct NodeReport {
     pub name: String,
-    pub ready: bool,
+    /// `None` for a node that is known only by name.
+    pub ready: Option<bool>,
     /// `None` when its pods could not be listed: that is unknown, never empty.
     pub empty: Option<bool>,
     pub pods: Vec<PodReport>,
@@ -73,7 +74,17 @@ impl NodeReport {
         let empty = pods.as_ref().map(|pods| !pods.iter().any(|pod| pod.blocking));
         let mut pods = pods.unwrap_or_default();
         pods.sort_unstable_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
-        Self { name: node.name().into(), ready: node.status.ready, empty, pods }
+        Self {
+            name: node.name().into(),
+            ready: (*node != Node::named(node.name())).then_some(node.status.ready),
+            empty,
+            pods,
+        }
+    }
+
+    /// GPUs held by any of its pods.
+    pub fn gpus(&self) -> i64 {
+        self.pods.iter().map(|pod| pod.gpus).fold(0, i64::saturating_add)
     }
 
     pub fn blocking(&self) -> impl Iterator<Item = &PodReport> {

@@ -63,12 +63,18 @@ impl Residents {
         pods
     }
 
-    /// Whether any pod has a ResourceClaim, which may be for a GPU.
-    pub fn has_claims(&self) -> bool {
+    /// The pods that have a ResourceClaim, which may be for a GPU.
+    pub fn claiming(&self) -> Vec<&Pod> {
         self.nodes
             .values()
             .flat_map(|(_, pods)| pods)
-            .any(|pod| !pod.spec.resource_claims.is_empty())
+            .filter(|pod| !pod.spec.resource_claims.is_empty())
+            .collect()
+    }
+
+    /// The pods of `node` that may block; `None` if they are unknown.
+    pub fn on(&self, node: &str) -> Option<&[Pod]> {
+        self.nodes.get(node).map(|(_, pods)| pods.as_slice())
     }
 }
 

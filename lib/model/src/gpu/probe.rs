@@ -3,8 +3,21 @@
 use crate::words;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A POSIX shell script. Its header gives its arguments.
-pub const SCRIPT: &str = include_str!("probe.sh");
+const SCRIPT: &str = include_str!("probe.sh");
+
+/// The command that runs the probe, giving nvidia-smi `seconds`. With `host_root`, it is the host's nvidia-smi.
+pub fn command(seconds: u64, host_root: Option<&str>) -> Vec<String> {
+    // Exec carries the command in a URL, and proxies limit those.
+    let script = words::join(
+        SCRIPT.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')),
+        "\n",
+    );
+    ["sh", "-c", &script, "reserve-probe", &seconds.to_string()]
+        .into_iter()
+        .chain(host_root)
+        .map(String::from)
+        .collect()
+}
 
 /// More output than this is not read. A node with eight GPUs prints about 0.5 MiB.
 pub const MAX_BYTES: usize = 8 << 20;
@@ -19,7 +32,7 @@ pub struct Reading {
     pub own_cgroups: Vec<String>,
     /// Whether the scan of handles found the one that the probe holds itself.
     pub scan_works: bool,
-    /// Complaints about processes whose handles could not be read.
+    /// The PIDs whose handles could not be read.
     pub unread: Vec<String>,
     /// By PID, the devices that it has open. None, for a process that only has one mapped.
     pub handles: BTreeMap<u32, BTreeSet<String>>,

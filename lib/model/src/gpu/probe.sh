@@ -3,9 +3,12 @@
 #   probe.sh SECONDS [HOST_ROOT]
 # With HOST_ROOT it runs the host's nvidia-smi; without, the one in this container.
 # Every line starts with a word of ours, so that no process or file name can pose as a line.
+# shellcheck disable=SC2010,SC2013,SC2015 # one ls for all processes, where a loop would fork for each
 limit=$1
 root=${2:-}
 export LC_ALL=C
+# A pod's log would mix complaints into the report. What fails leaves a gap, and a gap is unknown.
+exec 2>/dev/null
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 devices='/dev/(nvidia|kfd|dri/renderD|accel/)'
 
@@ -15,35 +18,35 @@ sed 's/^/self /' /proc/self/cgroup
 # Open handles. This shell holds /dev/zero, to prove that the scan can see a handle at all.
 exec 9</dev/zero
 plain=
-ls -q / >/dev/null 2>&1 && plain=-q
+ls -q / >/dev/null && plain=-q
 set -- /proc/[0-9]*/fd
 # A process whose first thread has ended lists its handles only under the others.
-for status in $(grep -l '^State:.Z' /proc/[0-9]*/status 2>/dev/null); do
+for status in $(grep -l '^State:.Z' /proc/[0-9]*/status); do
   set -- "$@" "${status%/status}"/task/*/fd
 done
 handles=$(ls -ln $plain "$@" /proc/$$/fd 2>&1 | grep -E "^/proc/|^ls:| 9 -> /dev/zero\$| -> .*$devices" |
   while IFS= read -r line; do
     case $line in
       ls:*'No such '*) ;;
-      ls:*) echo "unread $line" ;;
+      ls:*) line=${line#*/proc/} && echo "unread ${line%%/*}" ;;
       /proc/*) pid=${line#/proc/} && pid=${pid%%/*} ;;
       *' 9 -> /dev/zero') [ "$pid" = $$ ] && echo canary ;;
-      *) echo "handle $pid ${line#* -> }" ;;
+      *) printf 'handle %s %s\n' "$pid" "${line#* -> }" ;;
     esac
   done
   # A mapping keeps a device in use after its handle is closed.
-  grep -lE " /([^ ]*/)?${devices#/}" /proc/[0-9]*/maps 2>/dev/null | sed 's|^/proc/\([0-9]*\)/.*|mapping \1|'
+  grep -lE " /([^ ]*/)?${devices#/}" /proc/[0-9]*/maps | sed 's|^/proc/\([0-9]*\)/.*|mapping \1|'
   for client in /sys/class/kfd/kfd/proc/[0-9]*; do
     [ -e "$client" ] && echo "handle ${client##*/} /dev/kfd"
   done)
 exec 9<&-
-printf '%s\n' "$handles"
+printf '%s\n' "$handles" | sort -u
 
 describe() {
   for pid in $(printf '%s\n' "$1" | sort -u); do
-    sed "s/^/cgroup $pid /" "/proc/$pid/cgroup" 2>/dev/null
-    sed "s/^/comm $pid /" "/proc/$pid/comm" 2>/dev/null
-    readlink "/proc/$pid/exe" 2>/dev/null | sed "s/^/exe $pid /"
+    sed "s/^/cgroup $pid /" "/proc/$pid/cgroup"
+    sed "s/^/comm $pid /" "/proc/$pid/comm"
+    readlink "/proc/$pid/exe" | sed "s/^/exe $pid /"
   done
 }
 describe "$(printf '%s\n' "$handles" | sed -n 's/^handle \([0-9]*\) .*/\1/p; s/^mapping //p')"
@@ -54,12 +57,12 @@ for device in /sys/bus/pci/devices/*; do
   case $vendor:$class in
     0x10de:0x03*) [ -e "$device/physfn" ] || echo "pci ${device##*/}" ;;
   esac
-done 2>/dev/null
+done
 for device in "$root"/dev/dri/renderD* "$root"/dev/accel/*; do
   [ -e "$device" ] || continue
   vendor='' used=''
   sysfs=/sys/class/drm/${device##*/}/device
-  { read -r vendor <"$sysfs/vendor" && read -r used <"$sysfs/mem_info_vram_used"; } 2>/dev/null
+  read -r vendor <"$sysfs/vendor" && read -r used <"$sysfs/mem_info_vram_used"
   echo "device ${device#"$root"} ${vendor:--} ${used:--}"
 done
 
@@ -79,7 +82,7 @@ fi
 if [ $# = 0 ]; then
   echo "smi-absent"
 else
-  timeout -s KILL 5 true 2>/dev/null && set -- timeout -s KILL "$limit" "$@"
+  timeout -s KILL 5 true && set -- timeout -s KILL "$limit" "$@"
   report=$("$@" -q -x 2>&1 </dev/null)
   status=$?
   # A process's name may be its whole command line: its arguments never leave the node.

@@ -47,6 +47,12 @@ pub struct Gpu {
     pub mig_devices: usize,
 }
 
+impl NodeVerdict {
+    pub fn unknown(name: &str, why: String) -> Self {
+        Self { name: name.into(), reasons: vec![why], ..Self::default() }
+    }
+}
+
 /// What the API says of one node.
 #[derive(Debug, Clone, Copy)]
 pub struct Evidence<'a> {

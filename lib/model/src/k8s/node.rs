@@ -46,6 +46,11 @@ const POOLS: [&str; 6] = [
 ];
 
 impl Node {
+    /// A node of which only the name is known.
+    pub fn named(name: &str) -> Self {
+        Self { meta: Meta { name: name.into(), ..Meta::default() }, ..Self::default() }
+    }
+
     pub fn name(&self) -> &str {
         &self.meta.name
     }

@@ -1,6 +1,6 @@
 //! The checks before any write: what is refused, what needs `--accept-risk`, and what is only warned of.
 
-use super::stranded;
+use super::{rivals, stranded};
 use crate::{
     blockers::Load,
     hold::{self, Change, Obstacle},
@@ -70,60 +70,11 @@ impl Capacity {
 }
 
 impl Surroundings<'_> {
-    /// Why `spec` cannot be had beside what else is stored. Also run after the write, since another
-    /// admin may have stored a rival in between.
-    pub fn rivals(
-        name: &str,
-        spec: &Spec,
-        nodes: &[Node],
-        catalog: &Catalog,
-        now: Timestamp,
-    ) -> Vec<String> {
-        let mut contested: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        let unheld = |node: &&Node| !hold::traces(node).iter().any(|holder| holder == name);
-        let own = catalog.with(name, Some(Reservation { spec: Ok(spec.clone()), ..named(name) }));
-        for node in nodes.iter().filter(|_| spec.mode == Mode::Dedicated) {
-            let claims: Vec<_> =
-                own.selecting(node).filter(|(_, theirs)| !theirs.spares(node)).collect();
-            if !claims.iter().any(|(each, _)| each.name() == name) {
-                continue;
-            }
-            for (other, theirs) in claims.into_iter().filter(|(other, _)| other.name() != name) {
-                // A node that we hold stays ours against a newcomer, but not against a booked window.
-                if theirs.mode == Mode::Dedicated
-                    && spec.overlaps(theirs, now)
-                    && (unheld(&node) || !theirs.has_started(now))
-                {
-                    contested
-                        .entry(catalog.get(other.name()).map_or("", Reservation::name))
-                        .or_default()
-                        .push(node.name());
-                }
-            }
-        }
-        let same_pool = catalog.iter().filter(|other| {
-            other.name() != name
-                && other.spec.as_ref().is_ok_and(|theirs| {
-                    let both = [spec, theirs]
-                        .iter()
-                        .all(|each| each.mode == Mode::Dedicated && each.nodes.selector.is_some());
-                    both && theirs.nodes == spec.nodes && spec.overlaps(theirs, now)
-                })
-        });
-        same_pool.for_each(|other| _ = contested.entry(other.name()).or_default());
-        let refusal = |(holder, nodes): (&str, Vec<&str>)| {
-            let nodes = if nodes.is_empty() { "this pool".into() } else { words::some(nodes, 5) };
-            format!(
-                "Reservation {holder} has already dedicated {nodes}. Choose other nodes or times, or free them with `kubectl reserve release {holder}`."
-            )
-        };
-        contested.into_iter().map(refusal).collect()
-    }
-
     /// What storing `spec` under `name` would do.
     pub fn assess(&self, name: &str, spec: &Spec) -> Assessment {
         let stored = self.catalog.get(name);
-        let mut draft = stored.cloned().unwrap_or_else(|| named(name));
+        let old = stored.and_then(|stored| stored.spec.as_ref().ok());
+        let mut draft = stored.cloned().unwrap_or_else(|| Reservation::draft(name, spec));
         draft.meta.creation_timestamp.get_or_insert(self.now);
         draft.spec = Ok(spec.clone());
         let (catalog, at) = (self.catalog.with(name, Some(draft)), spec.first_moment(self.now));
@@ -139,7 +90,7 @@ impl Surroundings<'_> {
         review.result.members = members.iter().map(|node| node.name().into()).collect();
         review.result.changes =
             pairs.iter().filter_map(|(before, after)| Change::between(before, after)).collect();
-        let rivals = Self::rivals(name, spec, self.nodes, self.catalog, self.now);
+        let rivals = rivals(name, spec, old, self.nodes, self.catalog, self.now);
         // Only what this command adds is weighed, so that editing a reason is never refused.
         let is_new = |node: &&Node| !is_member(self.catalog, node);
         review.obstacles(&members, &plans, rivals, &is_new);
@@ -169,20 +120,11 @@ impl Surroundings<'_> {
         }
 
         review.daemon_sets(&self.daemon_sets, &pairs);
-        review.times(
-            stored.and_then(|stored| stored.spec.as_ref().ok()),
-            &self.controller,
-            self.now,
-        );
+        review.times(old, &self.controller, self.now);
         review.webhook(&self.webhook, &self.controller);
         review.platform(&pairs, stored);
         review.result
     }
-}
-
-fn named(name: &str) -> Reservation {
-    let meta = crate::k8s::Meta { name: name.into(), ..Default::default() };
-    Reservation { meta, spec: Err(String::new()), status: Default::default() }
 }
 
 struct Review<'a> {

@@ -8,7 +8,7 @@ use crate::{
     words,
 };
 use jiff::Timestamp;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 /// `--nodes`, `--nodes-from` or `-l`.
 #[derive(Debug, Clone)]
@@ -103,18 +103,17 @@ pub fn eligible(
 pub fn pick(
     count: usize,
     members: &[String],
-    ranked: &[Ranked],
+    ranked: Vec<Ranked>,
     skipped: &[(String, String)],
-) -> Result<Vec<String>, Invalid> {
+) -> Result<Vec<Ranked>, Invalid> {
     let Some(wanted) = count.checked_sub(members.len()) else {
         invalid!(
             "it already has {}, and --count never drops one: use `kubectl reserve release NAME --nodes ...`",
             words::count(members.len(), "node")
         );
     };
-    let members: HashSet<_> = members.iter().collect();
-    let (unknown, known): (Vec<_>, Vec<_>) =
-        ranked.iter().filter(|node| !members.contains(&node.name)).partition(|node| node.unknown);
+
+    let (unknown, known): (Vec<_>, Vec<_>) = ranked.into_iter().partition(|node| node.unknown);
     if known.len() < wanted {
         let unknown = unknown
             .iter()
@@ -130,5 +129,5 @@ pub fn pick(
             known.len()
         );
     }
-    Ok(known.into_iter().take(wanted).map(|node| node.name.clone()).collect())
+    Ok(known.into_iter().take(wanted).collect())
 }

@@ -4,6 +4,8 @@ mod checks;
 mod choose;
 mod daemons;
 mod draft;
+mod release;
+mod rivals;
 #[cfg(test)]
 mod tests;
 
@@ -11,3 +13,5 @@ pub use checks::{Assessment, Capacity, Concern, Surroundings};
 pub use choose::{Choice, eligible, pick};
 pub use daemons::{Stranded, stranded};
 pub use draft::{Request, changed_fields};
+pub use release::Release;
+pub use rivals::rivals;

@@ -41,6 +41,15 @@ impl Reservation {
         &self.meta.name
     }
 
+    /// One that is not stored yet.
+    pub fn draft(name: &str, spec: &Spec) -> Self {
+        Self {
+            meta: Meta { name: name.into(), ..Meta::default() },
+            spec: Ok(spec.clone()),
+            status: Status::default(),
+        }
+    }
+
     /// The object as it is sent to the API server, or kept in Git.
     pub fn manifest(name: &str, spec: &Spec) -> Value {
         json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec})
@@ -94,6 +103,14 @@ impl Catalog {
 
     pub fn get(&self, name: &str) -> Option<&Reservation> {
         Some(&self.all[self.all.binary_search_by(|each| each.name().cmp(name)).ok()?])
+    }
+
+    /// Whether any admit rule has a namespace selector.
+    pub fn reads_namespace_labels(&self) -> bool {
+        self.iter()
+            .flat_map(|each| &each.spec)
+            .flat_map(|spec| &spec.admit)
+            .any(|rule| rule.namespace_selector.is_some())
     }
 
     /// The catalog as it would be with `name` replaced, or deleted when there is no replacement.

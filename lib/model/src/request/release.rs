@@ -1,0 +1,207 @@
+//! What giving nodes back will do.
+
+use crate::{
+    Invalid,
+    hold::{self, Change, Step, record::Record},
+    invalid,
+    k8s::{Node, Pod},
+    reservation::{Catalog, Handover, Placement, Reservation, Spec, held_label},
+    words,
+};
+use jiff::Timestamp;
+use std::collections::{BTreeMap, HashSet};
+
+#[derive(Debug, Default)]
+pub struct Release {
+    pub deleted: Vec<Reservation>,
+    /// A reservation that keeps some nodes, and its new spec.
+    pub shrunk: Option<(Reservation, Spec)>,
+    pub changes: Vec<Change>,
+    /// The evidence that goes with the released nodes.
+    pub handovers: Vec<Handover>,
+    pub stays: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Nodes whose record this version must not touch, each with why.
+    pub stuck: Vec<String>,
+    /// `None` for every reservation.
+    name: Option<String>,
+    /// `None` for every node.
+    only: Option<HashSet<String>>,
+}
+
+impl Release {
+    /// Releases `name`, or all reservations, from the nodes `only`, or all of them.
+    pub fn plan(
+        name: Option<&str>,
+        only: Option<&[String]>,
+        remove_adopted: bool,
+        nodes: &[Node],
+        catalog: &Catalog,
+        now: Timestamp,
+    ) -> Result<Self, Invalid> {
+        let mut plan = Self {
+            name: name.map(String::from),
+            only: only.map(|only| only.iter().cloned().collect()),
+            ..Self::default()
+        };
+        let stored: Vec<&Reservation> = catalog
+            .iter()
+            .map(|each| &**each)
+            .filter(|each| name.is_none_or(|name| name == each.name()))
+            .collect();
+        match (only.zip(name), &stored[..]) {
+            (None, _) => plan.deleted = stored.iter().copied().cloned().collect(),
+            (Some((only, name)), [stored]) => plan.shrink(name, stored, only, nodes)?,
+            (Some((_, name)), _) => invalid!(
+                "reservation {name} is already deleted, so all its nodes are to be freed: leave out --nodes"
+            ),
+        }
+        let after: Catalog = (catalog
+            .iter()
+            .filter(|each| !plan.deleted.iter().any(|gone| gone.name() == each.name())))
+        .map(|each| match &plan.shrunk {
+            Some((stored, spec)) if stored.name() == each.name() => {
+                Reservation { spec: Ok(spec.clone()), ..stored.clone() }.into()
+            }
+            _ => each.clone(),
+        })
+        .collect();
+        let mut kept: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        for node in
+            nodes.iter().filter(|node| !plan.holders_leaving(node).is_empty()).collect::<Vec<_>>()
+        {
+            plan.stuck.extend(Record::of(node).err().map(|why| format!("{}: {why}", node.name())));
+            let freed = hold::plan(
+                &if remove_adopted { plan.disown(node) } else { node.clone() },
+                &after,
+                now,
+            );
+            let change = Change::between(node, &freed.node);
+            for step in change.iter().flat_map(|change| &change.steps) {
+                if let Step::Keep(mark) = step
+                    && !mark.starts_with("annotation")
+                {
+                    kept.entry(format!("The {mark} was there first, and was only adopted"))
+                        .or_default()
+                        .push(node.name());
+                }
+            }
+            freed.record.holders.keys().for_each(|other| {
+                kept.entry(format!("Reservation {other} also holds these"))
+                    .or_default()
+                    .push(node.name())
+            });
+            plan.changes.extend(change);
+        }
+        plan.stays = kept
+            .into_iter()
+            .map(|(what, nodes)| format!("{what}: {}", words::some(nodes, 10)))
+            .collect();
+        for reservation in stored {
+            let proofs =
+                reservation.status.handovers.iter().filter(|proof| {
+                    plan.only.as_ref().is_none_or(|only| only.contains(&proof.node))
+                });
+            plan.handovers.extend(proofs.cloned().collect::<Vec<_>>());
+            let warning = |tool| {
+                format!(
+                    "{tool} tracks reservation {}, and may bring it back. Remove it at its source too.",
+                    reservation.name()
+                )
+            };
+            plan.warnings.extend(reservation.tracked_by().map(warning));
+        }
+        let reopened = plan
+            .handovers
+            .iter()
+            .filter(|proof| nodes.iter().any(|node| node.meta.uid == proof.uid));
+        let reopened = words::some(reopened.map(|proof| &proof.node), 5);
+        plan.warnings.extend((!reopened.is_empty()).then(|| {
+            format!("Handed over, still in the cluster, and so open to pods again: {reopened}.")
+        }));
+        Ok(plan)
+    }
+
+    fn shrink(
+        &mut self,
+        name: &str,
+        stored: &Reservation,
+        only: &[String],
+        nodes: &[Node],
+    ) -> Result<(), Invalid> {
+        let mut spec = stored.spec.clone().map_err(|why| Invalid(format!("reservation {name} is unreadable ({why}): release all of it, or upgrade this plugin")))?;
+        if let Some(selector) = &spec.nodes.selector {
+            invalid!(
+                "reservation {name} follows the selector {selector}, and would take the nodes again: change their labels, or release all of it"
+            );
+        }
+        // A node that an interrupted run has dropped from the spec still has its marks.
+        let marked = |wanted: &String| {
+            nodes.iter().any(|node| node.name() == wanted && !self.holders_leaving(node).is_empty())
+        };
+        let strange = words::some(
+            only.iter().filter(|node| !spec.nodes.names.contains(node) && !marked(node)),
+            5,
+        );
+        if !strange.is_empty() {
+            invalid!(
+                "reservation {name} does not have {strange}: its nodes are {}",
+                words::some(&spec.nodes.names, 10)
+            );
+        }
+        spec.nodes.names.retain(|node| !only.contains(node));
+        if spec.nodes.names.is_empty() {
+            self.only = None;
+            self.deleted.push(stored.clone());
+        } else {
+            self.shrunk = Some((stored.clone(), spec));
+        }
+        Ok(())
+    }
+
+    fn holders_leaving(&self, node: &Node) -> Vec<String> {
+        let mut holders = hold::traces(node);
+        holders.retain(|holder| {
+            self.name.as_ref().is_none_or(|name| name == holder)
+                && self.only.as_ref().is_none_or(|only| only.contains(node.name()))
+        });
+        holders
+    }
+
+    /// `node` with what the leaving reservations adopted marked as theirs to remove.
+    pub fn disown(&self, node: &Node) -> Node {
+        self.holders_leaving(node)
+            .iter()
+            .fold(node.clone(), |node, holder| hold::disown_adopted(&node, holder))
+    }
+
+    /// The labels that pods were made to require, and that no node will have.
+    fn lost_labels(&self) -> impl Iterator<Item = String> {
+        let requires = |spec: &Spec| {
+            spec.nodes.selector.is_none()
+                && spec.admit.iter().any(|rule| rule.placement == Some(Placement::Require))
+        };
+        self.deleted
+            .iter()
+            .filter(move |each| each.spec.as_ref().is_ok_and(requires))
+            .map(|each| held_label(each.name()))
+    }
+
+    pub fn may_strand_pods(&self) -> bool {
+        self.lost_labels().next().is_some()
+    }
+
+    pub fn strands(&self, pod: &Pod) -> bool {
+        let conditions = || {
+            pod.spec
+                .required_affinity()
+                .into_iter()
+                .flat_map(|required| &required.terms)
+                .flat_map(|term| &term.match_expressions)
+        };
+        !pod.is_finished()
+            && self.lost_labels().any(|label| {
+                conditions().any(|each| each.key == label && each.operator == "Exists")
+            })
+    }
+}

@@ -1,0 +1,61 @@
+//! Two Dedicated reservations with overlapping times may not share a node.
+
+use crate::{
+    k8s::Node,
+    reservation::{Catalog, Mode, Reservation, Spec},
+    words,
+};
+use jiff::Timestamp;
+use std::collections::BTreeMap;
+
+/// A refusal for each reservation that `spec` would newly contest a node with. A contest that `old`,
+/// the stored spec, already had is the node-state function's to settle.
+pub fn rivals(
+    name: &str,
+    spec: &Spec,
+    old: Option<&Spec>,
+    nodes: &[Node],
+    catalog: &Catalog,
+    now: Timestamp,
+) -> Vec<String> {
+    let clashes = |own: &Spec, theirs: &Spec| {
+        own.mode == Mode::Dedicated && theirs.mode == Mode::Dedicated && own.overlaps(theirs, now)
+    };
+    let [new, old] = [Some(spec), old].map(|spec| {
+        spec.map(|spec| Reservation::draft(name, spec)).into_iter().collect::<Catalog>()
+    });
+    let mut contested: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for node in nodes {
+        for (other, theirs) in catalog
+            .selecting(node)
+            .filter(|(other, theirs)| other.name() != name && !theirs.spares(node))
+        {
+            let contests = |own: &Catalog| {
+                own.selecting(node).any(|(_, own)| !own.spares(node) && clashes(own, theirs))
+            };
+            if contests(&new) && !contests(&old) {
+                contested.entry(other.name()).or_default().push(node.name());
+            }
+        }
+    }
+    // Two reservations of one pool clash even while it has no node.
+    for (other, theirs) in catalog
+        .iter()
+        .filter(|other| other.name() != name)
+        .filter_map(|other| Some((other, other.spec.as_ref().ok()?)))
+    {
+        let same_pool = |own: &Spec| {
+            own.nodes.selector.is_some() && own.nodes == theirs.nodes && clashes(own, theirs)
+        };
+        if same_pool(spec) && !old.iter().flat_map(|old| &old.spec).any(same_pool) {
+            contested.entry(other.name()).or_default();
+        }
+    }
+    let refusal = |(holder, nodes): (&str, Vec<&str>)| {
+        let nodes = if nodes.is_empty() { "this pool".into() } else { words::some(nodes, 5) };
+        format!(
+            "Reservation {holder} has already dedicated {nodes}. Choose other nodes or times, or free them with `kubectl reserve release {holder}`."
+        )
+    };
+    contested.into_iter().map(refusal).collect()
+}

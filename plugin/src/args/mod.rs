@@ -1,0 +1,83 @@
+//! Flags that several verbs share, and the files that they name.
+
+mod connection;
+pub mod documents;
+pub mod file;
+mod nodes;
+
+pub use connection::Connection;
+pub use nodes::{NodeNames, Nodes};
+
+use crate::render::Format;
+use anyhow::{Result, ensure};
+use clap::{
+    ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use reserve_model::{Invalid, input, k8s::is_dns_label, words};
+use std::{str::FromStr, time::Duration};
+
+/// The formats of a verb that does something.
+#[derive(clap::Args)]
+pub struct DataOutput {
+    /// How to print the result
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text", value_parser = formats(&["text", "wide", "json", "yaml"]))]
+    pub format: Format,
+}
+
+/// The formats of a verb that reports on nodes.
+#[derive(clap::Args)]
+pub struct ReportOutput {
+    /// How to print the result
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text")]
+    pub format: Format,
+}
+
+fn formats(names: &'static [&'static str]) -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(names).try_map(|name| Format::from_str(&name, true))
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum DryRun {
+    None,
+    Client,
+    Server,
+}
+
+#[derive(clap::Args)]
+pub struct DryRunFlag {
+    /// Show what would change, and write nothing. With `server`, the API server also checks each write
+    #[arg(long, value_name = "HOW", num_args = 0..=1, require_equals = true, default_value = "none", default_missing_value = "client")]
+    pub dry_run: DryRun,
+}
+
+impl DryRunFlag {
+    pub fn is_set(&self) -> bool {
+        self.dry_run != DryRun::None
+    }
+}
+
+/// Parses each value of a flag.
+pub fn each<T: FromStr<Err = Invalid>>(values: &[String]) -> Result<Vec<T>, Invalid> {
+    values.iter().map(|value| value.parse()).collect()
+}
+
+/// A timeout, where 0 is none.
+pub fn timeout(text: &str) -> Result<Duration, Invalid> {
+    const NEVER: Duration = Duration::from_secs(10 * 365 * 86_400);
+    let length = input::duration(text)?.unsigned_abs();
+    Ok(if length.is_zero() { NEVER } else { length })
+}
+
+/// A reservation's name, also as `kubectl get -o name` prints it.
+pub fn reservation_name(text: &str) -> Result<&str> {
+    let kinds =
+        ["nres/", "nodereservation/", "nodereservations/", "nodereservation.nodereserve.dev/"];
+    let name = kinds.iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text);
+    ensure!(
+        is_dns_label(name),
+        "{} cannot name a reservation: use at most 63 lower-case letters, digits and '-'. Nodes go after --nodes",
+        words::quoted(text)
+    );
+    Ok(name)
+}

@@ -1,0 +1,60 @@
+//! Flags that choose nodes.
+
+use super::{documents, file};
+use anyhow::{Context, Result, ensure};
+use reserve_model::{input::node_names, k8s::Named, request::Choice};
+use std::path::PathBuf;
+
+const MAX_LIST_BYTES: u64 = 64 << 20;
+
+#[derive(clap::Args)]
+pub struct NodeNames {
+    /// Nodes by name: a,b or node/a or 'wrk-[94-96,101]'
+    #[arg(long, value_name = "NAMES", alias = "node")]
+    nodes: Vec<String>,
+    /// Nodes from a file, or - for stdin: names, or the output of `kubectl get nodes`
+    #[arg(long, value_name = "FILE")]
+    nodes_from: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct Nodes {
+    #[command(flatten)]
+    names: NodeNames,
+    /// Nodes by label, as in kubectl
+    #[arg(short = 'l', long, conflicts_with_all = ["nodes", "nodes_from"])]
+    selector: Option<String>,
+}
+
+impl NodeNames {
+    /// `None` if neither flag was given. A flag that names no node is an error, never "all of them".
+    pub fn read(&self) -> Result<Option<Vec<String>>> {
+        if self.nodes.is_empty() && self.nodes_from.is_none() {
+            return Ok(None);
+        }
+        let mut names = node_names(&self.nodes.join("\n"))?;
+        if let Some(path) = &self.nodes_from {
+            let mut text = file::read(path, MAX_LIST_BYTES)?;
+            if text.trim_start().starts_with(['{', '['])
+                || text.lines().any(|line| line.starts_with("apiVersion:"))
+            {
+                let nodes = documents::Documents::parse(path, &text)?.of_kind::<Named>("Node")?;
+                text = reserve_model::words::join(nodes.iter().map(|node| &node.meta.name), "\n");
+            }
+            let more = node_names(&text).with_context(|| format!("in {}", file::title(path)))?;
+            let given = names.clone();
+            names.extend(more.into_iter().filter(|name| !given.contains(name)));
+        }
+        ensure!(!names.is_empty(), "the list of nodes is empty: name at least one");
+        Ok(Some(names))
+    }
+}
+
+impl Nodes {
+    pub fn choice(&self) -> Result<Option<Choice>> {
+        match &self.selector {
+            Some(selector) => Ok(Some(Choice::Selector(selector.parse()?))),
+            None => Ok(self.names.read()?.map(Choice::Names)),
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The verbs, and their help.
+
+use crate::{args::Connection, command::*};
+use clap::{Parser, Subcommand};
+use std::ffi::OsString;
+
+const HELP: &str = "\
+{about}
+
+{usage-heading} {usage}
+
+Reserve nodes:
+  taint     Dedicate nodes to some pods, or close them with a taint
+  cordon    Close nodes to new pods
+  release   Give nodes back, as they were
+  status    Show each node's state, and the next command to run
+  sync      Apply every reservation once, where no controller runs
+
+Empty nodes and hand them over:
+  rank      Order nodes by how little it would disrupt to empty them
+  blockers  Show the pods that are still on nodes, and what evicting them would lose
+  notify    Print a notice for each person who has to move
+  wait      Wait until nodes are empty, or their GPUs clear
+  drain     Evict what may be evicted. No other command removes a pod
+  verify    Check that no process uses the nodes' GPUs
+  handover  Record that nodes are closed, empty and clear
+
+Troubleshoot:
+  explain   Say why a pod does or does not reach reserved nodes
+  doctor    Check the installation
+  version   Print the versions of the plugin and the webhook
+
+Exit codes: 0 done, empty or clear; 1 error or refusal; 2 usage; 3 blocked, busy, drifted, overdue
+or timed out; 4 unknown or incomplete.
+
+`kubectl reserve VERB --help` has examples, and kubectl's connection flags, such as --context.
+";
+
+/// Reserve Kubernetes nodes, see what still blocks them, and verify that their GPUs are clear.
+#[derive(Parser)]
+#[command(name = "kubectl-reserve", bin_name = "kubectl reserve", version, help_template = HELP, max_term_width = 100)]
+#[command(
+    arg_required_else_help = true,
+    subcommand_value_name = "VERB",
+    override_usage = "kubectl reserve VERB [OPTIONS]"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub verb: Verb,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Dedicate nodes to some pods, or close them with a taint. Run it again to change what you name
+    #[command(after_help = "Examples:
+  # Keep two nodes for Spark executors
+  kubectl reserve taint spark --nodes wrk-1,wrk-2 -n spark --for spark-executor
+
+  # Follow an autoscaled pool, and adopt the taint that it has
+  kubectl reserve taint dask -l k8s.dask.org/node-purpose=worker -n hub --for dask-worker
+
+  # Two GPU nodes for a class, for a week
+  kubectl reserve taint class -l nvidia.com/gpu.present=true --count 2 -n shared \\
+    --pod-selector class=ml101 --start '2027-01-11 09:00' --duration 7d")]
+    Taint(taint::Args),
+    /// Close nodes to new pods. Running pods stay. Run it again to change what you name
+    #[command(after_help = "Examples:
+  # Close the four GPU nodes that are least in use, and leave a class alone
+  kubectl reserve cordon move -l nvidia.com/gpu.present=true --count 4 --protect class-ds1 \\
+    --empty-by 2027-02-01 --reason 'GPUs for the bare-metal pool' --contact ops@example.org
+
+  # Print the object for GitOps, and change nothing
+  kubectl reserve cordon move --nodes 'wrk-[94-96,101]' --dry-run -o yaml")]
+    Cordon(cordon::Args),
+    /// Give nodes back, as they were. Taints and cordons that others put there stay
+    #[command(after_help = "Examples:
+  kubectl reserve release spark
+  kubectl reserve release move --nodes wrk-94
+
+  # Before uninstalling
+  kubectl reserve release --all")]
+    Release(release::Args),
+    /// Show each node's state, the strangers on it, and the next command to run
+    #[command(after_help = "Examples:
+  kubectl reserve status
+
+  # A checklist to paste into a ticket
+  kubectl reserve status move -o markdown")]
+    Status(status::Args),
+    /// Apply every reservation once: for clusters without the controller
+    #[command(after_help = "Examples:
+  kubectl apply -f reservations.yaml && kubectl reserve sync")]
+    Sync(sync::Args),
+    /// Order nodes by how little it would disrupt to empty them
+    #[command(after_help = "Examples:
+  kubectl reserve rank -l nvidia.com/gpu.present=true --protect class-ds1")]
+    Rank(rank::Args),
+    /// Show the pods that are still on nodes, whose they are, and what evicting them would lose
+    #[command(after_help = "Examples:
+  kubectl reserve blockers move --usage
+  kubectl reserve blockers --nodes wrk-94 -o wide
+
+  # With no cluster at hand
+  kubectl get nodes,namespaces,pods,pdb,pv -A -o json > saved.json
+  kubectl reserve blockers --from saved.json --nodes wrk-94")]
+    Blockers(blockers::Args),
+    /// Print one notice for each person who has to move. It sends no mail
+    #[command(after_help = "Examples:
+  kubectl reserve notify move --events
+
+  # For a script that sends them
+  kubectl reserve notify move -o json")]
+    Notify(notify::Args),
+    /// Wait until a reservation's nodes are empty, or their GPUs clear
+    #[command(after_help = "Examples:
+  kubectl reserve wait move --any && kubectl reserve handover move
+  kubectl reserve wait move --for clear --timeout 2h")]
+    Wait(wait::Args),
+    /// Evict what may be evicted from a reservation's nodes. It never deletes past a budget
+    #[command(after_help = "Examples:
+  kubectl reserve drain move --dry-run
+  kubectl reserve drain move -n monitoring --delete-emptydir-data --yes")]
+    Drain(drain::Args),
+    /// Check that no process uses the nodes' GPUs: clear, busy or unknown
+    #[command(after_help = "Examples:
+  # In the GPU operator's driver container
+  kubectl reserve verify move
+
+  # Where the driver is on the host
+  kubectl reserve verify --nodes gpu-1 --probe -n kube-system
+
+  # A saved `nvidia-smi -q -x`
+  kubectl reserve verify --smi-xml capture.xml")]
+    Verify(verify::Args),
+    /// Record the evidence for each node that is closed, empty and clear right now
+    #[command(after_help = "Examples:
+  kubectl reserve handover move
+  kubectl reserve handover move -o name | xargs -r kubectl delete")]
+    Handover(handover::Args),
+    /// Say why a pod does or does not reach each reservation's nodes
+    #[command(after_help = "Examples:
+  kubectl reserve explain dask-worker-x7k2p -n hub
+  kubectl reserve explain -f deployment.yaml")]
+    Explain(explain::Args),
+    /// Check the installation, with dry-run pods through the API server. It changes nothing
+    #[command(after_help = "Examples:
+  kubectl reserve doctor")]
+    Doctor(doctor::Args),
+    /// Print the versions of the plugin and the webhook
+    #[command(after_help = "Examples:
+  kubectl reserve version --client")]
+    Version(version::Args),
+}
+
+/// Takes kubectl's `-v 6` and `-v6` as well as a bare `-v`.
+pub fn normalise(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let is_level = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
+    let mut all: Vec<OsString> = Vec::new();
+    for argument in arguments {
+        match (all.last_mut().filter(|last| *last == "-v" || *last == "--v"), argument.to_str()) {
+            (Some(flag), Some(level)) if is_level(level) => flag.push(format!("={level}")),
+            (_, Some(text)) if text.strip_prefix("-v").is_some_and(is_level) => {
+                all.push(format!("-v={}", &text[2..]).into())
+            }
+            _ => all.push(argument),
+        }
+    }
+    all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_help_lists_every_verb_and_each_has_examples() {
+        Cli::command().debug_assert();
+        for verb in Cli::command().get_subcommands() {
+            assert!(HELP.contains(&format!("\n  {} ", verb.get_name())), "{verb}");
+            assert!(
+                verb.get_after_help()
+                    .unwrap()
+                    .to_string()
+                    .contains(&format!("kubectl reserve {verb}")),
+                "{verb}"
+            );
+        }
+    }
+}

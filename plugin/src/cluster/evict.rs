@@ -1,0 +1,59 @@
+//! The Eviction API. There is no fallback to DELETE.
+
+use reserve_model::blockers::PodReport;
+use reserve_sync::{Api, Error, Kind, Method};
+use serde_json::json;
+use std::time::Duration;
+
+const BUDGET_RETRY: Duration = Duration::from_secs(2);
+
+pub enum Attempt {
+    /// The pod is on its way out, or gone, or has been replaced by another of its name.
+    Accepted,
+    /// Try again after this long; and why.
+    Later(Duration, String),
+    Refused(String),
+}
+
+pub async fn evict(
+    api: &Api,
+    pod: &PodReport,
+    grace_period: Option<i64>,
+    dry_run: bool,
+) -> Attempt {
+    // Without the UID, a retry could hit a StatefulSet's replacement on another node.
+    let options = json!({"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_period, "dryRun": dry_run.then_some(["All"])});
+    let metadata = json!({"name": pod.name, "namespace": pod.namespace});
+    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
+    let Err(error) = api
+        .once(
+            Method::POST,
+            &format!("{}/eviction", Kind::POD.object(&pod.namespace, &pod.name)),
+            Some(&eviction),
+        )
+        .await
+    else {
+        return Attempt::Accepted;
+    };
+    let (message, causes) = match &error {
+        Error::Refused { message, causes, .. } => (message.as_str(), causes.as_slice()),
+        _ => ("", [].as_slice()),
+    };
+    let cause =
+        |reason: &str| causes.iter().find(|(own, _)| own == reason).map(|(_, message)| message);
+    let wait = error.retry_after().unwrap_or(BUDGET_RETRY).min(Duration::from_secs(60));
+    match error.code() {
+        Some(404) => Attempt::Accepted,
+        Some(409) if message.contains("UID") => Attempt::Accepted,
+        Some(403) if cause("NamespaceTerminating").is_some() => Attempt::Accepted,
+        Some(500) if message.contains("more than one PodDisruptionBudget") => Attempt::Refused(
+            "more than one disruption budget covers it, so no eviction works: remove one".into(),
+        ),
+        Some(429) if let Some(budget) = cause("DisruptionBudget") => {
+            Attempt::Later(wait, budget.replacen("The disruption", "disruption", 1))
+        }
+        Some(409) => Attempt::Later(wait, error.to_string()),
+        _ if error.is_transient() => Attempt::Later(wait, error.to_string()),
+        _ => Attempt::Refused(error.to_string()),
+    }
+}

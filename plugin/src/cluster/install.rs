@@ -1,0 +1,41 @@
+//! Looks for the webhook and its controller.
+
+use reserve_model::{
+    admission::Index,
+    install::{CONFIGURATION, Configuration, Exemptions, LEASE, Lease, NAMESPACE},
+    k8s::{Named, Node},
+};
+use reserve_sync::{Api, Error, Kind};
+
+pub async fn webhook(api: &Api) -> Result<Option<Configuration>, Error> {
+    api.get(&Kind::VALIDATING.named(CONFIGURATION)).await
+}
+
+/// The replica that runs the controller now, if one does.
+pub async fn leader(api: &Api, webhook: Option<&Configuration>) -> Result<Option<String>, Error> {
+    let lease: Option<Lease> = api
+        .get(&Kind::LEASE.object(webhook.map_or(NAMESPACE, Configuration::namespace), LEASE))
+        .await?;
+    Ok(lease.and_then(|lease| lease.leader(api.now()).map(String::from)))
+}
+
+/// What the webhook knows, so that its own decisions can be made here.
+pub async fn index(api: &Api, exemptions: Exemptions) -> Result<Index, Error> {
+    let mut index = Index::new(exemptions);
+    for node in api.list::<Node>(&Kind::NODE.all()).await? {
+        index.set_node(&node.meta.name.clone(), Some(node));
+    }
+    index.set_catalog(api.catalog().await?);
+    if index.catalog().reads_namespace_labels() {
+        for namespace in api.list::<Named>(&Kind::NAMESPACE.all()).await? {
+            index.set_namespace(&namespace.meta.name.clone(), Some(namespace));
+        }
+    }
+    Ok(index)
+}
+
+/// The API server's version, such as `v1.34.3`.
+pub async fn kubernetes(api: &Api) -> Result<String, Error> {
+    let version: serde_json::Value = api.call(reserve_sync::Method::GET, "/version", None).await?;
+    Ok(version["gitVersion"].as_str().unwrap_or("of an unknown version").into())
+}

@@ -1,0 +1,78 @@
+//! Everything that talks to a cluster, or to a saved copy of one.
+
+pub mod evict;
+pub mod gpus;
+pub mod install;
+pub mod occupancy;
+pub mod probe_pod;
+mod source;
+pub mod store;
+pub mod survey;
+mod target;
+pub mod trial;
+
+pub use source::Source;
+pub use target::{Target, find, readable};
+
+use anyhow::{Result, bail};
+use reserve_model::words;
+use reserve_sync::{
+    Api, Error, Kind,
+    nodes::{Outcome, Scope, converge},
+};
+use serde_json::{Value, json};
+
+/// Whether the caller may do `verb` on `resource`, which may be `resource/subresource`.
+pub async fn may(
+    api: &Api,
+    verb: &str,
+    kind: Kind,
+    subresource: &str,
+    name: &str,
+) -> Result<bool, Error> {
+    let attributes = json!({"verb": verb, "group": kind.group, "resource": kind.plural, "subresource": subresource, "name": name});
+    let review: Value = api
+        .create(
+            &Kind::OWN_ACCESS_REVIEW.collection(""),
+            &json!({"spec": {"resourceAttributes": attributes}}),
+        )
+        .await?;
+    Ok(review["status"]["allowed"] == true)
+}
+
+/// Refuses before the object is written, so that it is not left at odds with its nodes.
+pub async fn ensure_may_patch(api: &Api, node: Option<&str>) -> Result<()> {
+    match node {
+        Some(node) if !may(api, "patch", Kind::NODE, "", node).await? => {
+            bail!(
+                "forbidden: you cannot patch nodes, so nothing was changed. Ask a cluster admin for that RBAC permission, which the ClusterRole nodereserve-operator has"
+            )
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Runs the write loop, with progress.
+pub async fn apply(api: &Api, scope: Scope<'_>) -> Outcome {
+    let progress = crate::render::terminal::Progress::new("changing nodes");
+    converge(api, scope, |done, total| progress.set(done, total)).await
+}
+
+/// The error of a loop that stopped half-way: which nodes are done, and what to run next.
+pub fn finished(outcome: &Outcome, again: &str) -> Result<()> {
+    let Some(error) = &outcome.error else { return Ok(()) };
+    let mut done: Vec<_> = outcome
+        .written
+        .iter()
+        .map(|change| &change.node)
+        .filter(|node| !outcome.unfinished.contains(node))
+        .collect();
+    done.dedup();
+    let done = if done.is_empty() { "none".into() } else { words::some(done, 20) };
+    let left = if outcome.unfinished.is_empty() {
+        "any others".into()
+    } else {
+        words::some(&outcome.unfinished, 20)
+    };
+    bail!("stopped half-way: {error}. Nodes done: {done}. Not done: {left}. Run {again} to finish")
+}

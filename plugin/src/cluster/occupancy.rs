@@ -1,0 +1,135 @@
+//! Follows which pods block some nodes, by watching. It outlives an API server restart.
+
+use super::{Target, survey::lists_whole_cluster};
+use anyhow::{Result, bail};
+use futures::{
+    StreamExt,
+    stream::{self, LocalBoxStream},
+};
+use reserve_model::{
+    blockers::blocks,
+    k8s::{Named, Owner, Pod},
+    reservation::Reservation,
+};
+use reserve_sync::{Api, Kind, Query, Seen};
+use std::collections::{BTreeMap, HashMap};
+
+/// A blocking pod.
+pub struct Occupant {
+    /// `namespace/name`.
+    pub path: String,
+    pub controller: Option<Owner>,
+}
+
+/// By UID, so that a new pod of the same name is another pod.
+pub type Occupants = BTreeMap<String, Occupant>;
+
+#[derive(Default)]
+struct Tenancy {
+    /// `None` until the first list is whole.
+    current: Option<Occupants>,
+    relisted: Occupants,
+}
+
+pub struct Occupancy {
+    /// Each event with the node that its watch is for, or `None` for a watch of every pod.
+    events: LocalBoxStream<'static, (Option<String>, Seen<Pod>)>,
+    nodes: BTreeMap<String, Tenancy>,
+    reservation: Option<Reservation>,
+    namespaces: HashMap<String, Named>,
+    /// Why the watch is down, if it is.
+    pub trouble: Option<String>,
+}
+
+impl Occupancy {
+    pub async fn watch(api: &Api, target: &Target) -> Result<Self> {
+        let names = || target.nodes.iter().map(|node| node.name().to_string());
+        // Each watch takes a connection, so many nodes share one.
+        let shared = lists_whole_cluster(target.nodes.len(), 0);
+        let scopes = if shared { vec![None] } else { names().map(Some).collect() };
+        let watch = |node: Option<String>| {
+            api.watch(&node.as_deref().map_or(Kind::POD.all(), Query::pods_on))
+                .map(move |seen| (node.clone(), seen))
+        };
+
+        let namespaces: Vec<Named> = match target.catalog.reads_namespace_labels() {
+            true => api.list(&Kind::NAMESPACE.all()).await?,
+            false => Vec::new(),
+        };
+        Ok(Self {
+            events: stream::select_all(scopes.into_iter().map(watch))
+                .chain(stream::pending())
+                .boxed_local(),
+            nodes: names().map(|name| (name, Tenancy::default())).collect(),
+            reservation: target.reservation.clone(),
+            namespaces: namespaces.into_iter().map(|each| (each.meta.name.clone(), each)).collect(),
+            trouble: None,
+        })
+    }
+
+    /// Each node, with its blocking pods if they are known.
+    pub fn nodes(&self) -> impl Iterator<Item = (&str, Option<&Occupants>)> {
+        self.nodes.iter().map(|(name, tenancy)| (name.as_str(), tenancy.current.as_ref()))
+    }
+
+    pub fn on(&self, node: &str) -> Option<&Occupants> {
+        self.nodes.get(node)?.current.as_ref()
+    }
+
+    /// Waits until something is different. Safe to cancel.
+    pub async fn changed(&mut self) -> Result<()> {
+        while let Some((scope, seen)) = self.events.next().await {
+            let scoped = self
+                .nodes
+                .iter_mut()
+                .filter(|(name, _)| scope.as_ref().is_none_or(|node| node == *name))
+                .map(|(_, tenancy)| tenancy);
+            match seen {
+                Seen::Failed { why, forbidden: true } => {
+                    bail!("cannot watch pods: {why}. Ask a cluster admin for that RBAC permission")
+                }
+                Seen::Failed { why, .. } if self.trouble.is_none() => {
+                    self.trouble = Some(why);
+                    break;
+                }
+                Seen::Failed { .. } => {}
+                Seen::Relisting => scoped.for_each(|tenancy| tenancy.relisted.clear()),
+                Seen::Synced => {
+                    scoped.for_each(|tenancy| {
+                        tenancy.current = Some(std::mem::take(&mut tenancy.relisted))
+                    });
+                    self.trouble = None;
+                    break;
+                }
+                Seen::Listed(pod) => self.note(pod, true, |tenancy| Some(&mut tenancy.relisted)),
+                Seen::Changed(pod) | Seen::Deleted(pod)
+                    if !self.nodes.contains_key(&pod.spec.node_name) => {}
+                Seen::Changed(pod) => return self.update(pod, true),
+                Seen::Deleted(pod) => return self.update(pod, false),
+            }
+        }
+        Ok(())
+    }
+
+    fn update(&mut self, pod: Pod, exists: bool) -> Result<()> {
+        self.trouble = None;
+        self.note(pod, exists, |tenancy| tenancy.current.as_mut());
+        Ok(())
+    }
+
+    fn note(&mut self, pod: Pod, exists: bool, list: fn(&mut Tenancy) -> Option<&mut Occupants>) {
+        let blocking = exists
+            && blocks(&pod, self.reservation.as_ref(), self.namespaces.get(&pod.meta.namespace));
+        let Some(occupants) = self.nodes.get_mut(&pod.spec.node_name).and_then(list) else {
+            return;
+        };
+        if blocking {
+            occupants.insert(
+                pod.meta.uid.clone(),
+                Occupant { path: pod.meta.path(), controller: pod.meta.controller().cloned() },
+            );
+        } else {
+            occupants.remove(&pod.meta.uid);
+        }
+    }
+}

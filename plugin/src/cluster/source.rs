@@ -1,0 +1,103 @@
+//! Where objects are read from: the API server, or a file saved from it.
+
+use crate::{
+    args::{Connection, documents::Documents},
+    render::terminal,
+};
+use anyhow::{Result, anyhow};
+use jiff::Timestamp;
+use reserve_model::{
+    k8s::{Node, Pod},
+    reservation::{Catalog, Reservation},
+};
+use reserve_sync::{Api, Kind, Query};
+use serde::de::DeserializeOwned;
+use std::{collections::BTreeSet, path::Path};
+
+pub enum Source {
+    Live(Api),
+    Saved(Documents),
+}
+
+const KINDS: [(Kind, &str); 8] = [
+    (Kind::NODE, "Node"),
+    (Kind::POD, "Pod"),
+    (Kind::NAMESPACE, "Namespace"),
+    (Kind::BUDGET, "PodDisruptionBudget"),
+    (Kind::VOLUME, "PersistentVolume"),
+    (Kind::CLAIM, "ResourceClaim"),
+    (Kind::NOTEBOOK, "Notebook"),
+    (Kind::RESERVATION, "NodeReservation"),
+];
+
+impl Source {
+    pub async fn open(from: Option<&Path>, connection: &Connection) -> Result<Self> {
+        let Some(path) = from else { return Ok(Self::Live(connection.connect().await?)) };
+        let saved = Documents::read(path)?;
+        let lacking: Vec<_> = KINDS[..5]
+            .iter()
+            .filter(|(_, name)| !saved.has(name))
+            .map(|(kind, _)| kind.plural)
+            .collect();
+        if !lacking.is_empty() {
+            terminal::note(&format!(
+                "{} has no {}, so findings that need them are left out.",
+                saved.title,
+                lacking.join(", ")
+            ));
+        }
+        Ok(Self::Saved(saved))
+    }
+
+    pub fn api(&self) -> Option<&Api> {
+        match self {
+            Self::Live(api) => Some(api),
+            Self::Saved(_) => None,
+        }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.api().map_or_else(Timestamp::now, Api::second)
+    }
+
+    /// A file gives every object of the kind, whatever the query selects. A kind that the cluster
+    /// does not have gives none.
+    pub async fn list<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>> {
+        match self {
+            Self::Live(api) if query.kind.group == Kind::CLAIM.group => {
+                Ok(super::gpus::list_dra(api, query.kind).await?)
+            }
+            Self::Live(api) => Ok(api.list_if_served(query).await?.unwrap_or_default()),
+            Self::Saved(saved) => {
+                let (_, kind) = KINDS
+                    .iter()
+                    .find(|(kind, _)| *kind == query.kind)
+                    .ok_or_else(|| anyhow!("a file has no {}", query.kind.plural))?;
+                saved.of_kind(kind)
+            }
+        }
+    }
+
+    pub async fn catalog(&self) -> Result<Catalog> {
+        Ok(self.list::<Reservation>(&Kind::RESERVATION.all()).await?.into_iter().collect())
+    }
+
+    /// In a file of pods alone, the nodes are those that its pods name.
+    pub async fn nodes(&self) -> Result<Vec<Node>> {
+        match self {
+            Self::Saved(saved) if !saved.has("Node") => {
+                let names: BTreeSet<_> = saved
+                    .of_kind::<Pod>("Pod")?
+                    .into_iter()
+                    .map(|pod| pod.spec.node_name)
+                    .collect();
+                Ok(names
+                    .iter()
+                    .filter(|name| !name.is_empty())
+                    .map(|name| Node::named(name))
+                    .collect())
+            }
+            _ => self.list(&Kind::NODE.all()).await,
+        }
+    }
+}

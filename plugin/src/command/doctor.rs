@@ -1,0 +1,130 @@
+//! `doctor`.
+
+use crate::{
+    Exit,
+    args::{Connection, DataOutput},
+    cluster::{self, install, trial},
+    render::{self, doctor::Checkup},
+};
+use anyhow::Result;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use reserve_model::{
+    admission::Index,
+    health::{self, Check, Health},
+    install::{CONFIGURATION, Configuration, Exemptions, SECRET},
+    k8s::{DaemonSet, Named, Pod},
+    reservation::CRD_NAME,
+};
+use reserve_sync::{Api, Error, Kind, Query};
+use serde_json::Value;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The namespace for the dry run of a stranger's pod
+    #[arg(short, long, default_value = "default")]
+    namespace: String,
+    #[command(flatten)]
+    output: DataOutput,
+}
+
+/// The check, or that it could not be made.
+fn made<T>(name: &str, observed: Result<T, Error>, judge: impl FnOnce(T) -> Check) -> Check {
+    observed.map_or_else(|error| Check::unknown(name, error.to_string()), judge)
+}
+
+pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+    let api = connection.connect().await?;
+    let mut checks = vec![health::kubernetes(&install::kubernetes(&api).await?)];
+    checks.push(made("CRD", api.get::<Named>(&Kind::CRD.named(CRD_NAME)).await, |crd| {
+        health::crd(crd.as_ref())
+    }));
+
+    let (mutating, validating) = (
+        api.get::<Configuration>(&Kind::MUTATING.named(CONFIGURATION)).await,
+        install::webhook(&api).await,
+    );
+    let webhook = validating.clone().ok().flatten();
+    let both = mutating.and_then(|mutating| Ok((mutating, validating?)));
+    checks.push(made("webhooks", both, |(mutating, validating)| {
+        health::configurations(mutating.as_ref(), validating.as_ref(), env!("CARGO_PKG_VERSION"))
+    }));
+    checks.push(made("controller", install::leader(&api, webhook.as_ref()).await, |leader| {
+        health::controller(leader, webhook.as_ref())
+    }));
+    if let Some(webhook) = &webhook {
+        checks.push(certificate(&api, webhook).await);
+    }
+
+    match install::index(
+        &api,
+        webhook.as_ref().map_or_else(Exemptions::default, Configuration::exemptions),
+    )
+    .await
+    {
+        Err(error) => checks.push(Check::unknown("reservations", error.to_string())),
+        Ok(index) => {
+            if let Some(webhook) = &webhook {
+                checks.extend(trial::run(&api, &index, webhook, &args.namespace).await);
+            }
+            checks.extend(health::reservations(&index, webhook.as_ref(), api.now()));
+            let daemon_sets = api.list::<DaemonSet>(&Kind::DAEMON_SET.all()).await;
+            checks.push(made("DaemonSets", daemon_sets, |daemon_sets| {
+                health::daemon_sets(&index, &daemon_sets, api.now())
+            }));
+            checks.push(made("Pending pods", missed(&api, &index).await, |pods| {
+                health::pending(&pods)
+            }));
+        }
+    }
+    checks.push(made("your permissions", lacking(&api).await, |lacking| {
+        health::permissions(&lacking)
+    }));
+    let checkup = Checkup { checks };
+    render::emit(args.output.format, &checkup)?;
+    Ok(Exit::of(checkup.count(Health::Failed) > 0, checkup.count(Health::Unknown) > 0))
+}
+
+async fn certificate(api: &Api, webhook: &Configuration) -> Check {
+    let expiry = |base64: &str| reserve_sync::expiry(&STANDARD.decode(base64).ok()?);
+    let ca = webhook.webhooks.first().and_then(|hook| expiry(&hook.client_config.ca_bundle));
+    let mut leaf = None;
+    // Few may read Secrets, and then the dry run is the proof that the certificate is good today.
+    for name in ["reserve-webhook-cert", SECRET] {
+        let secret: Option<Value> =
+            api.get(&Kind::SECRET.object(webhook.namespace(), name)).await.ok().flatten();
+        leaf = leaf.or(secret.and_then(|secret| expiry(secret["data"]["tls.crt"].as_str()?)));
+    }
+    health::certificate(ca, leaf, webhook, api.now())
+}
+
+/// The unscheduled pods that lack a toleration that is theirs.
+async fn missed(api: &Api, index: &Index) -> Result<Vec<String>, Error> {
+    let add = |found: &mut Vec<String>, pod: Pod| {
+        found.extend(
+            (!index.missed_tolerations(&pod, api.now()).is_empty()).then(|| pod.meta.path()),
+        )
+    };
+    api.fold(&Query::pods_on(""), Vec::new, add).await
+}
+
+/// Each permission that the caller lacks, and the verbs that need it.
+async fn lacking(api: &Api) -> Result<Vec<String>, Error> {
+    let needs = [
+        ("list", Kind::POD, "", "every report"),
+        ("list", Kind::BUDGET, "", "blockers, drain"),
+        ("list", Kind::VOLUME, "", "blockers, drain"),
+        ("list", Kind::CLAIM, "", "verify"),
+        ("create", Kind::RESERVATION, "", "taint, cordon"),
+        ("delete", Kind::RESERVATION, "", "release"),
+        ("patch", Kind::RESERVATION, "status", "notify, handover"),
+        ("patch", Kind::NODE, "", "taint, cordon, release, sync"),
+        ("create", Kind::POD, "eviction", "drain"),
+        ("create", Kind::POD, "exec", "verify, which needs it only in the driver's namespace"),
+    ];
+    let ask = async |(verb, kind, subresource, used_by): (&str, Kind, &str, &str)| {
+        let resource = format!("{}/{subresource}", kind.plural);
+        Ok((!cluster::may(api, verb, kind, subresource, "").await?)
+            .then(|| format!("{verb} {} ({used_by})", resource.trim_end_matches('/'))))
+    };
+    Ok(futures::future::try_join_all(needs.map(ask)).await?.into_iter().flatten().collect())
+}

@@ -1,0 +1,107 @@
+//! `handover`.
+
+use crate::{
+    Exit,
+    args::{Connection, NodeNames, ReportOutput},
+    cluster::{
+        Source, Target,
+        gpus::{self, Route},
+        store,
+        survey::{Depth, Survey},
+    },
+    render::{self, handover::Handovers},
+};
+use anyhow::{Result, ensure};
+use reserve_model::{
+    blockers::Report,
+    handover::{self, Outcome, SignOff},
+    request::Choice,
+    reservation::Mode,
+    standing::State,
+    words,
+};
+use serde_json::json;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The reservation
+    name: String,
+    #[command(flatten)]
+    nodes: NodeNames,
+    /// How long each node has to answer
+    #[arg(long, value_name = "DURATION", default_value = gpus::TIMEOUT)]
+    timeout: String,
+    #[command(flatten)]
+    output: ReportOutput,
+    #[command(flatten)]
+    route: Route,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+    let (choice, api) = (args.nodes.read()?.map(Choice::Names), connection.connect().await?);
+    let source = Source::Live(api.clone());
+    let observe = async || -> Result<(Target, Report)> {
+        let target = Target::resolve(&source, Some(&args.name), choice.as_ref()).await?;
+        let (reservation, spec) = target.named()?;
+        ensure!(
+            spec.mode == Mode::Closed,
+            "reservation {} is Dedicated, so pods still come to its nodes: close them with `kubectl reserve cordon`",
+            reservation.name()
+        );
+        let report = Survey::at(Depth::Count).run(&source, &target).await;
+        Ok((target, report))
+    };
+    let (first, report) = observe().await?;
+    let is_held = |name: &str| {
+        first.members.iter().any(|member| member.name == name && member.state == State::Held)
+    };
+    let worth_probing = first
+        .nodes
+        .iter()
+        .zip(&report.nodes)
+        .filter(|(node, pods)| pods.empty == Some(true) && is_held(node.name()));
+    let probed: Vec<_> = worth_probing.map(|(node, _)| node.clone()).collect();
+    let verdicts = args.route.verify(&api, &probed, &args.timeout, true).await?;
+
+    // A probe takes time, and the node must be the same one, closed and empty, at its end too.
+    let (target, report) = if probed.is_empty() { (first, report) } else { observe().await? };
+    let ((reservation, spec), now) = (target.named()?, api.second());
+    let sign_off = |member: &reserve_model::standing::Member| {
+        let seen =
+            target.nodes.iter().zip(&report.nodes).find(|(node, _)| node.name() == member.name);
+        let same =
+            seen.filter(|(node, _)| probed.iter().any(|before| before.meta.uid == node.meta.uid));
+        let verdict =
+            same.and_then(|_| verdicts.iter().find(|verdict| verdict.name == member.name));
+        SignOff::judge(spec, member, seen, verdict, now)
+    };
+    let nodes: Vec<_> = target.members.iter().map(sign_off).collect();
+    if handover::recorded(reservation.status.handovers.clone(), &nodes)
+        != reservation.status.handovers
+    {
+        store::update_status(
+            &api,
+            reservation,
+            |status| json!({"handovers": handover::recorded(status.handovers, &nodes)}),
+        )
+        .await?;
+    }
+
+    let (name, any) = (reservation.name(), |result| nodes.iter().any(|node| node.result == result));
+    let fresh = nodes
+        .iter()
+        .filter(|node| node.result == Outcome::HandedOver)
+        .map(|node| render::shell_word(&node.name));
+    let next = match () {
+        _ if any(Outcome::HandedOver) => format!("kubectl delete node {}", words::join(fresh, " ")),
+        _ if report.blocking().next().is_some() => format!("kubectl reserve blockers {name}"),
+        _ if !probed.is_empty() => format!("kubectl reserve verify {name}{}", args.route.flags()),
+        _ => format!("kubectl reserve status {name}"),
+    };
+    let exit = Exit::of(any(Outcome::Blocked), any(Outcome::Unknown));
+    render::emit(
+        args.output.format,
+        &Handovers { reservation: name.into(), nodes, next: Some(next) },
+    )?;
+    Ok(exit)
+}

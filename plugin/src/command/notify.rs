@@ -1,0 +1,88 @@
+//! `notify`.
+
+use crate::{
+    Exit,
+    args::{Connection, DataOutput},
+    cluster::{
+        Source, Target, store,
+        survey::{Depth, Survey},
+    },
+    render::{
+        self,
+        notices::{self, Notices},
+        terminal,
+    },
+};
+use anyhow::{Context, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use reserve_model::{blockers::PodReport, k8s::Meta, words};
+use reserve_sync::{CONCURRENCY, event::Event};
+use serde_json::json;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The reservation
+    name: String,
+    /// Also put the notice on each pod as an Event
+    #[arg(long)]
+    events: bool,
+    /// An annotation or label of pods or namespaces that names their owner; may be repeated
+    #[arg(long, value_name = "KEY", value_delimiter = ',')]
+    owner_key: Vec<String>,
+    #[command(flatten)]
+    output: DataOutput,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+    let api = connection.connect().await?;
+    let source = Source::Live(api.clone());
+    let target = Target::resolve(&source, Some(&args.name), None).await?;
+    let (reservation, spec) = target.named()?;
+    let report = Survey { owner_keys: args.owner_key, ..Survey::at(Depth::Loss) }
+        .run(&source, &target)
+        .await;
+    let notices = Notices::new(reservation.name(), spec, &report);
+    render::emit(args.output.format, &notices)?;
+    if args.events {
+        let send = async |(node, pod): (&str, &PodReport)| {
+            let object = Meta {
+                name: pod.name.clone(),
+                namespace: pod.namespace.clone(),
+                uid: pod.uid.clone(),
+                ..Meta::default()
+            };
+            let message = words::inert(&format!(
+                "Reservation {} needs node {node}. {}",
+                reservation.name(),
+                notices::request(spec).join(" ")
+            ));
+            let event = Event {
+                api_version: "v1",
+                kind: "Pod",
+                object: &object,
+                warning: true,
+                reason: "NodeReserved",
+                message,
+                source: "kubectl-reserve",
+                key: None,
+            };
+            event.send(&api).await.with_context(|| format!("cannot put an Event on {}", pod.path()))
+        };
+        stream::iter(report.blocking())
+            .map(send)
+            .buffer_unordered(CONCURRENCY)
+            .try_collect::<()>()
+            .await?;
+        terminal::note(&format!(
+            "Put an Event on {}.",
+            words::count(report.blocking().count(), "pod")
+        ));
+    }
+    if !notices.notices.is_empty()
+        && let Err(error) =
+            store::update_status(&api, reservation, |_| json!({"notifiedAt": api.second()})).await
+    {
+        terminal::warn(&format!("`status` will not show that notices were printed: {error:#}"));
+    }
+    Ok(Exit::of(false, !notices.incomplete.is_empty()))
+}

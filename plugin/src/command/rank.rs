@@ -1,0 +1,44 @@
+//! `rank`.
+
+use crate::{
+    Exit,
+    args::{Connection, Nodes, ReportOutput, each},
+    cluster::{
+        Source, Target,
+        survey::{Depth, Survey},
+    },
+    render::{self, rank::Ranking},
+};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("which").required(true).multiple(true).args(["nodes", "nodes_from", "selector", "from"])))]
+pub struct Args {
+    #[command(flatten)]
+    nodes: Nodes,
+    /// Pods that should be left alone, and so count most; may be repeated
+    #[arg(long, value_name = "NS[/SELECTOR]")]
+    protect: Vec<String>,
+    /// Read a saved `kubectl get nodes,pods -A -o json` (or yaml), not a cluster
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    #[command(flatten)]
+    output: ReportOutput,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
+    let (choice, survey) =
+        (args.nodes.choice()?, Survey { protect: each(&args.protect)?, ..Survey::at(Depth::Loss) });
+    let source = Source::open(args.from.as_deref(), connection).await?;
+    let target = Target::resolve(&source, None, choice.as_ref()).await?;
+    let report = survey.run(&source, &target).await;
+    let ranking = Ranking {
+        nodes: reserve_model::rank::rank(&target.nodes, &report),
+        incomplete: report.incomplete,
+    };
+    render::emit(args.output.format, &ranking)?;
+    Ok(Exit::of(
+        false,
+        !ranking.incomplete.is_empty() || ranking.nodes.iter().any(|node| node.unknown),
+    ))
+}

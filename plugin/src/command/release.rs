@@ -1,0 +1,137 @@
+//! `release`.
+
+use crate::{
+    Exit,
+    args::{Connection, DataOutput, DryRun, DryRunFlag, NodeNames, reservation_name},
+    cluster::{self, store},
+    render::{self, change::Released, terminal},
+};
+use anyhow::{Result, bail, ensure};
+use reserve_model::{
+    hold,
+    k8s::{Node, Pod},
+    request::Release,
+    words,
+};
+use reserve_sync::{
+    Api, Kind,
+    nodes::{Scope, rewrite},
+};
+use serde_json::json;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The reservation. Its object may already be deleted
+    #[arg(required_unless_present = "all")]
+    name: Option<String>,
+    /// Every reservation, and whatever deleted ones have left on nodes
+    #[arg(long, conflicts_with_all = ["name", "nodes", "nodes_from"])]
+    all: bool,
+    #[command(flatten)]
+    nodes: NodeNames,
+    /// Also remove the taints and cordons that were there before, and were adopted
+    #[arg(long)]
+    remove_adopted: bool,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
+    #[command(flatten)]
+    output: DataOutput,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+    let (name, only) =
+        (args.name.as_deref().map(reservation_name).transpose()?, args.nodes.read()?);
+    let api = connection.connect().await?;
+    let nodes: Vec<Node> = api.list(&Kind::NODE.all()).await?;
+    let catalog = api.catalog().await?;
+    if let Some(name) = name.filter(|name| {
+        !nodes.iter().any(|node| hold::traces(node).iter().any(|trace| trace == name))
+    }) {
+        cluster::find(&catalog, name, &nodes)?;
+    }
+    let plan =
+        Release::plan(name, only.as_deref(), args.remove_adopted, &nodes, &catalog, api.second())?;
+    let mut stays = plan.stays.clone();
+    stays.extend(stranded_pods(&api, &plan).await);
+
+    let scope = name.map_or(Scope::All, Scope::Reservation);
+    if args.dry_run.dry_run != DryRun::Client {
+        let rehearsal = args.dry_run.is_set();
+        cluster::ensure_may_patch(&api, plan.changes.first().map(|change| change.node.as_str()))
+            .await?;
+        if args.remove_adopted && !rehearsal {
+            // The object's write is tried first, so that a refusal leaves the records as they are.
+            write(&api, &plan, true).await?;
+            let outcome = rewrite(&api, scope, |_, _| {}, |node, _, _| plan.disown(node)).await;
+            cluster::finished(&outcome, "the same command again")?;
+        }
+        write(&api, &plan, rehearsal).await?;
+        if rehearsal {
+            store::rehearse(&api, &plan.changes).await?;
+        } else if let Err(error) =
+            cluster::finished(&cluster::apply(&api, scope).await, "the same command again")
+        {
+            // The object is gone, and with it the only copy.
+            plan.handovers.iter().for_each(|proof| {
+                terminal::note(&format!("Handed over: {}", render::handover::evidence(proof)))
+            });
+            return Err(error);
+        }
+    }
+    plan.warnings.iter().for_each(|warning| terminal::warn(warning));
+    let deleted = plan.deleted.iter().map(|each| each.name().into()).collect();
+    let released = Released {
+        dry_run: args.dry_run.is_set(),
+        deleted,
+        nodes: plan.changes,
+        handovers: plan.handovers,
+        stays,
+        warnings: plan.warnings,
+    };
+    render::emit(args.output.format, &released)?;
+    ensure!(plan.stuck.is_empty(), "not released: {}", words::some(&plan.stuck, 3));
+    Ok(Exit::Done)
+}
+
+async fn write(api: &Api, plan: &Release, dry_run: bool) -> Result<()> {
+    for reservation in &plan.deleted {
+        store::delete(api, reservation, dry_run).await?;
+    }
+    let Some((stored, spec)) = &plan.shrunk else { return Ok(()) };
+    if !dry_run && !plan.handovers.is_empty() {
+        // A node that is open again must be checked again.
+        let stands = |proof: &_| !plan.handovers.contains(proof);
+        store::update_status(api, stored, |status| json!({"handovers": status.handovers.into_iter().filter(stands).collect::<Vec<_>>()})).await?;
+    }
+    if store::write(api, stored.name(), Some(stored), spec, dry_run).await?.is_none() {
+        let now = api.catalog().await?;
+        if now.get(stored.name()).is_none_or(|now| now.spec.as_ref() != Ok(spec)) {
+            bail!(
+                "someone changed reservation {} meanwhile, so no node was released: run this again",
+                stored.name()
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Pods that must run on a label that is about to go.
+async fn stranded_pods(api: &Api, plan: &Release) -> Option<String> {
+    if !plan.may_strand_pods() {
+        return None;
+    }
+    let add = |found: &mut Vec<String>, pod: Pod| {
+        found.extend(plan.strands(&pod).then(|| pod.meta.path()))
+    };
+    match api.fold(&Kind::POD.all(), Vec::new, add).await {
+        Ok(pods) if pods.is_empty() => None,
+        Ok(pods) => Some(format!(
+            "{} still Require the reservation's nodes. Running ones carry on; delete those that are Pending, which can never be scheduled: {}",
+            words::count(pods.len(), "pod"),
+            words::some(&pods, 10)
+        )),
+        Err(error) => Some(format!(
+            "Pods placed with Require can no longer be scheduled, and could not be listed: {error}"
+        )),
+    }
+}

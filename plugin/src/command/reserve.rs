@@ -1,0 +1,318 @@
+//! What `taint` and `cordon` share: choose the nodes, check, store the object, change the nodes.
+
+use crate::{
+    Exit,
+    args::{Connection, DataOutput, DryRun, DryRunFlag, Nodes, each, reservation_name},
+    cluster::{
+        self, Source, Target, install, store,
+        survey::{self, Depth, Survey},
+    },
+    render::{
+        self, Format,
+        change::{Action, Reserved},
+        terminal,
+    },
+};
+use anyhow::{Result, anyhow, bail, ensure};
+use reserve_model::{
+    input::{self, When},
+    k8s::Node,
+    rank::{Ranked, rank},
+    request::{self, Concern, Request, Surroundings},
+    reservation::{CRD_NAME, Catalog, Mode, Reservation, Spec, StrangerPolicy},
+    words,
+};
+use reserve_sync::{Api, Kind, nodes::Scope};
+use std::time::Duration;
+
+const ATTEMPTS: u64 = 8;
+const WHEN: &str = "When";
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// The reservation's name
+    name: String,
+    #[command(flatten)]
+    nodes: Nodes,
+    /// Only this many of those nodes, the least disruptive first. Members stay
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    count: Option<u32>,
+    /// Why; shown in denials and notices
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// Whom to ask; shown in denials and notices
+    #[arg(long, value_name = "TEXT")]
+    contact: Option<String>,
+    /// Pods that drain leaves alone; may be repeated
+    #[arg(long, value_name = "NS[/SELECTOR]")]
+    protect: Vec<String>,
+    /// What happens to other pods that tolerate the taint [default: deny; steer if the taint was in use]
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    strangers: Option<Strangers>,
+    /// Go ahead in spite of: ControlPlane, LastNode, StrandsDaemonSet, NoController, Reopens
+    #[arg(long, value_name = "RISK,..", value_delimiter = ',')]
+    accept_risk: Vec<String>,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
+    #[command(flatten)]
+    output: DataOutput,
+    /// When the nodes are taken: 2027-01-11T09:00:00Z, '2027-01-11 09:00' (local time), +2h [default: now]
+    #[arg(long, value_name = "TIME", help_heading = WHEN)]
+    start: Option<String>,
+    /// When they are given back [default: never]
+    #[arg(long, value_name = "TIME", help_heading = WHEN)]
+    end: Option<String>,
+    /// How long after the start they are given back: 90m, 3d, 1w
+    #[arg(long, conflicts_with = "end", help_heading = WHEN)]
+    duration: Option<String>,
+    /// The date by which people are asked to leave. It evicts nothing
+    #[arg(long, value_name = "TIME", help_heading = WHEN)]
+    empty_by: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Strangers {
+    Deny,
+    Steer,
+    Warn,
+}
+
+fn when(flag: &str, text: &Option<String>) -> Result<Option<When>> {
+    let Some(text) = text else { return Ok(None) };
+    let when =
+        When::parse(text, &jiff::tz::TimeZone::system()).map_err(|why| anyhow!("{flag}: {why}"))?;
+    if let When::Local(zoned) = &when {
+        terminal::note(&format!(
+            "{flag} is read as local time: {}",
+            zoned.strftime("%F %R %Z (UTC%:z)")
+        ));
+    }
+    Ok(Some(when))
+}
+
+impl Args {
+    pub fn request(&self) -> Result<Request> {
+        Ok(Request {
+            name: reservation_name(&self.name)?.into(),
+            nodes: self.nodes.choice()?,
+            count: self.count.map(|count| count as usize),
+            reason: self.reason.clone(),
+            contact: self.contact.clone(),
+            protect: each(&self.protect)?,
+            strangers: self.strangers.map(|policy| match policy {
+                Strangers::Deny => StrangerPolicy::Deny,
+                Strangers::Steer => StrangerPolicy::Steer,
+                Strangers::Warn => StrangerPolicy::Warn,
+            }),
+            accepted_risks: each(&self.accept_risk)?,
+            start: when("--start", &self.start)?,
+            end: when("--end", &self.end)?,
+            empty_by: when("--empty-by", &self.empty_by)?,
+            duration: self.duration.as_deref().map(input::duration).transpose()?,
+            ..Request::default()
+        })
+    }
+}
+
+pub async fn run(args: &Args, request: &Request, connection: &Connection) -> Result<Exit> {
+    let (api, name) = (connection.connect().await?, request.name.as_str());
+    let mut created_crd = false;
+    for attempt in 1..=ATTEMPTS {
+        let (mut plan, stored, nodes) = plan(&api, request, args.dry_run.is_set()).await?;
+        if args.dry_run.dry_run == DryRun::Client {
+            plan.created_crd = !api.serves(Kind::RESERVATION).await?;
+            return show(args.output.format, &plan);
+        }
+        cluster::ensure_may_patch(
+            &api,
+            plan.nodes.first().filter(|_| plan.in_force).map(|change| change.node.as_str()),
+        )
+        .await?;
+        created_crd |= stored.is_none() && store::ensure_crd(&api, plan.dry_run).await?;
+        plan.created_crd = created_crd;
+        if plan.dry_run {
+            if !created_crd {
+                store::write(&api, name, stored.as_ref(), &plan.spec, true).await?;
+            }
+            store::rehearse(&api, &plan.nodes).await?;
+            return show(args.output.format, &plan);
+        }
+        if plan.action == Action::Unchanged || store(&api, &plan, stored.as_ref(), &nodes).await? {
+            drop(nodes);
+            cluster::finished(
+                &cluster::apply(&api, Scope::Reservation(name)).await,
+                "the same command again, or `kubectl reserve sync`,",
+            )?;
+            return show(args.output.format, &plan);
+        }
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(50..200 * attempt))).await;
+    }
+    bail!(
+        "someone else keeps changing reservation {name} or its nodes: see `kubectl reserve status`, and run this again"
+    )
+}
+
+/// Observes and decides. Also gives the stored object and the nodes that it decided from.
+async fn plan(
+    api: &Api,
+    request: &Request,
+    dry_run: bool,
+) -> Result<(Reserved, Option<Reservation>, Vec<Node>)> {
+    let (name, every_node, every_daemon_set) =
+        (request.name.as_str(), Kind::NODE.all(), Kind::DAEMON_SET.all());
+    let installation = async {
+        let webhook = install::webhook(api).await;
+        let leader = install::leader(api, webhook.as_ref().ok().and_then(Option::as_ref)).await;
+        (
+            webhook.map_err(|error| error.to_string()),
+            leader.map(|leader| leader.is_some()).map_err(|error| error.to_string()),
+        )
+    };
+    let (nodes, catalog, daemon_sets, (webhook, controller)) = tokio::join!(
+        api.list(&every_node),
+        api.catalog(),
+        api.list(&every_daemon_set),
+        installation
+    );
+    let (nodes, catalog, now): (Vec<Node>, _, _) = (nodes?, catalog?, api.second());
+    let stored = catalog.get(name);
+    ensure!(
+        stored.is_none_or(|stored| stored.meta.deletion_timestamp.is_none()),
+        "reservation {name} is being deleted: wait until it is gone"
+    );
+    let old = stored.map(cluster::readable).transpose()?;
+
+    let spec = request.draft(old.zip(stored.map(|stored| stored.meta.creation_timestamp)), now)?;
+    let mut chosen = request.offered(&spec, &nodes)?;
+    let mut ranked = Vec::new();
+    if let Some(count) = request.count {
+        ranked = least_disruptive(api, count, name, &spec, &chosen, &nodes, &catalog).await?;
+        chosen.retain(|node| ranked.iter().any(|picked| picked.name == node.name()));
+    }
+    let spec = request.complete(spec, &chosen, &nodes)?;
+    let daemon_sets = daemon_sets.map_err(|error| error.to_string());
+    let mut assessment =
+        Surroundings { nodes: &nodes, catalog: &catalog, daemon_sets, webhook, controller, now }
+            .assess(name, &spec);
+    if !assessment.refusals.is_empty() {
+        bail!(refusal(&assessment.refusals));
+    }
+    let loads = survey::loads(api, &assessment.room_sample()).await;
+    assessment.weigh_room(&loads);
+
+    let next = if spec.mode == Mode::Closed { "blockers" } else { "status" };
+    let plan = Reserved {
+        name: name.into(),
+        action: old.map_or(Action::Created, |old| {
+            if *old == spec { Action::Unchanged } else { Action::Updated }
+        }),
+        dry_run,
+        created_crd: false,
+        changed: old.map(|old| request::changed_fields(old, &spec)).unwrap_or_default(),
+        in_force: spec.has_started(now),
+        spec,
+        members: assessment.members,
+        nodes: assessment.changes,
+        chosen: ranked,
+        open_before: assessment.open_before,
+        open_after: assessment.open_after,
+        warnings: assessment.warnings,
+        next: (!dry_run).then(|| format!("kubectl reserve {next} {name}")),
+    };
+    Ok((plan, stored.cloned(), nodes))
+}
+
+async fn least_disruptive(
+    api: &Api,
+    count: usize,
+    name: &str,
+    spec: &Spec,
+    offered: &[&Node],
+    nodes: &[Node],
+    catalog: &Catalog,
+) -> Result<Vec<Ranked>> {
+    let members = &spec.nodes.names;
+    let (mut candidates, mut skipped) = (std::collections::HashSet::new(), Vec::new());
+    for node in offered
+        .iter()
+        .filter(|node| count > members.len() && !members.iter().any(|member| member == node.name()))
+    {
+        match request::eligible(name, spec, node, catalog, api.now()) {
+            Ok(()) => _ = candidates.insert(node.name().to_string()),
+            Err(why) => skipped.push((node.name().to_string(), why)),
+        }
+    }
+    // As the reservation will be, so that pods that it admits or protects count as such.
+    let reservation = Some(Reservation::draft(name, spec));
+    let target = Target { catalog: catalog.clone(), reservation, ..Target::default() }
+        .split(nodes.to_vec(), &candidates);
+    let report = Survey::at(Depth::Loss).run(&Source::Live(api.clone()), &target).await;
+    ensure!(
+        report.incomplete.is_empty(),
+        "--count cannot choose, since it could not read {}. Or name the nodes with --nodes",
+        report.incomplete.join("; ")
+    );
+    Ok(request::pick(count, members, rank(&target.nodes, &report), &skipped)?)
+}
+
+fn refusal(concerns: &[Concern]) -> String {
+    let mut risks: Vec<_> = concerns.iter().filter_map(|concern| concern.risk).collect();
+    risks.sort();
+    risks.dedup();
+    let mut text = format!(
+        "refused, and nothing was changed. {}",
+        words::join(concerns.iter().map(|concern| &concern.message), " ")
+    );
+    text.extend(
+        (!risks.is_empty())
+            .then(|| format!(" To go ahead anyway, add --accept-risk {}", words::join(risks, ","))),
+    );
+    text
+}
+
+/// Stores the spec, and says whether it stands. Of two admins who dedicate the same node at once, at
+/// least one sees the other's object afterwards, and takes its own back.
+async fn store(
+    api: &Api,
+    plan: &Reserved,
+    stored: Option<&Reservation>,
+    nodes: &[Node],
+) -> Result<bool> {
+    let Some(written) = store::write(api, &plan.name, stored, &plan.spec, false).await? else {
+        return Ok(false);
+    };
+    let old = stored.and_then(|stored| stored.spec.as_ref().ok());
+    if plan.spec.mode == Mode::Closed
+        || request::rivals(&plan.name, &plan.spec, old, nodes, &api.catalog().await?, api.now())
+            .is_empty()
+    {
+        return Ok(true);
+    }
+    match old {
+        Some(old) => _ = store::write(api, &plan.name, Some(&written), old, false).await?,
+        None => store::delete(api, &written, false).await?,
+    }
+    cluster::finished(
+        &cluster::apply(api, Scope::Reservation(&plan.name)).await,
+        "`kubectl reserve sync`",
+    )?;
+    Ok(false)
+}
+
+fn show(format: Format, plan: &Reserved) -> Result<Exit> {
+    if plan.created_crd {
+        terminal::note(&format!(
+            "{} the CustomResourceDefinition {CRD_NAME}, which was missing.",
+            if plan.dry_run { "Would create" } else { "Created" }
+        ));
+    }
+    plan.warnings.iter().for_each(|warning| terminal::warn(warning));
+    match format {
+        Format::Yaml if plan.dry_run => {
+            render::data(format, &Reservation::manifest(&plan.name, &plan.spec))?
+        }
+        _ => render::emit(format, plan)?,
+    }
+    Ok(Exit::Done)
+}

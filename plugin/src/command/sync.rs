@@ -1,0 +1,55 @@
+//! `sync`.
+
+use crate::{
+    Exit,
+    args::{Connection, DataOutput, DryRun, DryRunFlag},
+    cluster::{self, store},
+    render::{self, change::Synced},
+};
+use anyhow::Result;
+use reserve_model::{k8s::Node, standing};
+use reserve_sync::{Kind, nodes::Scope};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    dry_run: DryRunFlag,
+    #[command(flatten)]
+    output: DataOutput,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+    let api = connection.connect().await?;
+    let nodes: Vec<Node> = api.list(&Kind::NODE.all()).await?;
+    let (catalog, now) = (api.catalog().await?, api.second());
+    let changes = Scope::All.changes(&nodes, &catalog, now);
+    let mut problems = Vec::new();
+    for (name, members) in standing::members(&nodes, &catalog, now) {
+        let conflicts = members.iter().filter(|member| member.in_conflict);
+        problems.extend(
+            conflicts
+                .map(|member| format!("{name} on {}: {}", member.name, member.notes.join("; "))),
+        );
+    }
+    let blocked = !problems.is_empty();
+    problems.extend(
+        catalog
+            .iter()
+            .filter_map(|each| cluster::readable(each).err())
+            .map(|error| error.to_string()),
+    );
+    match args.dry_run.dry_run {
+        DryRun::None if !changes.is_empty() => cluster::finished(
+            &cluster::apply(&api, Scope::All).await,
+            "`kubectl reserve sync` again",
+        )?,
+        DryRun::Server => store::rehearse(&api, &changes).await?,
+        _ => {}
+    }
+    let exit = Exit::of(blocked, !problems.is_empty());
+    render::emit(
+        args.output.format,
+        &Synced { dry_run: args.dry_run.is_set(), nodes: changes, problems },
+    )?;
+    Ok(exit)
+}

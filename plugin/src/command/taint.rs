@@ -1,0 +1,73 @@
+//! `taint`.
+
+use super::reserve;
+use crate::{
+    Exit,
+    args::{Connection, each},
+};
+use anyhow::{Result, ensure};
+use reserve_model::{
+    request::Request,
+    reservation::{CloseWith, Placement},
+};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    common: reserve::Args,
+    /// Admit nobody: close the nodes with the taint nodereserve.dev/closed
+    #[arg(long, help_heading = WHO, conflicts_with_all = ["namespaces", "all_namespaces", "workloads", "pod_selector", "service_accounts", "taints", "placement"])]
+    close: bool,
+    /// Admit pods of these namespaces. A trailing * matches any ending
+    #[arg(short, long = "namespace", value_name = "NS,..", value_delimiter = ',', help_heading = WHO)]
+    namespaces: Vec<String>,
+    /// Admit pods of every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespaces", help_heading = WHO)]
+    all_namespaces: bool,
+    /// Only these kinds of pod: spark-executor, spark-driver, dask-worker, dask-scheduler, ray-worker, ray-head, notebook, gpu
+    #[arg(long = "for", value_name = "PRESET,..", value_delimiter = ',', help_heading = WHO)]
+    workloads: Vec<String>,
+    /// Only pods with these labels
+    #[arg(long, value_name = "SELECTOR", help_heading = WHO)]
+    pod_selector: Option<String>,
+    /// Only pods that run as these service accounts
+    #[arg(long = "service-account", value_name = "NAME,..", value_delimiter = ',', help_heading = WHO)]
+    service_accounts: Vec<String>,
+    /// Whether admitted pods may, should or must run on the nodes [default: prefer]
+    #[arg(long, value_name = "HOW", ignore_case = true, help_heading = WHO)]
+    placement: Option<Pull>,
+    /// The taint; may be repeated [default: one that only these nodes have, else nodereserve.dev/reserved=NAME]
+    #[arg(long = "taint", value_name = "KEY=VALUE:NoSchedule", value_delimiter = ',', help_heading = WHO)]
+    taints: Vec<String>,
+}
+
+const WHO: &str = "Who is admitted";
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Pull {
+    Allow,
+    Prefer,
+    Require,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+    let trimmed =
+        |names: &[String]| names.iter().map(|name| name.trim().to_string()).collect::<Vec<_>>();
+    let request = Request {
+        close_with: args.close.then_some(CloseWith::Taint),
+        namespaces: if args.all_namespaces { vec!["*".into()] } else { trimmed(&args.namespaces) },
+        workloads: each(&args.workloads)?,
+        pod_selector: args.pod_selector.as_deref().map(str::parse).transpose()?,
+        service_accounts: trimmed(&args.service_accounts),
+        taints: each(&args.taints)?,
+        placement: args.placement.map(|pull| match pull {
+            Pull::Allow => Placement::Allow,
+            Pull::Prefer => Placement::Prefer,
+            Pull::Require => Placement::Require,
+        }),
+        ..args.common.request()?
+    };
+    ensure!(request.taints.len() <= 16, "a reservation has at most 16 taints: drop some");
+    reserve::run(&args.common, &request, connection).await
+}

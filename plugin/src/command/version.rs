@@ -1,0 +1,40 @@
+//! `version`.
+
+use crate::{
+    Exit,
+    args::{Connection, DataOutput},
+    cluster::install,
+    render::{self, doctor::Versions, terminal},
+};
+use anyhow::Result;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only the plugin's, with no cluster
+    #[arg(long)]
+    client: bool,
+    #[command(flatten)]
+    output: DataOutput,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+    let mut versions =
+        Versions { plugin: env!("CARGO_PKG_VERSION"), webhook: None, kubernetes: None };
+    let ask = async || -> Result<_> {
+        let api = connection.connect().await?;
+        let (kubernetes, webhook) =
+            tokio::try_join!(install::kubernetes(&api), install::webhook(&api))?;
+        Ok((
+            Some(kubernetes),
+            webhook.map(|webhook| webhook.version().unwrap_or("of an unknown version").into()),
+        ))
+    };
+    if !args.client {
+        match ask().await {
+            Ok(found) => (versions.kubernetes, versions.webhook) = found,
+            Err(error) => terminal::warn(&format!("Only the plugin's version is known: {error:#}")),
+        }
+    }
+    render::emit(args.output.format, &versions)?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,247 @@
+//! `wait`.
+
+use crate::{
+    Exit,
+    args::{self, Connection, DataOutput, NodeNames},
+    cluster::{
+        Source, Target,
+        gpus::{self, Route},
+        occupancy::Occupancy,
+        probe_pod,
+    },
+    render::{
+        self,
+        handover::{Awaited, Waited},
+        terminal::{self, Board},
+    },
+};
+use anyhow::Result;
+use reserve_model::{gpu::Verdict, request::Choice, reservation::Mode, standing::State, words};
+use reserve_sync::Api;
+use std::{collections::BTreeMap, time::Duration};
+
+/// No event tells when a process ends, so a node that is not clear is probed again, ever less often.
+const FIRST_REPROBE: Duration = Duration::from_secs(2);
+const LAST_REPROBE: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The reservation
+    name: String,
+    #[command(flatten)]
+    nodes: NodeNames,
+    /// empty: no pod blocks the node. clear: `verify` finds its GPUs unused
+    #[arg(long = "for", value_name = "GOAL", default_value = "empty")]
+    goal: Goal,
+    /// Stop at the first node that gets there, not counting those handed over
+    #[arg(long)]
+    any: bool,
+    /// How long to wait; 0 for ever
+    #[arg(long, value_name = "DURATION", default_value = "0")]
+    timeout: String,
+    #[command(flatten)]
+    output: DataOutput,
+    #[command(flatten)]
+    route: Route,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Goal {
+    Empty,
+    Clear,
+}
+
+struct Waiting<'a> {
+    args: &'a Args,
+    goal: &'static str,
+    /// By node, what is in the way; `None` once nothing is.
+    nodes: BTreeMap<String, Option<String>>,
+    /// Nodes that are not in the cluster, and so can never get there.
+    missing: Vec<String>,
+    board: Board,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+    let (limit, choice, api) = (
+        args::timeout(&args.timeout)?,
+        args.nodes.read()?.map(Choice::Names),
+        connection.connect().await?,
+    );
+    let mut target =
+        Target::resolve(&Source::Live(api.clone()), Some(&args.name), choice.as_ref()).await?;
+    let those = |test: fn(State) -> bool| {
+        target
+            .members
+            .iter()
+            .filter(|member| test(member.state))
+            .map(|member| member.name.clone())
+            .collect::<Vec<_>>()
+    };
+    let (missing, open) = (
+        those(|state| state == State::Missing),
+        those(|state| matches!(state, State::Open | State::Drifted)),
+    );
+    if !open.is_empty() {
+        terminal::warn(&format!(
+            "New pods can still come to {}: see `kubectl reserve status {}`.",
+            words::some(open, 5),
+            args.name
+        ));
+    }
+    target.nodes.retain(|node| {
+        !args.any
+            || !target
+                .members
+                .iter()
+                .any(|member| member.name == node.name() && member.handover.is_some())
+    });
+    let nodes =
+        target.nodes.iter().map(|node| (node.name().into(), Some("not seen yet".into()))).collect();
+    let goal = if args.goal == Goal::Empty { "empty" } else { "clear" };
+    let mut waiting = Waiting { args: &args, goal, nodes, missing, board: Board::default() };
+    let mut occupancy = Occupancy::watch(&api, &target).await?;
+    let finished = match args.goal {
+        Goal::Empty => tokio::time::timeout(limit, waiting.until_empty(&api, &mut occupancy)).await,
+        Goal::Clear => tokio::time::timeout(limit, waiting.until_clear(&api, &mut occupancy)).await,
+    };
+    probe_pod::remove_all().await;
+    let Waiting { nodes, missing, .. } = waiting;
+    let timed_out = finished.ok().transpose()?.is_none();
+
+    let (reservation, spec) = target.named()?;
+    let present = nodes.into_iter().map(|(name, still)| Awaited {
+        name,
+        reached: still.is_none(),
+        detail: still.unwrap_or_default(),
+    });
+    let absent = missing.iter().map(|name| Awaited {
+        name: name.clone(),
+        reached: false,
+        detail: "not in the cluster".into(),
+    });
+    let nodes: Vec<_> = present.chain(absent).collect();
+    let reached = nodes.iter().any(|node| node.reached);
+    let next = (reached && spec.mode == Mode::Closed)
+        .then(|| format!("kubectl reserve handover {}{}", reservation.name(), args.route.flags()));
+    render::emit(
+        args.output.format,
+        &Waited { reservation: reservation.name().into(), r#for: goal, timed_out, nodes, next },
+    )?;
+    Ok(Exit::of(timed_out, !missing.is_empty() && !(args.any && reached)))
+}
+
+impl Waiting<'_> {
+    fn is_over(&self) -> bool {
+        self.nodes.values().all(Option::is_none)
+            || (self.args.any && self.nodes.values().any(Option::is_none))
+    }
+
+    fn set(&mut self, node: &str, still: Option<String>) -> Result<()> {
+        let Some(state) = self.nodes.get_mut(node).filter(|state| **state != still) else {
+            return Ok(());
+        };
+        match &still {
+            Some(still) => self.board.set(node, still),
+            None if self.args.output.format.is_data() => self.board.set(node, self.goal),
+            None => {
+                self.board.remove(node);
+                terminal::print(&format!("node/{node} is {}\n", self.goal))?;
+            }
+        }
+        *state = still;
+        Ok(())
+    }
+
+    /// The nodes of `names` that still exist. A deleted node loses its pods too, and that is not "empty".
+    async fn existing(
+        &mut self,
+        api: &Api,
+        names: Vec<String>,
+    ) -> Result<Vec<reserve_model::k8s::Node>> {
+        let nodes = loop {
+            match api.nodes_named(&names).await {
+                Err(error) if error.is_transient() => {
+                    self.board.set("cluster", "out of reach; still waiting")
+                }
+                nodes => break nodes?,
+            }
+            tokio::time::sleep(FIRST_REPROBE).await;
+        };
+        for name in names.into_iter().filter(|name| !nodes.iter().any(|node| node.name() == name)) {
+            self.board.remove(&name);
+            self.missing.extend(self.nodes.remove(&name).map(|_| name));
+        }
+        Ok(nodes)
+    }
+
+    async fn until_empty(&mut self, api: &Api, occupancy: &mut Occupancy) -> Result<()> {
+        while !self.is_over()
+            || (!self.nodes.is_empty() && occupancy.nodes().any(|(_, pods)| pods.is_none()))
+        {
+            occupancy.changed().await?;
+            match &occupancy.trouble {
+                Some(_) => self.board.set("cluster", "out of reach; still waiting"),
+                None => self.board.remove("cluster"),
+            }
+            let mut emptied = Vec::new();
+            for (node, pods) in occupancy.nodes().filter_map(|(node, pods)| Some((node, pods?))) {
+                if !pods.is_empty() {
+                    let paths: std::collections::BTreeSet<_> =
+                        pods.values().map(|pod| &pod.path).collect();
+                    self.set(
+                        node,
+                        Some(format!(
+                            "{}: {}",
+                            words::count(pods.len(), "blocking pod"),
+                            words::some(paths, 1)
+                        )),
+                    )?;
+                } else if self.nodes.get(node).is_some_and(Option::is_some) {
+                    emptied.push(node.to_string());
+                }
+            }
+            for node in self.existing(api, emptied).await? {
+                self.set(node.name(), None)?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn until_clear(&mut self, api: &Api, occupancy: &mut Occupancy) -> Result<()> {
+        let (mut pause, mut confirming) = (FIRST_REPROBE, false);
+        loop {
+            let due: Vec<_> = self
+                .nodes
+                .iter()
+                .filter(|(_, still)| confirming || still.is_some())
+                .map(|(name, _)| name.clone())
+                .collect();
+            let covers_all = due.len() == self.nodes.len();
+            let nodes = self.existing(api, due).await?;
+            for verdict in self.args.route.verify(api, &nodes, gpus::TIMEOUT, true).await? {
+                let word = if verdict.verdict == Verdict::Busy { "busy" } else { "unknown" };
+                self.set(
+                    &verdict.name,
+                    (verdict.verdict != Verdict::Clear)
+                        .then(|| format!("{word}: {}", words::some(&verdict.reasons, 1))),
+                )?;
+            }
+            // A node that was clear an hour ago may not be now, so the last round takes them all.
+            confirming = self.is_over();
+            if confirming && (covers_all || self.args.any) {
+                return Ok(());
+            }
+            if !confirming {
+                tokio::time::sleep(FIRST_REPROBE).await;
+                pause = match tokio::time::timeout(pause - FIRST_REPROBE, occupancy.changed()).await
+                {
+                    Ok(changed) => changed.map(|()| FIRST_REPROBE)?,
+                    Err(_) => (pause * 2).min(LAST_REPROBE),
+                };
+                while let Some(changed) = futures::FutureExt::now_or_never(occupancy.changed()) {
+                    changed?;
+                }
+            }
+        }
+    }
+}

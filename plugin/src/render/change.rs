@@ -1,0 +1,229 @@
+//! `taint`, `cordon`, `release` and `sync`: what changes on each node.
+
+use super::{Page, Table, Tone, View, handover, rank};
+use reserve_model::{
+    hold::{Change, Step},
+    rank::Ranked,
+    request::Capacity,
+    reservation::{Handover, Mode, Spec},
+    words,
+};
+use serde::Serialize;
+
+/// Up to this many nodes get a row each. More share one where their steps are the same.
+const SINGLY: usize = 12;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    Created,
+    Updated,
+    Unchanged,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reserved {
+    pub name: String,
+    pub action: Action,
+    pub dry_run: bool,
+    pub created_crd: bool,
+    pub spec: Spec,
+    /// What differs from the stored spec.
+    pub changed: Vec<String>,
+    /// Whether the nodes change now, rather than at the start time.
+    pub in_force: bool,
+    pub members: Vec<String>,
+    pub nodes: Vec<Change>,
+    /// The nodes that `--count` chose.
+    pub chosen: Vec<Ranked>,
+    pub open_before: Capacity,
+    pub open_after: Capacity,
+    pub warnings: Vec<String>,
+    pub next: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Released {
+    pub dry_run: bool,
+    /// The reservations that are deleted.
+    pub deleted: Vec<String>,
+    pub nodes: Vec<Change>,
+    pub handovers: Vec<Handover>,
+    /// What release leaves in place.
+    pub stays: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Synced {
+    pub dry_run: bool,
+    pub nodes: Vec<Change>,
+    /// What `sync` cannot mend.
+    pub problems: Vec<String>,
+}
+
+fn steps(change: &Change, own: Option<&str>) -> String {
+    let is_annotation = |mark: &str| mark.starts_with("annotation ");
+    let mut shown: Vec<String> = Vec::new();
+    for step in &change.steps {
+        let text = match step {
+            Step::Hold(name) if own == Some(name) => continue,
+            Step::Add(mark) if is_annotation(mark) => "keep from autoscalers".into(),
+            Step::Remove(mark) | Step::Adopt(mark) | Step::Keep(mark) if is_annotation(mark) => {
+                continue;
+            }
+            Step::Add(mark) if mark == "cordon" => "cordon".into(),
+            Step::Remove(mark) if mark == "cordon" => "uncordon".into(),
+            step => step.to_string(),
+        };
+        shown.extend((!shown.contains(&text)).then_some(text));
+    }
+    if shown.is_empty() { "update its label and record".into() } else { shown.join("; ") }
+}
+
+fn changes(
+    page: &mut Page,
+    changes: &[Change],
+    own: Option<&str>,
+    header: &'static str,
+    wide: bool,
+) {
+    let mut table = Table::new(&["NODE", header]);
+    let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
+    for change in changes {
+        let text = if wide { words::join(&change.steps, "; ") } else { steps(change, own) };
+        match groups.iter_mut().find(|(same, _)| !wide && changes.len() > SINGLY && *same == text) {
+            Some((_, nodes)) => nodes.push(&change.node),
+            None => groups.push((text, vec![&change.node])),
+        }
+    }
+    for (text, nodes) in groups {
+        match nodes[..] {
+            [node] => table.row([node.into(), text.into()]),
+            _ => table
+                .row([words::count(nodes.len(), "node").into(), text.into()])
+                .notes([Tone::Faint.of(words::some(nodes, 20))]),
+        };
+    }
+    page.table(table);
+}
+
+/// What a reservation does, in a few words.
+pub fn purpose(spec: &Spec) -> String {
+    let placed =
+        spec.admit.iter().map(|rule| format!("{rule} ({:?})", rule.placement.unwrap_or_default()));
+    match spec.mode {
+        Mode::Dedicated => format!("dedicated to {}", words::join(placed, "; ")),
+        Mode::Closed => format!("closed by {}", if spec.cordons() { "cordon" } else { "taint" }),
+    }
+}
+
+/// Its other settings, a sentence each.
+pub fn terms(name: &str, spec: &Spec) -> Vec<String> {
+    let times = [("Starts", spec.start_time), ("Ends", spec.end_time)].into_iter();
+    let times = words::join(
+        times.filter_map(|(what, time)| Some(format!("{what} {}.", words::moment(time?)))),
+        " ",
+    );
+    let terms = [
+        spec.nodes.selector.as_ref().map(|selector| format!("Follows nodes labelled {selector}.")),
+        (spec.mode == Mode::Dedicated).then(|| {
+            format!(
+                "Taint: {}. Strangers: {:?}.",
+                words::join(spec.barrier(name), ", "),
+                spec.policy()
+            )
+        }),
+        (!spec.protect.is_empty())
+            .then(|| format!("Protects {}.", words::join(&spec.protect, "; "))),
+        (!times.is_empty()).then_some(times),
+    ];
+    terms.into_iter().flatten().collect()
+}
+
+fn suffix(dry_run: bool) -> &'static str {
+    if dry_run { " (dry run)" } else { "" }
+}
+
+impl View for Reserved {
+    const KIND: &str = "ReservationChange";
+
+    fn page(&self, wide: bool) -> Page {
+        let mut page = Page::default();
+        let (action, nodes) =
+            (format!("{:?}", self.action).to_lowercase(), words::count(self.members.len(), "node"));
+        page.heading(format!(
+            "Reservation {} {action}{}: {nodes} {}",
+            self.name,
+            suffix(self.dry_run),
+            purpose(&self.spec)
+        ));
+        let empty_by =
+            self.spec.empty_by.map(|time| format!("To be empty by {}.", words::moment(time)));
+        page.lines(terms(&self.name, &self.spec).into_iter().chain(empty_by));
+        page.list("Changed:", &self.changed);
+        if !self.chosen.is_empty() {
+            page.table(rank::table(&self.chosen));
+        }
+        changes(
+            &mut page,
+            &self.nodes,
+            Some(&self.name),
+            if self.in_force { "CHANGE" } else { "CHANGE AT THE START" },
+            wide,
+        );
+        let open = &self.open_after;
+        let mut left = format!("Left open: {}", words::count(open.nodes, "node"));
+        left += &format!(
+            " with {} CPU, {} memory",
+            words::decimal(open.cpu_millicores as f64 / 1000.0),
+            words::bytes(open.memory_bytes)
+        );
+        left.extend(
+            (self.open_before.gpus > 0)
+                .then(|| format!(", {}", words::count(open.gpus as usize, "GPU"))),
+        );
+        page.lines([left + "."]);
+        page.next(&self.next);
+        page
+    }
+}
+
+impl View for Released {
+    const KIND: &str = "Release";
+
+    fn page(&self, wide: bool) -> Page {
+        let mut page = Page::default();
+        let mut heading = format!("Released {}", words::count(self.nodes.len(), "node"));
+        heading.extend(
+            (!self.deleted.is_empty())
+                .then(|| format!(", and deleted reservation {}", words::some(&self.deleted, 5))),
+        );
+        page.heading(heading + suffix(self.dry_run));
+        changes(&mut page, &self.nodes, None, "CHANGE", wide);
+        page.list(
+            "Hand-over evidence, which is not kept anywhere else:",
+            self.handovers.iter().map(handover::evidence),
+        );
+        page.list(Tone::Warn.of("What stays:"), &self.stays);
+        page
+    }
+}
+
+impl View for Synced {
+    const KIND: &str = "Sync";
+
+    fn page(&self, wide: bool) -> Page {
+        let mut page = Page::default();
+        page.heading(match self.nodes.len() {
+            0 => format!("No node needs a change{}", suffix(self.dry_run)),
+            n => format!("Changed {}{}", words::count(n, "node"), suffix(self.dry_run)),
+        });
+        changes(&mut page, &self.nodes, None, "CHANGE", wide);
+        page.list(Tone::Warn.of("Not as asked, and beyond what sync can mend:"), &self.problems);
+        page
+    }
+}

@@ -1,0 +1,82 @@
+//! `doctor` and `version`.
+
+use super::{Page, Table, Tone, View};
+use reserve_model::{
+    health::{Check, Health},
+    words,
+};
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub struct Checkup {
+    pub checks: Vec<Check>,
+}
+
+impl Checkup {
+    pub fn count(&self, result: Health) -> usize {
+        self.checks.iter().filter(|check| check.result == result).count()
+    }
+}
+
+fn label(result: Health) -> (Tone, &'static str) {
+    match result {
+        Health::Ok => (Tone::Good, "ok"),
+        Health::Skipped => (Tone::Faint, "skipped"),
+        Health::Warning => (Tone::Warn, "warning"),
+        Health::Unknown => (Tone::Warn, "unknown"),
+        Health::Failed => (Tone::Bad, "failed"),
+    }
+}
+
+impl View for Checkup {
+    const KIND: &str = "Checkup";
+
+    fn page(&self, _: bool) -> Page {
+        let mut page = Page::default();
+        let results =
+            [Health::Failed, Health::Unknown, Health::Warning, Health::Skipped, Health::Ok]
+                .into_iter()
+                .filter(|each| self.count(*each) > 0);
+        let counts = words::join(
+            results.map(|each| format!("{} {}", self.count(each), label(each).1)),
+            ", ",
+        );
+        page.heading(format!("{}: {counts}", words::count(self.checks.len(), "check")));
+        let mut table = Table::new(&["CHECK", "RESULT", "DETAIL"]);
+        for check in &self.checks {
+            let (tone, label) = label(check.result);
+            table
+                .row([(&check.name).into(), tone.of(label), (&check.detail).into()])
+                .notes(check.remedy.iter().map(|remedy| format!("Remedy: {remedy}")));
+        }
+        page.table(table);
+        page
+    }
+}
+
+#[derive(Serialize)]
+pub struct Versions {
+    pub plugin: &'static str,
+    /// Absent if it is not installed, or was not asked.
+    pub webhook: Option<String>,
+    pub kubernetes: Option<String>,
+}
+
+impl View for Versions {
+    const KIND: &str = "Versions";
+
+    fn page(&self, _: bool) -> Page {
+        let mut page = Page::default();
+        let cluster = self.kubernetes.iter().flat_map(|version| {
+            [
+                format!(
+                    "reserve-webhook {}",
+                    self.webhook.as_deref().unwrap_or("is not installed")
+                ),
+                format!("Kubernetes {version}"),
+            ]
+        });
+        page.lines([format!("kubectl-reserve {}", self.plugin)].into_iter().chain(cluster));
+        page
+    }
+}

@@ -1,0 +1,161 @@
+//! `drain`: its plan, and what came of it.
+
+use super::{Page, Table, Tone, View};
+use jiff::Timestamp;
+use reserve_model::{
+    blockers::{Consent, PodReport},
+    words,
+};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// More pods than this that share a fate and a namespace share a row.
+const SINGLY: usize = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Fate {
+    /// In a plan.
+    ToEvict,
+    Evicted,
+    /// Deleted, and not gone yet.
+    Terminating,
+    /// A budget has not let it go.
+    Waiting,
+    /// It lacks a consent.
+    Kept,
+    /// It is outside the namespaces asked for.
+    Skipped,
+    Failed,
+    /// It arrived during the drain.
+    Returned,
+}
+
+#[derive(Serialize)]
+pub struct Drained {
+    pub node: String,
+    #[serde(flatten)]
+    pub pod: PodReport,
+    pub fate: Fate,
+    pub needs: Vec<Consent>,
+    pub detail: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Drain {
+    pub reservation: String,
+    pub observed_at: Timestamp,
+    pub dry_run: bool,
+    pub pods: Vec<Drained>,
+    pub incomplete: Vec<String>,
+    pub next: Option<String>,
+}
+
+fn label(fate: Fate) -> (Tone, &'static str) {
+    match fate {
+        Fate::ToEvict => (Tone::Plain, "to evict"),
+        Fate::Evicted => (Tone::Good, "evicted"),
+        Fate::Terminating => (Tone::Warn, "terminating"),
+        Fate::Waiting => (Tone::Warn, "waiting"),
+        Fate::Kept => (Tone::Warn, "kept"),
+        Fate::Skipped => (Tone::Faint, "skipped"),
+        Fate::Failed => (Tone::Bad, "failed"),
+        Fate::Returned => (Tone::Bad, "came back"),
+    }
+}
+
+impl Drain {
+    pub fn count(&self, fate: Fate) -> usize {
+        self.pods.iter().filter(|pod| pod.fate == fate).count()
+    }
+
+    fn why(&self, each: &Drained, briefly: bool) -> String {
+        let weighty = each.pod.findings.iter().filter(|finding| finding.meaning().is_some());
+        match (&each.detail, each.fate) {
+            (Some(detail), _) => detail.clone(),
+            (_, Fate::Skipped) => "in another namespace".into(),
+            (_, Fate::Evicted) => String::new(),
+            (_, Fate::Kept) => {
+                let unmet = weighty.filter(|finding| {
+                    finding.consent().is_some_and(|consent| each.needs.contains(&consent))
+                });
+                format!(
+                    "{}: needs {}",
+                    words::join(unmet.map(|finding| finding.kind()), ", "),
+                    words::join(each.needs.iter().map(|c| c.flag()), " ")
+                )
+            }
+            _ => words::join(
+                weighty.map(|finding| {
+                    if briefly { finding.kind().into() } else { finding.describe(self.observed_at) }
+                }),
+                ", ",
+            ),
+        }
+    }
+}
+
+impl View for Drain {
+    const KIND: &str = "DrainReport";
+
+    fn page(&self, wide: bool) -> Page {
+        let mut page = Page::default();
+        let mut groups: BTreeMap<_, Vec<&Drained>> = BTreeMap::new();
+        self.pods.iter().for_each(|each| {
+            groups
+                .entry((each.fate, &each.pod.namespace, self.why(each, true)))
+                .or_default()
+                .push(each)
+        });
+        let mut fates: Vec<_> = groups.keys().map(|(fate, ..)| *fate).collect();
+        fates.dedup();
+        let counts = words::join(
+            fates.into_iter().map(|fate| format!("{} {}", self.count(fate), label(fate).1)),
+            ", ",
+        );
+        let counts = if counts.is_empty() { "no pod blocks" } else { &counts };
+        page.heading(format!(
+            "Drain of {}{}: {counts}",
+            self.reservation,
+            if self.dry_run { " (dry run)" } else { "" }
+        ));
+        let mut table = Table::new(&["NODE", "POD", "FATE", "WHY"]);
+        for ((fate, namespace, why), pods) in groups {
+            let (tone, label) = label(fate);
+            if wide || pods.len() <= SINGLY {
+                pods.iter().for_each(|each| {
+                    _ = table.row([
+                        (&each.node).into(),
+                        each.pod.path().into(),
+                        tone.of(label),
+                        self.why(each, false).into(),
+                    ])
+                });
+            } else {
+                let nodes: std::collections::BTreeSet<_> =
+                    pods.iter().map(|each| &each.node).collect();
+                let nodes = if nodes.len() == 1 {
+                    pods[0].node.clone()
+                } else {
+                    words::count(nodes.len(), "node")
+                };
+                let names = (fate != Fate::Skipped).then(|| {
+                    Tone::Faint.of(words::some(pods.iter().map(|each| &each.pod.name), 4))
+                });
+                table
+                    .row([
+                        nodes.into(),
+                        format!("{} in {namespace}", words::count(pods.len(), "pod")).into(),
+                        tone.of(label),
+                        why.into(),
+                    ])
+                    .notes(names);
+            }
+        }
+        page.table(table);
+        page.incomplete(&self.incomplete);
+        page.next(&self.next);
+        page
+    }
+}

@@ -1,0 +1,117 @@
+//! `handover` and `wait`: which nodes are ready to leave.
+
+use super::{Page, Table, Tone, View, node_names};
+use reserve_model::{
+    handover::{Outcome, SignOff},
+    reservation::Handover,
+    words,
+};
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub struct Handovers {
+    pub reservation: String,
+    pub nodes: Vec<SignOff>,
+    pub next: Option<String>,
+}
+
+pub fn evidence(proof: &Handover) -> String {
+    format!(
+        "{} (UID {}) at {}: {}",
+        proof.node,
+        proof.uid,
+        words::moment(proof.time),
+        proof.evidence.join("; ")
+    )
+}
+
+impl View for Handovers {
+    const KIND: &str = "HandoverReport";
+
+    fn page(&self, _: bool) -> Page {
+        let mut page = Page::default();
+        let done = self.nodes.iter().filter(|node| node.handed_over).count();
+        page.heading(format!(
+            "Reservation {}: {done} of {} handed over",
+            self.reservation,
+            words::count(self.nodes.len(), "node")
+        ));
+        let mut table = Table::new(&["NODE", "RESULT", "WHY"]);
+        for node in &self.nodes {
+            let result = match node.result {
+                Outcome::HandedOver => Tone::Good.of("handed over"),
+                Outcome::Earlier => Tone::Good.of("handed over earlier"),
+                Outcome::Blocked => Tone::Bad.of("not yet"),
+                Outcome::Unknown => Tone::Warn.of("unknown"),
+            };
+            let stamp = node.handover.as_ref().map(|proof| {
+                Tone::Faint.of(format!(
+                    "recorded {}, node UID {}",
+                    words::moment(proof.time),
+                    proof.uid
+                ))
+            });
+            table
+                .row([(&node.name).into(), result, node.reasons.join("; ").into()])
+                .notes(stamp)
+                .done(node.handed_over);
+        }
+        page.table(table);
+        page.next(&self.next);
+        page
+    }
+
+    /// The nodes that passed every check just now.
+    fn names(&self) -> Vec<String> {
+        node_names(
+            self.nodes
+                .iter()
+                .filter(|node| node.result == Outcome::HandedOver)
+                .map(|node| &node.name),
+        )
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Waited {
+    pub reservation: String,
+    /// `empty` or `clear`.
+    pub r#for: &'static str,
+    pub timed_out: bool,
+    pub nodes: Vec<Awaited>,
+    pub next: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Awaited {
+    pub name: String,
+    pub reached: bool,
+    /// What it was last waiting for.
+    pub detail: String,
+}
+
+impl View for Waited {
+    const KIND: &str = "WaitReport";
+
+    fn page(&self, _: bool) -> Page {
+        let mut page = Page::default();
+        let (reached, nodes) = (
+            self.nodes.iter().filter(|node| node.reached).count(),
+            words::count(self.nodes.len(), "node"),
+        );
+        page.heading(format!(
+            "{}{reached} of {nodes} {}",
+            if self.timed_out { "Timed out with " } else { "" },
+            self.r#for
+        ));
+        let mut table = Table::new(&["NODE", "STILL"]);
+        self.nodes
+            .iter()
+            .filter(|node| !node.reached)
+            .for_each(|node| _ = table.row([(&node.name).into(), (&node.detail).into()]));
+        page.table(table);
+        page.next(&self.next);
+        page
+    }
+}

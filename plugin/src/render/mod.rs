@@ -1,0 +1,129 @@
+//! Results, and how they are printed. Nothing here can reach a cluster.
+
+pub mod blockers;
+pub mod change;
+pub mod doctor;
+pub mod drain;
+pub mod explain;
+pub mod handover;
+mod markdown;
+pub mod notices;
+mod page;
+pub mod rank;
+#[cfg(test)]
+mod snapshots;
+pub mod status;
+pub mod terminal;
+mod text;
+pub mod verify;
+
+pub use page::{Page, Table, Text, Tone, shell_word};
+
+use anyhow::Result;
+use serde::Serialize;
+use std::io::{self, Write};
+
+/// Of every result. Fields and the values of kinds and states may be added within a version.
+const API_VERSION: &str = "cli.nodereserve.dev/v1";
+
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Wide,
+    Json,
+    Yaml,
+    Markdown,
+    Name,
+}
+
+impl Format {
+    pub fn is_data(self) -> bool {
+        matches!(self, Self::Json | Self::Yaml)
+    }
+}
+
+/// A command's result. Its serialised form carries all that its page shows.
+pub trait View: Serialize {
+    const KIND: &str;
+
+    /// `wide` folds nothing.
+    fn page(&self, wide: bool) -> Page;
+
+    /// What `-o name` prints.
+    fn names(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Typed<'a, V> {
+    api_version: &'static str,
+    kind: &'static str,
+    #[serde(flatten)]
+    view: &'a V,
+}
+
+pub fn emit<V: View>(format: Format, view: &V) -> Result<()> {
+    match format {
+        Format::Json | Format::Yaml => {
+            data(format, &Typed { api_version: API_VERSION, kind: V::KIND, view })
+        }
+        Format::Text | Format::Wide => {
+            terminal::print(&text::render(&view.page(format == Format::Wide)))
+        }
+        Format::Markdown => terminal::print(&markdown::render(&view.page(false))),
+        // A saved file can hold any name, and these go into commands.
+        Format::Name => terminal::print(
+            &view.names().iter().map(|name| shell_word(name) + "\n").collect::<String>(),
+        ),
+    }
+}
+
+/// Prints any value as JSON or YAML.
+pub fn data(format: Format, value: &impl Serialize) -> Result<()> {
+    terminal::write(|out| {
+        let mut out = Escaping(out);
+        match format {
+            Format::Yaml => {
+                out.write_all(serde_saphyr::to_string(value).map_err(io::Error::other)?.as_bytes())
+            }
+            _ => serde_json::to_writer_pretty(&mut out, value)
+                .map_err(io::Error::from)
+                .and_then(|()| out.write_all(b"\n")),
+        }
+    })
+}
+
+/// JSON leaves C1 controls and direction overrides as they are, and a terminal would obey them.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match std::str::from_utf8(bytes) {
+            Ok(text) if !bytes.is_ascii() || bytes.contains(&0x7f) => {
+                text.chars().try_for_each(|c| match c {
+                    '\u{7f}'.. if reserve_model::words::is_hazard(c) => {
+                        write!(self.0, "\\u{:04x}", u32::from(c))
+                    }
+                    _ => write!(self.0, "{c}"),
+                })
+            }
+            _ => self.0.write_all(bytes),
+        }
+        .map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+fn node_names<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
+    names.map(|name| format!("node/{name}")).collect()
+}
+
+/// A figure in a table, where a dash is easier to skim past than a zero.
+fn figure<T: ToString + Default + PartialEq>(value: T) -> Text {
+    if value == T::default() { Tone::Faint.of("-") } else { value.to_string().into() }
+}

@@ -1,0 +1,190 @@
+//! `status`: each reservation as a checklist of its nodes.
+
+use super::{Page, Table, Text, Tone, View, change, node_names};
+use jiff::Timestamp;
+use reserve_model::{
+    reservation::{Mode, Spec},
+    standing::{Member, Phase, State},
+    words,
+};
+use serde::Serialize;
+
+/// With more nodes than this, those that need nothing are folded into a count.
+const SINGLY: usize = 20;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    pub observed_at: Timestamp,
+    pub reservations: Vec<Standing>,
+    pub incomplete: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing {
+    pub name: String,
+    pub phase: Phase,
+    /// Absent if it is unreadable or deleted.
+    pub spec: Option<Spec>,
+    /// Why it is unreadable.
+    pub problem: Option<String>,
+    /// Whole days until `emptyBy`, rounded up; negative once it has passed.
+    pub days_left: Option<i64>,
+    pub notified_at: Option<Timestamp>,
+    pub nodes: Vec<NodeStanding>,
+    pub next: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct NodeStanding {
+    #[serde(flatten)]
+    pub member: Member,
+    /// The blocking pods, as `namespace/name`. Absent if they were not read.
+    pub strangers: Option<Vec<String>>,
+}
+
+fn label(state: State) -> (Tone, &'static str) {
+    match state {
+        State::Open => (Tone::Faint, "open"),
+        State::Held => (Tone::Good, "held"),
+        State::Occupied => (Tone::Warn, "occupied"),
+        State::Empty => (Tone::Good, "empty"),
+        State::HandedOver => (Tone::Good, "handed over"),
+        State::Missing => (Tone::Bad, "missing"),
+        State::Drifted => (Tone::Bad, "drifted"),
+    }
+}
+
+impl Standing {
+    fn heading(&self) -> String {
+        let mut counts: Vec<(State, usize)> = Vec::new();
+        for node in &self.nodes {
+            match counts.iter_mut().find(|(state, _)| *state == node.member.state) {
+                Some((_, count)) => *count += 1,
+                None => counts.push((node.member.state, 1)),
+            }
+        }
+        let counts = words::join(
+            counts.into_iter().map(|(state, count)| format!("{count} {}", label(state).1)),
+            ", ",
+        );
+        let phase = format!("{:?}", self.phase).to_lowercase();
+        format!(
+            "Reservation {} is {phase}: {}",
+            self.name,
+            if counts.is_empty() { "no nodes" } else { &counts }
+        )
+    }
+
+    fn about(&self, now: Timestamp) -> Vec<Text> {
+        let Some(spec) = &self.spec else {
+            let why = self
+                .problem
+                .as_ref()
+                .map(|why| format!("It admits nobody, and its nodes stay as they are: {why}"));
+            return vec![Tone::Bad.of(why.unwrap_or_else(|| {
+                "Its object is gone, and these nodes still carry its marks.".into()
+            }))];
+        };
+        let mut purpose = change::purpose(spec) + ".";
+        purpose[..1].make_ascii_uppercase();
+        let mut lines: Vec<Text> =
+            [purpose].into_iter().chain(change::terms(&self.name, spec)).map(Text::from).collect();
+        lines.extend(spec.reason.as_ref().map(|reason| format!("Reason: {reason}").into()));
+        lines.extend(spec.contact.as_ref().map(|contact| format!("Contact: {contact}").into()));
+        let notified = self
+            .notified_at
+            .map(|time| format!("Notices printed {}.", words::moment(time)))
+            .unwrap_or_default();
+        match spec.empty_by.zip(self.days_left) {
+            Some((by, days)) if by > now => lines.push(
+                format!(
+                    "Empty by {}: {} left. {notified}",
+                    words::moment(by),
+                    words::count(days as usize, "day")
+                )
+                .into(),
+            ),
+            Some((by, _)) => lines.push(Tone::Warn.of(format!(
+                "Was to be empty by {}, {} ago. {notified}",
+                words::moment(by),
+                words::span(now.duration_since(by))
+            ))),
+            None => lines.extend((!notified.is_empty()).then(|| notified.into())),
+        }
+        lines
+    }
+
+    fn checklist(&self, page: &mut Page, wide: bool) {
+        let closed = self.spec.as_ref().is_some_and(|spec| spec.mode == Mode::Closed);
+        let is_done = |node: &NodeStanding| {
+            node.member.state == if closed { State::HandedOver } else { State::Held }
+        };
+        let mut nodes: Vec<_> = self.nodes.iter().collect();
+        if !wide && nodes.len() > SINGLY {
+            nodes.sort_by_key(|node| (label(node.member.state).0 != Tone::Bad, is_done(node)));
+            nodes.truncate(SINGLY);
+        }
+        let mut table = Table::new(&["NODE", "STATE", "DETAIL"]);
+        for node in &nodes {
+            let Member { name, state, notes, handover, .. } = &node.member;
+            let strangers = node.strangers.as_deref().unwrap_or_default();
+            let mut detail = notes.clone();
+            detail.extend(
+                handover
+                    .as_ref()
+                    .filter(|_| *state == State::HandedOver)
+                    .map(|proof| format!("signed off {}", words::moment(proof.time))),
+            );
+            detail.extend((!strangers.is_empty()).then(|| {
+                words::count(strangers.len(), if closed { "blocking pod" } else { "stranger" })
+            }));
+            detail.extend(
+                (node.strangers.is_none() && *state == State::Held)
+                    .then(|| "its pods are unknown".into()),
+            );
+            let (tone, label) = label(*state);
+            let pods = Tone::Faint.of(words::some(strangers, if wide { usize::MAX } else { 3 }));
+            let named = (wide || !closed || strangers.len() <= 3).then_some(pods);
+            table
+                .row([name.into(), tone.of(label), detail.join("; ").into()])
+                .notes(named)
+                .done(is_done(node));
+        }
+        page.table(table);
+        let hidden = self.nodes.len() - nodes.len();
+        page.lines((hidden > 0).then(|| {
+            Tone::Faint
+                .of(format!("And {} more; -o wide lists them.", words::count(hidden, "node")))
+        }));
+    }
+}
+
+impl View for Status {
+    const KIND: &str = "StatusReport";
+
+    fn page(&self, wide: bool) -> Page {
+        let mut page = Page::default();
+        page.lines(self.reservations.is_empty().then_some(
+            "No reservations. `kubectl reserve taint` and `kubectl reserve cordon` make one.",
+        ));
+        for reservation in &self.reservations {
+            page.heading(reservation.heading());
+            page.lines(reservation.about(self.observed_at));
+            reservation.checklist(&mut page, wide);
+            page.next(&reservation.next);
+        }
+        page.incomplete(&self.incomplete);
+        page
+    }
+
+    /// The reservations' nodes that are in the cluster.
+    fn names(&self) -> Vec<String> {
+        let members =
+            self.reservations.iter().flat_map(|each| &each.nodes).map(|node| &node.member);
+        let names: std::collections::BTreeSet<_> =
+            members.filter(|member| member.present).map(|member| &member.name).collect();
+        node_names(names.into_iter())
+    }
+}

@@ -1,0 +1,143 @@
+//! The two streams: results on stdout; warnings, errors and progress on stderr.
+
+use super::{
+    Tone,
+    text::{WIDTH, paint, wrap},
+};
+use anyhow::{Context, Result};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
+use reserve_model::words::inert;
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    io::{self, IsTerminal, Write},
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
+
+/// The lines that are redrawn in place. It draws nothing unless stderr is a terminal.
+static LIVE: LazyLock<MultiProgress> =
+    LazyLock::new(|| MultiProgress::with_draw_target(ProgressDrawTarget::stderr()));
+
+/// A reader that has gone, such as `head`, is no error, and the exit code stays the command's own.
+fn forgiving(result: io::Result<()>) -> Result<()> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write the result"),
+    }
+}
+
+/// Writes data, which has no colours to strip.
+pub fn write(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    forgiving(content(&mut out).and_then(|()| out.flush()))
+}
+
+/// Colours are kept on a terminal, unless NO_COLOR is set.
+pub fn print(text: &str) -> Result<()> {
+    forgiving(LIVE.suspend(|| anstream::stdout().write_all(text.as_bytes())))
+}
+
+fn say(tone: Tone, label: &str, text: &str) {
+    let lines = wrap(&inert(text), WIDTH - label.len()).join(&format!("\n{:1$}", "", label.len()));
+    _ = LIVE.suspend(|| writeln!(anstream::stderr(), "{}{lines}", paint(tone, label)));
+}
+
+pub fn error(text: &str) {
+    say(Tone::Bad, "error: ", text);
+}
+
+pub fn warn(text: &str) {
+    say(Tone::Warn, "Warning: ", text);
+}
+
+pub fn note(text: &str) {
+    say(Tone::Plain, "", text);
+}
+
+/// One line however long, for `-v`.
+pub fn trace(text: &str) {
+    _ = LIVE.suspend(|| writeln!(io::stderr(), "{}", inert(text)));
+}
+
+/// Shows a page on stderr, as what a question is about.
+pub fn show(page: &super::Page) {
+    _ = anstream::stderr().write_all(super::text::render(page).as_bytes());
+}
+
+/// `None` if there is no terminal to ask on.
+pub async fn confirm(question: &str) -> Option<bool> {
+    io::stdin().is_terminal().then_some(())?;
+    _ = write!(io::stderr(), "\n{question} [y/N] ");
+    let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await;
+    Some(
+        answer
+            .ok()
+            .flatten()
+            .and_then(Result::ok)
+            .is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())),
+    )
+}
+
+/// A line for each of several things, redrawn on a terminal and printed as it changes elsewhere.
+#[derive(Default)]
+pub struct Board(BTreeMap<String, (ProgressBar, String)>);
+
+impl Board {
+    pub fn set(&mut self, name: &str, state: &str) {
+        let new_line = || {
+            (
+                LIVE.add(
+                    ProgressBar::no_length().with_style(
+                        indicatif::ProgressStyle::with_template("{wide_msg}")
+                            .unwrap_or_else(|_| indicatif::ProgressStyle::default_spinner()),
+                    ),
+                ),
+                String::new(),
+            )
+        };
+        let (line, shown) = self.0.entry(name.into()).or_insert_with(new_line);
+        if shown != state {
+            *shown = state.into();
+            if LIVE.is_hidden() {
+                note(&format!("{name}: {state}"))
+            } else {
+                line.set_message(inert(&format!("{name}: {state}")))
+            }
+        }
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name).into_iter().for_each(|(line, _)| line.finish_and_clear());
+    }
+}
+
+/// A count of work done. It shows only once the work has taken a while.
+pub struct Progress {
+    label: &'static str,
+    due: Cell<Instant>,
+    board: RefCell<Board>,
+}
+
+impl Progress {
+    pub fn new(label: &'static str) -> Self {
+        Self {
+            label,
+            due: Cell::new(Instant::now() + Duration::from_secs(1)),
+            board: RefCell::default(),
+        }
+    }
+
+    /// A `total` of 0 is not known.
+    pub fn set(&self, done: usize, total: usize) {
+        if done != total && Instant::now() >= self.due.get() {
+            self.due.set(
+                Instant::now() + Duration::from_millis(if LIVE.is_hidden() { 5000 } else { 100 }),
+            );
+            self.board.borrow_mut().set(
+                self.label,
+                &if total == 0 { done.to_string() } else { format!("{done} of {total}") },
+            );
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! `verify`: a verdict for each node, then who is on the GPUs.
+
+use super::{Page, Table, Text, Tone, View, node_names};
+use reserve_model::{
+    gpu::{NodeVerdict, Origin, Process, Verdict},
+    words,
+};
+use serde::Serialize;
+
+const MOST_PROCESSES: usize = 40;
+
+#[derive(Serialize)]
+pub struct Verification {
+    pub nodes: Vec<NodeVerdict>,
+}
+
+fn label(verdict: Verdict) -> Text {
+    match verdict {
+        Verdict::Clear => Tone::Good.of("clear"),
+        Verdict::Busy => Tone::Bad.of("busy"),
+        Verdict::Unknown => Tone::Warn.of("unknown"),
+    }
+}
+
+fn place(process: &Process) -> String {
+    match (&process.pod, process.origin) {
+        (Some(pod), _) => {
+            process.user.as_ref().map_or(pod.clone(), |user| format!("{pod} ({user})"))
+        }
+        (_, Origin::Leaked) => "leaked: its pod no longer exists".into(),
+        (_, Origin::Host) => "a host process".into(),
+        _ => "could not be traced".into(),
+    }
+}
+
+impl Verification {
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.nodes.iter().filter(|node| node.verdict == verdict).count()
+    }
+}
+
+impl View for Verification {
+    const KIND: &str = "GpuReport";
+
+    fn page(&self, wide: bool) -> Page {
+        let mut page = Page::default();
+        let counts = [Verdict::Clear, Verdict::Busy, Verdict::Unknown]
+            .into_iter()
+            .filter(|verdict| self.count(*verdict) > 0);
+        let counts = words::join(
+            counts.map(|verdict| format!("{} {}", self.count(verdict), label(verdict).content)),
+            ", ",
+        );
+        page.heading(format!(
+            "GPUs of {}: {}",
+            words::count(self.nodes.len(), "node"),
+            if counts.is_empty() { "nothing to check" } else { &counts }
+        ));
+
+        let mut verdicts = Table::new(&["NODE", "VERDICT", "WHY"]);
+        let mut processes = Table::new(&["NODE", "PID", "PROGRAM", "MEMORY", "WHERE"]);
+        for node in &self.nodes {
+            let most = if wide || node.verdict != Verdict::Busy { usize::MAX } else { 5 };
+            let more = node
+                .reasons
+                .len()
+                .checked_sub(most)
+                .filter(|more| *more > 0)
+                .map(|more| format!("and {more} more; -o wide lists them"));
+            let reasons = node.reasons.iter().take(most).cloned().chain(more);
+            let mut agents: Vec<_> = node
+                .agents
+                .iter()
+                .map(|agent| agent.name.rsplit('/').next().unwrap_or_default())
+                .collect();
+            agents.sort_unstable();
+            agents.dedup();
+            let agents =
+                (!agents.is_empty()).then(|| format!("known agents: {}", agents.join(", ")));
+            let route =
+                node.route.as_ref().filter(|_| wide).map(|route| format!("seen by {route}"));
+            verdicts.row([
+                (&node.name).into(),
+                label(node.verdict),
+                words::join(reasons.chain(agents).chain(route), "; ").into(),
+            ]);
+        }
+        let all: Vec<_> = self
+            .nodes
+            .iter()
+            .flat_map(|node| node.processes.iter().map(move |process| (node, process)))
+            .collect();
+        let shown = if wide { all.len() } else { all.len().min(MOST_PROCESSES) };
+        for (node, process) in &all[..shown] {
+            let memory = process
+                .used_mib
+                .map_or(if process.r#type.is_some() { "?" } else { "handle" }.into(), |mib| {
+                    format!("{mib} MiB")
+                });
+            let pid = process.pid.map_or("?".into(), |pid| pid.to_string());
+            let devices = wide.then(|| Tone::Faint.of(process.devices.join(", ")));
+            processes
+                .row(
+                    [node.name.clone(), pid, process.name.clone(), memory, place(process)]
+                        .map(Text::from),
+                )
+                .notes(devices);
+        }
+        page.table(verdicts);
+        page.table(processes);
+        page.lines(
+            (shown < all.len())
+                .then(|| format!("And {} more; -o wide lists them.", all.len() - shown)),
+        );
+        page
+    }
+
+    /// The nodes that are clear.
+    fn names(&self) -> Vec<String> {
+        node_names(
+            self.nodes.iter().filter(|node| node.verdict == Verdict::Clear).map(|node| &node.name),
+        )
+    }
+}
