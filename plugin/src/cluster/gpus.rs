@@ -8,6 +8,7 @@ use kube::api::AttachParams;
 use reserve_model::{
     gpu::{self, Evidence, NodeVerdict, probe},
     k8s::{Named, Node, Pod, Quantity},
+    words,
 };
 use reserve_sync::{Api, CONCURRENCY, Error, Kind};
 use serde::de::DeserializeOwned;
@@ -172,8 +173,9 @@ impl Route {
     }
 }
 
-/// The driver pod whose DaemonSet really exists.
+/// The one driver pod whose DaemonSet really exists. Of two, either could be a look-alike.
 async fn driver<'a>(api: &Api, pods: &'a [Pod]) -> Result<(&'a Pod, &'a str), String> {
+    let mut drivers = Vec::new();
     for (pod, container) in gpu::driver_containers(pods) {
         let Some(owner) = pod.meta.controller() else { continue };
         let daemon_set =
@@ -182,10 +184,17 @@ async fn driver<'a>(api: &Api, pods: &'a [Pod]) -> Result<(&'a Pod, &'a str), St
             .map_err(|error| format!("cannot check the driver pod's owner: {error}"))?
             .is_some_and(|found| found.meta.uid == owner.uid)
         {
-            return Ok((pod, container));
+            drivers.push((pod, container));
         }
     }
-    Err("no NVIDIA driver pod (a DaemonSet's, with hostPID) runs here: use --probe, which runs the host's driver".into())
+    match drivers[..] {
+        [driver] => Ok(driver),
+        [] => Err("no NVIDIA driver pod (a DaemonSet's, with hostPID) runs here: use --probe, which runs the host's driver".into()),
+        _ => Err(format!(
+            "several pods claim to be the NVIDIA driver ({}): remove the false one, or use --probe",
+            words::some(drivers.iter().map(|(pod, _)| pod.meta.path()), 3)
+        )),
+    }
 }
 
 async fn exec(

@@ -104,6 +104,10 @@ async fn output(api: &Api, path: &str, phase: &mut String) -> Result<Vec<u8>, St
             .await
             .map_err(failed)?
             .ok_or("someone deleted the probe pod: run this again")?;
+        // Without it the probe would see only itself, and find nothing wrong.
+        if pod["spec"]["hostPID"] != true {
+            return Err("an admission policy took hostPID from the probe pod: with -n, choose a namespace that it exempts".into());
+        }
         let (status, state) = (&pod["status"], &pod["status"]["containerStatuses"][0]["state"]);
         let why = |of: &Value| {
             [&of["reason"], &of["message"]]

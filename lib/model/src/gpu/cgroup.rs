@@ -5,10 +5,15 @@
 pub struct Place {
     /// As the API writes it, or the 32 digits of a static pod.
     pub pod_uid: Option<String>,
+    /// The outermost one, which under kind and the like is the node itself.
     pub container_id: Option<String>,
-    /// Whether it was started by someone who logged in, rather than as a service.
-    pub login: bool,
+    /// Whether init started it as a service, and not on behalf of a person.
+    pub service: bool,
 }
+
+/// Units under which people run programs of their own.
+const SESSIONS: [&str; 9] =
+    ["user.slice", "ssh", "cron", "atd", "getty", "slurm", "pbs", "condor", "jupyter"];
 
 fn is_hex(text: &str, length: usize) -> bool {
     text.len() == length && text.bytes().all(|b| b.is_ascii_hexdigit())
@@ -21,20 +26,20 @@ fn pod_uid(segment: &str) -> Option<String> {
 
 impl Place {
     pub fn of(lines: &[String]) -> Self {
-        let mut place = Self::default();
         // A path may hold colons, so only the first two separate fields.
-        for path in lines.iter().filter_map(|line| line.splitn(3, ':').nth(2)) {
-            let segments = || path.split(['/', ':']);
-            // Under kind and the like, the outer container comes first.
-            let last_id = segments()
+        let paths = || lines.iter().filter_map(|line| line.splitn(3, ':').nth(2));
+        let segments = || paths().flat_map(|path| path.split(['/', ':']));
+        let is_session = |unit: &str| SESSIONS.iter().any(|session| unit.contains(session));
+        // A container may name cgroups of its own, but those come after the ones it was given.
+        Self {
+            pod_uid: segments().find_map(pod_uid),
+            container_id: segments()
                 .flat_map(|segment| segment.split(['-', '.']))
-                .rfind(|part| is_hex(part, 64));
-            // A container may name cgroups of its own, but those come after its pod's.
-            place.pod_uid = place.pod_uid.or_else(|| segments().find_map(pod_uid));
-            place.container_id = place.container_id.or(last_id.map(String::from));
-            place.login |= path.contains("/user.slice");
+                .find(|part| is_hex(part, 64))
+                .map(String::from),
+            service: segments().any(|unit| matches!(unit, "system.slice" | "system"))
+                && !segments().any(is_session),
         }
-        place
     }
 }
 
@@ -44,7 +49,7 @@ mod tests {
 
     #[test]
     fn every_runtime_and_driver_gives_the_pod_or_the_container() {
-        let (uid, id, outer) =
+        let (uid, id, inner) =
             ("0a1b2c3d-1111-2222-3333-444455556666", "c".repeat(64), "d".repeat(64));
         let (slice, mirror) = (uid.replace('-', "_"), "e".repeat(32));
         for (line, pod) in [
@@ -63,7 +68,7 @@ mod tests {
                 format!("1:name=systemd:/kubepods-besteffort-pod{slice}.slice:cri-containerd:{id}"),
                 Some(uid),
             ),
-            (format!("0::/docker/{outer}/kubepods/pod{uid}/{id}"), Some(uid)),
+            (format!("0::/docker/{id}/kubepods/pod{uid}/{inner}"), Some(uid)),
             (format!("0::/../../../burstable/pod{uid}/{id}"), Some(uid)),
             (format!("0::/kubepods/pod{mirror}/{id}"), Some(&mirror)),
             (format!("0::/../crio-{id}.scope"), None),
@@ -75,6 +80,7 @@ mod tests {
                 "{line}"
             );
         }
-        assert_eq!(Place::of(&["0::/system.slice/crio.service".into()]), Place::default());
+        let service = Place { service: true, ..Place::default() };
+        assert_eq!(Place::of(&["0::/system.slice/crio.service".into()]), service);
     }
 }

@@ -1,5 +1,6 @@
 //! Whether a node's GPUs are in use. Clear needs proof; anything short of it is unknown.
 
+mod census;
 mod cgroup;
 mod driver;
 pub mod probe;

@@ -56,6 +56,7 @@ pub struct Identity {
 pub struct OtherDevice {
     pub path: String,
     pub is_amd: bool,
+    pub is_intel: bool,
     pub used_mib: Option<u64>,
 }
 
@@ -80,8 +81,8 @@ impl Reading {
         let (mut reading, mut xml, mut smi_done) = (Self::default(), String::new(), false);
         for (number, line) in body.split('\n').enumerate().filter(|(_, line)| !line.is_empty()) {
             match line.split_once(' ').unwrap_or((line, "")) {
-                ("smi", rest) => xml.extend([rest, "\n"]),
-                ("smi-absent", "") => smi_done = true,
+                ("smi", rest) if !smi_done => xml.extend([rest, "\n"]),
+                ("smi-absent", "") if !smi_done && xml.is_empty() => smi_done = true,
                 ("smi-exit", status) if !smi_done => {
                     reading.smi = Some((std::mem::take(&mut xml), status.parse().unwrap_or(-1)));
                     smi_done = true;
@@ -112,9 +113,15 @@ impl Reading {
             "device" => {
                 let (vendor, used) = value.split_once(' ')?;
                 let used_mib = used.parse::<u64>().ok().map(|bytes| bytes >> 20);
-                let device =
-                    OtherDevice { path: first.into(), is_amd: vendor == "0x1002", used_mib };
-                self.devices.extend((vendor != "0x10de").then_some(device));
+                let device = OtherDevice {
+                    path: first.into(),
+                    is_amd: vendor == "0x1002",
+                    is_intel: vendor == "0x8086",
+                    used_mib,
+                };
+                // Each Gaudi has a control file beside its own.
+                let counts = vendor != "0x10de" && !first.contains("_control");
+                self.devices.extend(counts.then_some(device));
             }
             "comm" | "exe" | "cgroup" => {
                 let identity = self.processes.entry(first.parse().ok()?).or_default();

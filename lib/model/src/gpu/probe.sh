@@ -24,18 +24,23 @@ set -- /proc/[0-9]*/fd
 for status in $(grep -l '^State:.Z' /proc/[0-9]*/status); do
   set -- "$@" "${status%/status}"/task/*/fd
 done
-handles=$(ls -ln $plain "$@" /proc/$$/fd 2>&1 | grep -E "^/proc/|^ls:| 9 -> /dev/zero\$| -> .*$devices" |
+# A status above 2 is a tool that was killed or is missing, and so a scan that is not whole.
+handles=$({ ls -ln $plain "$@" /proc/$$/fd 2>&1 || [ $? -le 2 ] || printf '\nls: /proc/self/\n'; } |
+  grep -E "^/proc/|^ls:| 9 -> /dev/zero\$| -> .*$devices" |
   while IFS= read -r line; do
     case $line in
       ls:*'No such '*) ;;
-      ls:*) line=${line#*/proc/} && echo "unread ${line%%/*}" ;;
+      # The kernel also denies access to the handles of a process that has just ended.
+      ls:*/proc/*) line=${line#*/proc/} && [ -e "/proc/${line%%/*}" ] && echo "unread ${line%%/*}" ;;
+      ls:*) echo "unread self" ;;
       /proc/*) pid=${line#/proc/} && pid=${pid%%/*} ;;
       *' 9 -> /dev/zero') [ "$pid" = $$ ] && echo canary ;;
       *) printf 'handle %s %s\n' "$pid" "${line#* -> }" ;;
     esac
   done
   # A mapping keeps a device in use after its handle is closed.
-  grep -lE " /([^ ]*/)?${devices#/}" /proc/[0-9]*/maps | sed 's|^/proc/\([0-9]*\)/.*|mapping \1|'
+  { grep -lE " /([^ ]*/)?${devices#/}" /proc/[0-9]*/maps || [ $? -le 2 ] || echo "unread self"; } |
+    sed 's|^/proc/\([0-9]*\)/.*|mapping \1|'
   for client in /sys/class/kfd/kfd/proc/[0-9]*; do
     [ -e "$client" ] && echo "handle ${client##*/} /dev/kfd"
   done)

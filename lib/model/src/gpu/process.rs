@@ -130,7 +130,7 @@ pub(super) fn trace(
                     && pod.spec.has_host_access()
                     && !pod.spec.asks_for_accelerator()
             }
-            None => origin == Origin::Host && place.is_some_and(|place| !place.login),
+            None => origin == Origin::Host && place.is_some_and(|place| place.service),
         };
         let computes = listings.iter().any(|(_, client)| client.kind != "O");
         let is_agent = |identity: &Identity| {
@@ -166,15 +166,14 @@ pub(super) fn trace(
     (tenants, agents)
 }
 
+/// Tries what a tenant cannot choose before what it can: a cgroup below its own, an annotation.
 fn pod_at<'a>(place: &Place, pods: &'a [Pod]) -> Option<&'a Pod> {
-    let by_uid = |uid: &String| {
-        pods.iter().find(|pod| pod.meta.uid == *uid || pod.mirror_uid() == Some(uid))
-    };
-    match &place.pod_uid {
-        Some(uid) => by_uid(uid),
-        None => place
-            .container_id
-            .as_ref()
-            .and_then(|id| pods.iter().find(|pod| pod.has_container_id(id))),
-    }
+    let (id, uid) = (place.container_id.as_deref(), place.pod_uid.as_deref());
+    let find = |test: &dyn Fn(&Pod) -> bool| pods.iter().find(|pod| test(pod));
+    id.and_then(|id| find(&|pod| pod.has_container_id(id)))
+        .or_else(|| uid.and_then(|uid| find(&|pod| pod.meta.uid == uid)))
+        .or_else(|| {
+            let hash = uid.filter(|uid| !uid.contains('-'))?;
+            find(&|pod| pod.mirror_uid() == Some(hash))
+        })
 }

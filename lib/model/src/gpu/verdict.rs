@@ -1,6 +1,7 @@
 //! From evidence to clear, busy or unknown.
 
 use super::{
+    census,
     driver::driver_container,
     probe::Reading,
     process::{Origin, Process, trace},
@@ -273,73 +274,24 @@ impl Evidence<'_> {
             None
         });
         if let Some(report) = &report {
-            tally.nvidia(report, self.physical_gpus(reading, report));
+            tally.nvidia(report, Some(census::nvidia_gpus(self.node, reading, report)));
         }
-        if !nvidia && report.is_none()
-            || signs(self.node)
-                .any(|(name, _)| name.contains("amd.com") || name.contains("intel.com"))
-        {
-            self.other_vendors(reading, tally);
+        let drivers = self.slices.iter().filter_map(|slice| slice.accelerator_driver_on(self.node));
+        let others = census::Others::of(self.node, drivers, nvidia || report.is_some());
+        tally.doubts.extend(others.doubts(reading));
+        if others.are_expected() {
+            tally.result.gpus.extend(reading.devices.iter().map(|device| Gpu {
+                id: device.path.clone(),
+                product: None,
+                used_mib: device.used_mib,
+                mig_devices: 0,
+            }));
         }
         tally.processes(
             trace(&report.unwrap_or_default().gpus, reading, self.pods, host),
             self.idle_mib,
         );
         tally.proof.push("no tenant has a device open, and no pod or claim holds one".into());
-    }
-
-    /// How many GPUs nvidia-smi must show, from every source that can tell.
-    fn physical_gpus(&self, reading: &Reading, report: &smi::Report) -> Option<usize> {
-        let labels = &self.node.meta.labels;
-        let number = |key: &str| labels.get(key).and_then(|value| value.parse::<usize>().ok());
-        let shared = labels
-            .get("nvidia.com/gpu.sharing-strategy")
-            .is_some_and(|strategy| strategy != "none")
-            || labels
-                .get("nvidia.com/gpu.product")
-                .is_some_and(|product| product.ends_with("-SHARED"));
-        let replicas = number("nvidia.com/gpu.replicas")
-            .or(number("cloud.google.com/gke-max-shared-clients-per-gpu"));
-        let capacity = self.node.status.capacity.accelerator("nvidia.com/gpu") as usize;
-        let offered = match replicas {
-            Some(replicas) => Some(capacity / replicas.max(1)),
-            // Sharing can be set up without its labels, which the PCI bus then settles.
-            None => (!shared && reading.pci_gpus == 0).then_some(capacity),
-        };
-        // Under MIG the label and the capacity may count MIG devices, of which a GPU has several.
-        let extra: usize = report.gpus.iter().map(|gpu| gpu.mig_devices.saturating_sub(1)).sum();
-        let counts_slices = labels.get("nvidia.com/mig.strategy") != Some("mixed");
-        let advertised = number("nvidia.com/gpu.count")
-            .max(offered)
-            .map(|n| n.saturating_sub(if counts_slices { extra } else { 0 }));
-        advertised.max(Some(reading.pci_gpus))
-    }
-
-    fn other_vendors(&self, reading: &Reading, tally: &mut Tally) {
-        let whole = ["amd.com/gpu", "habana.ai/gaudi"]
-            .map(|name| self.node.status.capacity.accelerator(name) as usize);
-        let (seen, expected) =
-            (reading.devices.len(), whole.into_iter().max().unwrap_or_default().max(1));
-        if seen < expected {
-            tally.doubts.push(format!(
-                "the probe sees {seen} of {} under /dev/dri and /dev/accel: check the driver",
-                words::count(expected, "device")
-            ));
-        }
-        for device in &reading.devices {
-            if device.is_amd && device.used_mib.is_none() {
-                tally.doubts.push(format!(
-                    "{} does not report its used memory: check the amdgpu driver",
-                    device.path
-                ));
-            }
-            tally.result.gpus.push(Gpu {
-                id: device.path.clone(),
-                product: None,
-                used_mib: device.used_mib,
-                mig_devices: 0,
-            });
-        }
     }
 }
 

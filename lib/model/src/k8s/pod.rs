@@ -225,11 +225,15 @@ impl PodSpec {
         self.volumes.iter().filter_map(|volume| Some(&*volume.host_path.as_ref()?.detail))
     }
 
-    /// Whether it has a power over its node that Pod Security's baseline level denies to tenants.
+    /// Whether it has a node agent's powers, which Pod Security's baseline level denies to tenants.
+    /// A folder of data is not one: many sites let tenants mount those.
     pub fn has_host_access(&self) -> bool {
         let privileged =
             |c: &Container| c.security_context.as_ref().is_some_and(|s| s.privileged == Some(true));
-        self.host_pid || self.host_paths().next().is_some() || self.all_containers().any(privileged)
+        let system = |path: &str| {
+            path == "/" || path.contains("/kubelet") || path.starts_with("/run/nvidia")
+        };
+        self.host_pid || self.host_paths().any(system) || self.all_containers().any(privileged)
     }
 
     pub fn required_affinity(&self) -> Option<&NodeSelector> {
