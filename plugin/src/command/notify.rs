@@ -2,7 +2,7 @@
 
 use crate::{
     Exit,
-    args::{Connection, DataOutput},
+    args::{Connection, DataOutput, NodeNames},
     cluster::{
         Source, Target, store,
         survey::{Depth, Survey},
@@ -15,7 +15,7 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
-use reserve_model::{blockers::PodReport, k8s::Meta, words};
+use reserve_model::{blockers::PodReport, k8s::Meta, request::Choice, words};
 use reserve_sync::{CONCURRENCY, event::Event};
 use serde_json::json;
 
@@ -23,6 +23,8 @@ use serde_json::json;
 pub struct Args {
     /// The reservation
     name: String,
+    #[command(flatten)]
+    nodes: NodeNames,
     /// Also put the notice on each pod as an Event
     #[arg(long)]
     events: bool,
@@ -34,9 +36,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
-    let api = connection.connect().await?;
+    let (choice, api) = (args.nodes.read()?.map(Choice::Names), connection.connect().await?);
     let source = Source::Live(api.clone());
-    let target = Target::resolve(&source, Some(&args.name), None).await?;
+    let target = Target::resolve(&source, Some(&args.name), choice.as_ref()).await?;
     let (reservation, spec) = target.named()?;
     let report = Survey { owner_keys: args.owner_key, ..Survey::at(Depth::Loss) }
         .run(&source, &target)
