@@ -1,0 +1,20 @@
+//! Runs us and a peer in turn against one local cluster, and prints the ratios.
+//!
+//! `cargo bench --workspace --bench peers [webhook|plugin]`. It needs Linux and `wrk`.
+
+mod measure;
+mod peers;
+mod plugin;
+mod population;
+mod webhook;
+
+fn main() {
+    let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    let groups: [(&str, fn()); 2] = [("webhook", webhook::run), ("plugin", plugin::run)];
+    for (_, run) in groups
+        .into_iter()
+        .filter(|(name, _)| asked.is_empty() || asked.iter().any(|word| word == name))
+    {
+        run();
+    }
+}

@@ -1,0 +1,80 @@
+//! Time, memory and load, and the lines that report them.
+
+use reserve_tests::{Cluster, Outcome};
+use std::{
+    path::Path,
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+pub enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+}
+
+pub fn report(what: &str, figures: String, value: f64, unit: &str, target: Target) {
+    let (met, goal) = match target {
+        Target::AtLeast(goal) => (value >= goal, format!("at least {goal}")),
+        Target::AtMost(goal) => (value <= goal, format!("at most {goal}")),
+    };
+    println!(
+        "{} {what}: {value:.2}{unit} ({goal}). {figures}",
+        if met { "met   " } else { "MISSED" }
+    );
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// The most memory that a process has had resident, in MiB.
+pub fn peak_mib(pid: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let kib =
+        status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?;
+    Some(kib.parse::<f64>().ok()? / 1024.0)
+}
+
+/// Seconds until `command` exits with `code`, its output discarded.
+pub fn seconds(mut command: Command, code: i32) -> f64 {
+    let started = Instant::now();
+    Outcome::of(command.stdout(Stdio::null())).expect(code);
+    started.elapsed().as_secs_f64()
+}
+
+/// The peak memory of `command`, in MiB.
+pub fn memory(mut command: Command, code: i32) -> f64 {
+    let (mut child, mut peak) =
+        (command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), 0.0);
+    while child.try_wait().unwrap().is_none() {
+        peak = peak_mib(child.id()).unwrap_or(peak);
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    assert_eq!(child.wait().unwrap().code(), Some(code));
+    peak
+}
+
+/// Requests a second, and the 99th percentile in milliseconds, of posting `body` on 32 connections.
+pub fn load(cluster: &Cluster, url: &str, body: &Path) -> (f64, f64) {
+    let script = format!(
+        "wrk.method = 'POST'\nwrk.headers['Content-Type'] = 'application/json'\nwrk.body = io.open([[{}]]):read('*a')\n\
+         function done(s, latency) print('result', s.requests / s.duration * 1e6, latency:percentile(99) / 1e3, s.errors.status) end",
+        body.display()
+    );
+    let script = cluster.sandbox().write("post.lua", script);
+    let output = Outcome::of(
+        cluster.command("wrk").args(["-t1", "-c32", "-d5s", "-s"]).arg(script).arg(url),
+    )
+    .expect(0)
+    .stdout;
+    let figures: Vec<f64> = output
+        .split_once("result")
+        .unwrap()
+        .1
+        .split_whitespace()
+        .map(|word| word.parse().unwrap())
+        .collect();
+    assert_eq!(figures[2], 0.0, "{url} answered with errors");
+    (figures[0], figures[1])
+}

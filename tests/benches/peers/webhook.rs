@@ -1,0 +1,187 @@
+//! The webhook against OPA and an empty hook.
+
+use crate::{
+    measure::{Target::*, load, median, peak_mib, report},
+    peers,
+    population::{add_nodes, executor, in_parallel, node_name},
+};
+use reserve_tests::{Cluster, Value, Webhook, json, within};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+const MUTATING: &str = "mutatingwebhookconfigurations";
+
+/// Ten nodes for each reservation. The first is Spark's.
+fn reserve(cluster: &Cluster, range: Range<usize>) {
+    add_nodes(cluster, range.start * 10..range.end * 10);
+    in_parallel(range.clone(), |index| {
+        let name = if index == 0 { "spark".into() } else { format!("team-{index}") };
+        let nodes: Vec<_> = (index * 10..index * 10 + 10).map(node_name).collect();
+        let spec = json!({"mode": "Dedicated", "nodes": {"names": nodes}, "admit": [{"namespaces": [name], "workloads": ["spark-executor"]}]});
+        cluster.create(json!({"apiVersion": "nodereserve.dev/v1", "kind": "NodeReservation", "metadata": {"name": name}, "spec": spec}));
+    });
+    within(Duration::from_secs(300), "every node to be held", || {
+        std::thread::sleep(Duration::from_secs(1));
+        cluster.list("nres", "").iter().filter(|each| each["status"]["heldNodes"] == 10).count()
+            == range.end
+    });
+}
+
+/// Every write that the API server has served, but for Leases.
+fn writes(cluster: &Cluster) -> f64 {
+    let metrics = cluster.kubectl("get --raw /metrics").expect(0).stdout;
+    let is_write = |line: &&str| {
+        ["POST", "PUT", "PATCH", "DELETE"]
+            .iter()
+            .any(|verb| line.contains(&format!("verb=\"{verb}\"")))
+    };
+    let counters = metrics
+        .lines()
+        .filter(|line| line.starts_with("apiserver_request_total") && !line.contains("leases"))
+        .filter(is_write);
+    counters.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+}
+
+pub fn run() {
+    let cluster = Cluster::bare();
+    let webhook = Webhook::start(&cluster);
+    let (opa, opa_url) = peers::opa(&cluster, &webhook);
+    cluster.namespace("spark");
+    reserve(&cluster, 0..100);
+
+    let kind = json!({"group": "", "version": "v1", "kind": "Pod"});
+    let user = json!({"username": "system:serviceaccount:spark:driver", "groups": ["system:serviceaccounts", "system:authenticated"]});
+    let request = json!({"uid": "0", "kind": kind, "operation": "CREATE", "namespace": "spark", "userInfo": user, "object": executor("spark")});
+    let review =
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request})
+            .to_string();
+    assert!(
+        webhook.post("/mutate", &review).body["response"]["patch"].is_string(),
+        "the executor is not admitted"
+    );
+    let (body, our_url) =
+        (cluster.sandbox().write("review.json", &review), format!("{}/mutate", webhook.url()));
+    let rounds = || -> [f64; 4] {
+        let runs: Vec<_> = (0..3)
+            .map(|_| (load(&cluster, &our_url, &body), load(&cluster, &opa_url, &body)))
+            .collect();
+        [0, 1, 2, 3].map(|column| {
+            median(
+                runs.iter()
+                    .map(|(ours, theirs)| [ours.0, ours.1, theirs.0, theirs.1][column])
+                    .collect(),
+            )
+        })
+    };
+    let [rate, p99, opa_rate, opa_p99] = rounds();
+    report(
+        "/mutate, rate to OPA's",
+        format!("{rate:.0}/s and {opa_rate:.0}/s, {} bytes each", review.len()),
+        rate / opa_rate,
+        "x",
+        AtLeast(5.0),
+    );
+    report(
+        "/mutate, p99 to OPA's",
+        format!("{p99:.1} ms and {opa_p99:.1} ms"),
+        p99 / opa_p99,
+        "x",
+        AtMost(0.1),
+    );
+    let opa_memory = format!("OPA {:.0} MiB", peak_mib(opa.pid()).unwrap());
+    report(
+        "webhook memory, 1,000 nodes",
+        opa_memory,
+        peak_mib(webhook.pid()).unwrap(),
+        " MiB",
+        AtMost(30.0),
+    );
+
+    time_added(&cluster, &webhook, &opa_url);
+
+    reserve(&cluster, 100..500);
+    let before = writes(&cluster);
+    std::thread::sleep(Duration::from_secs(20));
+    report(
+        "writes at rest, 5,000 nodes",
+        "in 20 s, the Lease aside".into(),
+        writes(&cluster) - before,
+        "",
+        AtMost(0.0),
+    );
+    let [large_rate, _, opa_again, _] = rounds();
+    let figures = format!("{large_rate:.0}/s, with OPA at {opa_again:.0}/s");
+    report(
+        "/mutate at 5,000 nodes, rate to 1,000",
+        figures,
+        (large_rate / opa_again) / (rate / opa_rate),
+        "x",
+        AtLeast(0.8),
+    );
+    report(
+        "webhook memory, 5,000 nodes",
+        "500 reservations".into(),
+        peak_mib(webhook.pid()).unwrap(),
+        " MiB",
+        AtMost(64.0),
+    );
+}
+
+/// Each contender has a namespace, so that their requests can alternate and share the same noise.
+fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
+    let (_server, empty_url) = peers::empty_hook(webhook);
+    let ca_bundle =
+        cluster.get(MUTATING, "nodereserve")["webhooks"][0]["clientConfig"]["caBundle"].clone();
+    for (namespace, url) in [("spark-opa", opa_url), ("empty-hook", &empty_url)] {
+        peers::register(cluster, namespace, url, &ca_bundle);
+    }
+    let contenders = ["no-hook", "empty-hook", "spark-opa", "spark", "ordinary"];
+    contenders.iter().for_each(|namespace| _ = cluster.namespace(namespace));
+    for kind in [MUTATING, "validatingwebhookconfigurations"] {
+        let mut hooks = cluster.get(kind, "nodereserve")["webhooks"].take();
+        let others = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": contenders[..3]});
+        hooks
+            .as_array_mut()
+            .unwrap()
+            .iter_mut()
+            .for_each(|hook| hook["namespaceSelector"] = json!({"matchExpressions": [others]}));
+        cluster.merge_patch(kind, "nodereserve", json!({"webhooks": hooks}));
+    }
+    let has_toleration =
+        |pod: Value| pod["spec"]["tolerations"].to_string().contains("nodereserve.dev");
+    reserve_tests::eventually("both to inject", || {
+        ["spark-opa", "spark"]
+            .iter()
+            .all(|name| has_toleration(cluster.dry_run(executor(name)).ok()))
+    });
+
+    let mut times = contenders.map(|_| Vec::new());
+    for _ in 0..1000 {
+        let mut order = [0, 1, 2, 3, 4];
+        fastrand::shuffle(&mut order);
+        for index in order {
+            let (pod, started) = (executor(contenders[index]), Instant::now());
+            assert!(cluster.dry_run(pod).is_ok());
+            times[index].push(started.elapsed().as_secs_f64() * 1e3);
+        }
+    }
+    let [bare, empty, opa, ours, ordinary] = times.map(median);
+    let figures = format!("{:.2} ms and {:.2} ms, on top of {bare:.2} ms", ours - bare, opa - bare);
+    report(
+        "time added to an executor, to OPA's",
+        figures,
+        (ours - bare) / (opa - bare),
+        "x",
+        AtMost(1.0),
+    );
+    let figures = format!("{:.2} ms and {:.2} ms", ordinary - bare, empty - bare);
+    report(
+        "time added to an ordinary pod, to an empty hook's",
+        figures,
+        (ordinary - bare) / (empty - bare),
+        "x",
+        AtMost(1.3),
+    );
+}
