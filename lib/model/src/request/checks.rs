@@ -165,6 +165,11 @@ impl Review<'_> {
                 let message = match obstacle {
                     Obstacle::ControlPlane { .. } => continue,
                     Obstacle::Dedicated { .. } if contested => continue,
+                    Obstacle::Dedicated { .. } => {
+                        format!(
+                            "{obstacle}. Take it out of one of the two with `kubectl reserve release`"
+                        )
+                    }
                     Obstacle::Taint { .. } => {
                         format!("{obstacle}. Remove it, or choose another key with --taint")
                     }

@@ -52,6 +52,8 @@ impl Release {
         match (only.zip(name), &stored[..]) {
             (None, _) => plan.deleted = stored.iter().copied().cloned().collect(),
             (Some((only, name)), [stored]) => plan.shrink(name, stored, only, nodes)?,
+            // An interrupted release of its last nodes has deleted it.
+            (Some((only, name)), _) if marked(name, nodes).all(|node| only.contains(node)) => {}
             (Some((_, name)), _) => invalid!(
                 "reservation {name} is already deleted, so all its nodes are to be freed: leave out --nodes"
             ),
@@ -135,14 +137,10 @@ impl Release {
                 "reservation {name} follows the selector {selector}, and would take the nodes again: change their labels, or release all of it"
             );
         }
-        // A node that an interrupted run has dropped from the spec still has its marks.
-        let marked = |wanted: &String| {
-            nodes.iter().any(|node| node.name() == wanted && !self.holders_leaving(node).is_empty())
-        };
-        let strange = words::some(
-            only.iter().filter(|node| !spec.nodes.names.contains(node) && !marked(node)),
-            5,
-        );
+        // An interrupted run has dropped its nodes from the spec, and freed only some of them.
+        let dropped = |node: &String| !spec.nodes.names.contains(node);
+        let resumes = marked(name, nodes).any(|node| only.contains(node) && dropped(node));
+        let strange = words::some(only.iter().filter(|node| dropped(node) && !resumes), 5);
         if !strange.is_empty() {
             invalid!(
                 "reservation {name} does not have {strange}: its nodes are {}",
@@ -204,4 +202,10 @@ impl Release {
                 conditions().any(|each| each.key == label && each.operator == "Exists")
             })
     }
+}
+
+/// The nodes on which the reservation `name` has left a trace.
+fn marked<'a>(name: &str, nodes: &'a [Node]) -> impl Iterator<Item = &'a String> {
+    let has_trace = move |node: &&Node| hold::traces(node).iter().any(|holder| holder == name);
+    nodes.iter().filter(has_trace).map(|node| &node.meta.name)
 }
