@@ -1,6 +1,7 @@
 //! `/mutate` and `/validate`, over TLS.
 
 mod body;
+mod deadline;
 mod hooks;
 mod review;
 
@@ -27,6 +28,8 @@ use std::{
 
 /// How long a client has for each of its handshake, its headers and its body.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// Longer than the 90 s after which the API server closes an idle connection, so that it closes first.
+const IDLE: Duration = Duration::from_secs(120);
 
 /// A request that gets no verdict. The hook's failure policy then decides.
 pub struct Rejection {
@@ -43,13 +46,13 @@ impl Rejection {
 }
 
 /// Speaks HTTP/1.1 alone, as the API server does to a Service, and drops slow clients.
-pub fn impatient<A>(server: Server<SocketAddr, A>) -> Server<SocketAddr, A> {
-    let mut server = server.http1_only();
+pub fn impatient<A>(server: Server<SocketAddr, A>) -> Server<SocketAddr, deadline::Deadlines<A>> {
+    let mut server = server.map(deadline::Deadlines).http1_only();
     server
         .http_builder()
         .http1()
         .timer(hyper_util::rt::TokioTimer::new())
-        .header_read_timeout(PATIENCE)
+        .header_read_timeout(IDLE)
         .max_buf_size(64 << 10);
     server
 }
