@@ -60,7 +60,7 @@ fn main() {
             false => runtime.block_on(run(cli::Cli::parse_from(arguments))),
         });
     let exit = result.unwrap_or_else(|error| {
-        terminal::error(&format!("{error:#}"));
+        terminal::report(&error);
         Exit::Error
     });
     // Without dropping the runtime, which would wait for a prompt that nobody answered.

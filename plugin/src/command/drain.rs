@@ -12,7 +12,7 @@ use crate::{
     render::{
         self, Format, View,
         drain::{Drain, Drained, Fate},
-        terminal::{self, Board},
+        terminal::{self, Board, Progress},
     },
 };
 use anyhow::{Result, bail, ensure};
@@ -234,9 +234,9 @@ async fn carry_out(
         pods.filter(|(_, uid, _)| !known.contains(*uid)).map(arrival).collect()
     };
 
-    let mut quiet_at = None;
+    let (mut quiet_at, mut total, progress) = (None, None, Progress::new("pods gone"));
     loop {
-        let mut open = 0;
+        let mut open = 0usize;
         for each in drain
             .pods
             .iter_mut()
@@ -263,9 +263,8 @@ async fn carry_out(
             (0, true) => deadline.min(*quiet_at.get_or_insert(Instant::now() + RETURN_WATCH)),
             _ => deadline,
         };
-        if open > 0 {
-            board.set("drain", &format!("waiting for {}", words::count(open, "pod")));
-        }
+        let total = *total.get_or_insert(open);
+        progress.set(total.saturating_sub(open), total);
         tokio::select! {
             () = tokio::time::sleep_until(wake) => break,
             changed = occupancy.changed() => changed?,

@@ -256,19 +256,15 @@ async fn least_disruptive(
     Ok(request::pick(count, members, rank(&target.nodes, &report), &skipped)?)
 }
 
-fn refusal(concerns: &[Concern]) -> String {
+fn refusal(concerns: &[Concern]) -> terminal::Refusal {
     let mut risks: Vec<_> = concerns.iter().filter_map(|concern| concern.risk).collect();
     risks.sort();
     risks.dedup();
-    let mut text = format!(
-        "refused, and nothing was changed. {}",
-        words::join(concerns.iter().map(|concern| &concern.message), " ")
-    );
-    text.extend(
-        (!risks.is_empty())
-            .then(|| format!(" To go ahead anyway, add --accept-risk {}", words::join(risks, ","))),
-    );
-    text
+    terminal::Refusal {
+        causes: concerns.iter().map(|concern| concern.message.clone()).collect(),
+        way_out: (!risks.is_empty())
+            .then(|| format!("To go ahead anyway, add --accept-risk {}", words::join(risks, ","))),
+    }
 }
 
 /// Stores the spec, and says whether it stands. Of two admins who dedicate the same node at once, at
@@ -279,14 +275,14 @@ async fn store(
     stored: Option<&Reservation>,
     nodes: &[Node],
 ) -> Result<bool> {
-    let Some(written) = store::write(api, &plan.name, stored, &plan.spec, false).await? else {
-        return Ok(false);
-    };
+    let written = store::write(api, &plan.name, stored, &plan.spec, false).await;
+    let Some(written) = written.map_err(cluster::first_write_failed)? else { return Ok(false) };
+    if plan.spec.mode == Mode::Closed {
+        return Ok(true);
+    }
+    let catalog = api.catalog().await.map_err(cluster::stopped_early)?;
     let old = stored.and_then(|stored| stored.spec.as_ref().ok());
-    if plan.spec.mode == Mode::Closed
-        || request::rivals(&plan.name, &plan.spec, old, nodes, &api.catalog().await?, api.now())
-            .is_empty()
-    {
+    if request::rivals(&plan.name, &plan.spec, old, nodes, &catalog, api.now()).is_empty() {
         return Ok(true);
     }
     match old {

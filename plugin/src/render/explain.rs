@@ -16,9 +16,9 @@ pub struct Explanations {
 fn obstacles(fit: &Fit) -> Vec<Text> {
     let among = |nodes: usize| {
         if nodes == fit.nodes {
-            "its nodes".into()
+            "these nodes".into()
         } else {
-            format!("{nodes} of its {} nodes", fit.nodes)
+            format!("{nodes} of these {} nodes", fit.nodes)
         }
     };
     let mut lines: Vec<Text> = Vec::new();
@@ -31,7 +31,7 @@ fn obstacles(fit: &Fit) -> Vec<Text> {
         );
     }
     lines.extend((fit.unselected_nodes > 0 && !fit.steered).then(|| {
-        format!("its own node selector or affinity rules out {}", among(fit.unselected_nodes))
+        format!("the pod's own node selector or affinity rules out {}", among(fit.unselected_nodes))
             .into()
     }));
     lines.extend((fit.nodes == 0).then(|| Tone::Faint.of("the reservation has no node now")));

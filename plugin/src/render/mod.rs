@@ -85,14 +85,25 @@ pub fn data(format: Format, value: &impl Serialize) -> Result<()> {
     terminal::write(|out| {
         let mut out = Escaping(out);
         match format {
-            Format::Yaml => {
-                out.write_all(serde_saphyr::to_string(value).map_err(io::Error::other)?.as_bytes())
-            }
+            Format::Yaml => out.write_all(yaml(value)?.as_bytes()),
             _ => serde_json::to_writer_pretty(&mut out, value)
                 .map_err(io::Error::from)
                 .and_then(|()| out.write_all(b"\n")),
         }
     })
+}
+
+fn yaml(value: &impl Serialize) -> io::Result<String> {
+    let hazards =
+        |text: &str| text.chars().any(|c| c != '\n' && reserve_model::words::is_hazard(c));
+    let text = serde_saphyr::to_string(value).map_err(io::Error::other)?;
+    if !hazards(&text) {
+        return Ok(text);
+    }
+    // An escape means something only between double quotes. JSON is YAML too, and quotes everything.
+    let mut json = Escaping(Vec::new());
+    serde_json::to_writer_pretty(&mut json, value)?;
+    Ok(String::from_utf8_lossy(&json.0).into_owned() + "\n")
 }
 
 /// JSON leaves C1 controls and direction overrides as they are, and a terminal would obey them.

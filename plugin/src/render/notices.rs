@@ -96,7 +96,7 @@ impl Notices {
                     String::from,
                 ),
                 opening: format!(
-                    "You have {} on nodes that are {fate}:",
+                    "Some nodes are {fate}, and you have {} there:",
                     words::count(pods.len(), "pod")
                 ),
                 pods: pods

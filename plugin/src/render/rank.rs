@@ -66,7 +66,7 @@ impl View for Ranking {
             words::count(self.nodes.len(), "node")
         ));
         page.table(table(&self.nodes));
-        page.lines([Tone::Faint.of("Columns count from left to right. CPU and memory are the requests of the pods that would move.")]);
+        page.lines([Tone::Faint.of("Compared column by column, from the left. CPU and memory are requests of pods that would move.")]);
         page.incomplete(&self.incomplete);
         page
     }

@@ -47,6 +47,27 @@ pub fn error(text: &str) {
     say(Tone::Bad, "error: ", text);
 }
 
+/// An error with several causes, each on its own lines.
+#[derive(Debug)]
+pub struct Refusal {
+    pub causes: Vec<String>,
+    pub way_out: Option<String>,
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("refused, and nothing was changed:")
+    }
+}
+
+pub fn report(failure: &anyhow::Error) {
+    error(&format!("{failure:#}"));
+    if let Some(refusal) = failure.downcast_ref::<Refusal>() {
+        refusal.causes.iter().for_each(|cause| say(Tone::Plain, "  - ", cause));
+        refusal.way_out.iter().for_each(|way| note(way));
+    }
+}
+
 pub fn warn(text: &str) {
     say(Tone::Warn, "Warning: ", text);
 }

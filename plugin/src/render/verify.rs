@@ -79,11 +79,13 @@ impl View for Verification {
                 (!agents.is_empty()).then(|| format!("known agents: {}", agents.join(", ")));
             let route =
                 node.route.as_ref().filter(|_| wide).map(|route| format!("seen by {route}"));
-            verdicts.row([
-                (&node.name).into(),
-                label(node.verdict),
-                words::join(reasons.chain(agents).chain(route), "; ").into(),
-            ]);
+            let mut lead = [(&node.name).into(), label(node.verdict)];
+            for line in reasons
+                .map(Text::from)
+                .chain(agents.into_iter().chain(route).map(|aside| Tone::Faint.of(aside)))
+            {
+                verdicts.row(std::mem::take(&mut lead).into_iter().chain([line]));
+            }
         }
         let all: Vec<_> = self
             .nodes
