@@ -208,7 +208,7 @@ impl Waiting<'_> {
     }
 
     async fn until_clear(&mut self, api: &Api, occupancy: &mut Occupancy) -> Result<()> {
-        let (mut pause, mut confirming) = (FIRST_REPROBE, false);
+        let (mut pause, mut confirming, mut occupants) = (FIRST_REPROBE, false, Vec::new());
         loop {
             let due: Vec<_> = self
                 .nodes
@@ -232,15 +232,24 @@ impl Waiting<'_> {
                 return Ok(());
             }
             if !confirming {
-                tokio::time::sleep(FIRST_REPROBE).await;
+                let soonest = tokio::time::Instant::now() + FIRST_REPROBE;
+                while let Ok(changed) = tokio::time::timeout_at(soonest, occupancy.changed()).await
+                {
+                    changed?;
+                }
+                // Compared, since our own probe pods come and go and must not count as news.
+                let now: Vec<_> = occupancy
+                    .nodes()
+                    .flat_map(|(_, pods)| pods.into_iter().flat_map(|pods| pods.keys().cloned()))
+                    .collect();
+                if std::mem::replace(&mut occupants, now) != occupants {
+                    pause = FIRST_REPROBE;
+                }
                 pause = match tokio::time::timeout(pause - FIRST_REPROBE, occupancy.changed()).await
                 {
                     Ok(changed) => changed.map(|()| FIRST_REPROBE)?,
                     Err(_) => (pause * 2).min(LAST_REPROBE),
                 };
-                while let Some(changed) = futures::FutureExt::now_or_never(occupancy.changed()) {
-                    changed?;
-                }
             }
         }
     }
