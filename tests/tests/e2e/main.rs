@@ -1,3 +1,4 @@
+mod gpu;
 mod harness;
 mod install;
 mod webhook;
