@@ -14,7 +14,7 @@ pub mod trial;
 pub use source::Source;
 pub use target::{Target, find, readable};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use reserve_model::words;
 use reserve_sync::{
     Api, Error, Kind,
@@ -56,6 +56,16 @@ pub async fn ensure_may_patch(api: &Api, node: Option<&str>) -> Result<()> {
 pub async fn apply(api: &Api, scope: Scope<'_>) -> Outcome {
     let progress = crate::render::terminal::Progress::new("changing nodes");
     converge(api, scope, |done, total| progress.set(done, total)).await
+}
+
+/// The error of a command that may have written an object, and has not reached its nodes.
+pub fn stopped_early(error: Error) -> anyhow::Error {
+    anyhow!("stopped half-way: {error}. No node is done yet. Run the same command again to finish")
+}
+
+/// As [`stopped_early`], for a command's first write: one that was refused has changed nothing.
+pub fn first_write_failed(error: Error) -> anyhow::Error {
+    if error.is_transient() { stopped_early(error) } else { error.into() }
 }
 
 /// The error of a loop that stopped half-way: which nodes are done, and what to run next.

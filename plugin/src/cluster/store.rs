@@ -50,6 +50,9 @@ pub async fn write(
     spec: &Spec,
     dry_run: bool,
 ) -> Result<Option<Reservation>, Error> {
+    let path = Kind::RESERVATION.named(name);
+    // A write whose answer was lost is sent again, and then conflicts with itself.
+    let is_ours = |now: &Reservation| now.spec.as_ref() == Ok(spec);
     let Some(stored) = stored else {
         return match api
             .create(
@@ -58,11 +61,11 @@ pub async fn write(
             )
             .await
         {
-            Err(error) if error.is(409) => Ok(None),
+            Err(error) if error.is(409) => Ok(api.get(&path).await?.filter(is_ours)),
             result => result.map(Some),
         };
     };
-    let (path, mut version) = (Kind::RESERVATION.named(name), stored.meta.resource_version.clone());
+    let mut version = stored.meta.resource_version.clone();
     for _ in 0..ATTEMPTS {
         let patch = json!([{"op": "add", "path": "/metadata/resourceVersion", "value": version}, {"op": "add", "path": "/spec", "value": spec}]);
         match api.call(Method::PATCH, &(path.clone() + options(dry_run)), Some(&patch)).await {
@@ -77,7 +80,7 @@ pub async fn write(
             {
                 version = now.meta.resource_version
             }
-            _ => break,
+            now => return Ok(now.filter(is_ours)),
         }
     }
     Ok(None)

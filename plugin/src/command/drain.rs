@@ -186,9 +186,13 @@ async fn carry_out(
     let mut occupancy = Occupancy::watch(api, target).await?;
     // A watch that is refused must show before the first eviction.
     while occupancy.nodes().any(|(_, pods)| pods.is_none()) {
-        tokio::time::timeout_at(deadline, occupancy.changed())
-            .await
-            .or_else(|_| bail!("nothing was evicted: the pods could not be watched in time"))??;
+        let Ok(changed) = tokio::time::timeout_at(deadline, occupancy.changed()).await else {
+            terminal::error(
+                "nothing was evicted: the pods could not be watched in time. Raise --timeout.",
+            );
+            return Ok(());
+        };
+        changed?;
     }
     let attempt = async |index: usize, pod: PodReport, after: Duration| {
         tokio::time::sleep(after).await;

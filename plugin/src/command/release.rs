@@ -6,7 +6,7 @@ use crate::{
     cluster::{self, store},
     render::{self, change::Released, terminal},
 };
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use reserve_model::{
     hold,
     k8s::{Node, Pod},
@@ -94,8 +94,13 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 }
 
 async fn write(api: &Api, plan: &Release, dry_run: bool) -> Result<()> {
-    for reservation in &plan.deleted {
-        store::delete(api, reservation, dry_run).await?;
+    let failed = |earlier_writes: usize, error| match earlier_writes {
+        _ if dry_run => anyhow::Error::from(error),
+        0 => cluster::first_write_failed(error),
+        _ => cluster::stopped_early(error),
+    };
+    for (done, reservation) in plan.deleted.iter().enumerate() {
+        store::delete(api, reservation, dry_run).await.map_err(|error| failed(done, error))?;
     }
     let Some((stored, spec)) = &plan.shrunk else { return Ok(()) };
     if !dry_run && !plan.handovers.is_empty() {
@@ -103,15 +108,12 @@ async fn write(api: &Api, plan: &Release, dry_run: bool) -> Result<()> {
         let stands = |proof: &_| !plan.handovers.contains(proof);
         store::update_status(api, stored, |status| json!({"handovers": status.handovers.into_iter().filter(stands).collect::<Vec<_>>()})).await?;
     }
-    if store::write(api, stored.name(), Some(stored), spec, dry_run).await?.is_none() {
-        let now = api.catalog().await?;
-        if now.get(stored.name()).is_none_or(|now| now.spec.as_ref() != Ok(spec)) {
-            bail!(
-                "someone changed reservation {} meanwhile, so no node was released: run this again",
-                stored.name()
-            );
-        }
-    }
+    let written = store::write(api, stored.name(), Some(stored), spec, dry_run).await;
+    ensure!(
+        written.map_err(|error| failed(0, error))?.is_some(),
+        "someone changed reservation {} meanwhile, so no node was released: run this again",
+        stored.name()
+    );
     Ok(())
 }
 

@@ -130,7 +130,9 @@ pub fn reachability(reply: &Reply, webhook: &Configuration) -> Check {
         }
         Reply::Refused(message) => return inconclusive(NAME, message),
     };
-    let says = |signs: &[&str]| signs.iter().any(|sign| message.contains(sign));
+    // The message quotes the hook's URL, which always has a timeout in its query.
+    let words = message.replace("?timeout=", "");
+    let says = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
     let (cause, remedy) = match () {
         _ if says(&["has expired"]) => ("the webhook's certificate has expired", "renew it"),
         _ if says(&["is valid for", "doesn't contain any IP"]) => (
