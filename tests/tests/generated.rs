@@ -1,20 +1,110 @@
-//! Generated files are what their sources give.
+//! Generated files are what their sources give. `RESERVE_REGENERATE=1` writes them anew.
 
-use reserve_tests::product;
-use std::fs;
+use reserve_model::reservation::schema;
+use reserve_tests::{Outcome, Value, product};
+use std::{fs, process::Command};
+
+fn check(file: &str, expected: &str) {
+    let path = product::workspace().join(file);
+    if std::env::var_os("RESERVE_REGENERATE").is_some() {
+        fs::write(&path, expected).unwrap();
+    }
+    assert!(
+        fs::read_to_string(&path).unwrap() == expected,
+        "{file} has drifted: see Generated files in CONTRIBUTING.md"
+    );
+}
 
 #[test]
 fn the_crd_is_what_the_types_derive() {
-    let path = product::workspace().join("manifests/chart/crds/nodereservations.yaml");
-    let crd = reserve_model::reservation::schema::crd();
-    if std::env::var_os("RESERVE_REGENERATE").is_some() {
-        let header = "# Generated from the types in lib/model. CONTRIBUTING.md says how.\n";
-        fs::write(&path, header.to_string() + &serde_saphyr::to_string(&crd).unwrap()).unwrap();
-    }
-    let stored: serde_json::Value =
-        serde_saphyr::from_str(&fs::read_to_string(&path).unwrap()).unwrap();
-    assert!(
-        stored == crd,
-        "run this test with RESERVE_REGENERATE=1, then scripts/render-manifests"
+    let header = "# Generated from the types in lib/model. CONTRIBUTING.md says how.\n";
+    check(
+        "manifests/chart/crds/nodereservations.yaml",
+        &(header.to_string() + &serde_saphyr::to_string(&schema::crd()).unwrap()),
     );
+}
+
+fn help(program: std::path::PathBuf, arguments: &[&str]) -> String {
+    Outcome::of(Command::new(program).args(arguments).env_clear().env("COLUMNS", "100"))
+        .expect(0)
+        .stdout
+}
+
+#[test]
+fn the_command_reference_is_what_the_help_says() {
+    const CONNECTION: &str = "Connection (as in kubectl):\n";
+    let section =
+        |title: &str, text: &str| format!("\n## {title}\n\n```text\n{}\n```\n", text.trim_end());
+    let overview = help(product::plugin(), &["--help"]);
+    let mut page = "# Commands\n\nGenerated from the programs' help. [Reservations](reservations.md) has the rules for input and output.\n".to_string();
+    page += &section("kubectl reserve", &overview);
+    for verb in overview.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()) {
+        let text = help(product::plugin(), &[verb, "-h"]);
+        let (own, rest) = text.split_once(CONNECTION).unwrap();
+        page += &section(verb, &format!("{own}{}", &rest[rest.find("Examples:").unwrap()..]));
+    }
+    let long = help(product::plugin(), &["version", "--help"]);
+    let flags = long.split_once(CONNECTION).unwrap().1.split("Examples:").next().unwrap();
+    page += &section(
+        "Connection flags of every verb",
+        &flags.lines().filter(|line| !line.trim().is_empty()).collect::<Vec<_>>().join("\n"),
+    );
+    check(
+        "docs/commands.md",
+        &(page + &section("reserve-webhook", &help(product::webhook(), &["-h"]))),
+    );
+}
+
+/// A row for each field below `schema`. A selector's and a protect rule's fields are not repeated.
+fn rows(schema: &Value, path: &str, page: &mut String) {
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        let (item, list) =
+            if field["type"] == "array" { (&field["items"], "[]") } else { (field, "") };
+        let mut kind = match item["enum"].as_array() {
+            Some(values) => values
+                .iter()
+                .filter_map(Value::as_str)
+                .map(|value| format!("`{value}`"))
+                .collect::<Vec<_>>()
+                .join(", "),
+            None if item["format"] == "date-time" => "time".into(),
+            None if name.ends_with("elector") => "label selector".into(),
+            None => item["type"].as_str().unwrap().into(),
+        };
+        kind.extend(field["maxItems"].as_u64().map(|most| format!("; up to {most}")));
+        kind.extend(
+            schema["required"]
+                .as_array()
+                .filter(|required| required.contains(&name.as_str().into()))
+                .map(|_| "; required"),
+        );
+        let path = format!("{path}{name}{list}");
+        let meaning = field["description"]
+            .as_str()
+            .unwrap_or_else(|| panic!("{path} has no description"))
+            .replace('\n', " ")
+            .replace('*', "\\*");
+        *page += &format!("| `{path}` | {kind} | {meaning} |\n");
+        if !name.ends_with("elector") && name != "protect" {
+            rows(item, &format!("{path}."), page);
+        }
+    }
+}
+
+#[test]
+fn the_object_reference_is_what_the_schema_says() {
+    let crd = schema::crd();
+    let mut page = "# The NodeReservation object\n\nGenerated from its schema, which `kubectl explain nres` also shows. It is cluster-scoped, in \
+        `nodereserve.dev/v1`, and named by a DNS label.\nA label selector has up to 16 `matchLabels` and 8 `matchExpressions` of 32 values, and may not \
+        be empty. `manifests/examples` has whole objects.\n"
+        .to_string();
+    for part in ["spec", "status"] {
+        page += &format!("\n## {part}\n\n| Field | Type | Meaning |\n|---|---|---|\n");
+        rows(
+            &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"][part],
+            "",
+            &mut page,
+        );
+    }
+    check("docs/object.md", &page);
 }
