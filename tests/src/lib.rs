@@ -26,7 +26,7 @@ mod process;
 pub mod product;
 mod proxy;
 pub mod real_node;
-mod skip;
+pub mod skip;
 mod wait;
 mod webhook;
 

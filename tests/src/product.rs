@@ -35,11 +35,15 @@ fn program(name: &str) -> PathBuf {
 
 /// `cargo build` with the features and the profile of this test's own build, so that no dependency is built again.
 pub(crate) fn cargo_build() -> Command {
+    let mut cargo = cargo();
+    cargo.args(["build", "--workspace"]).args((!cfg!(debug_assertions)).then_some("--release"));
+    cargo
+}
+
+/// Cargo, in the workspace.
+pub fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(workspace()).args(["build", "--workspace"]);
-    if !cfg!(debug_assertions) {
-        cargo.arg("--release");
-    }
+    cargo.current_dir(workspace());
     // Cargo set these for us. Some build scripts watch them, and would run again on every other build.
     for (name, _) in env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"]

@@ -1,0 +1,117 @@
+//! The plugin installs outside the checkout in each documented way, and then runs a real command.
+
+use reserve_tests::{Cluster, Outcome, objects::node, product, skip};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+fn run(program: impl AsRef<std::ffi::OsStr>, arguments: &[&str]) -> Outcome {
+    Outcome::of(Command::new(program).args(arguments).current_dir(product::workspace())).expect(0)
+}
+
+/// `cargo install`, unoptimised and in this build's folder, so that most dependencies are built already.
+fn install(source: &[&str], root: &Path) -> PathBuf {
+    let build = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    Outcome::of(
+        product::cargo()
+            .current_dir(root.parent().unwrap())
+            .args(["install", "--debug"])
+            .args(source)
+            .arg("--root")
+            .arg(root)
+            .arg("--target-dir")
+            .arg(build),
+    )
+    .expect(0);
+    root.join("bin")
+}
+
+#[test]
+fn it_runs_from_git_from_packaged_crates_and_from_a_release_archive() {
+    if !skip::is_required("packaging") {
+        return skip::skip(
+            "packaging",
+            "it builds the plugin twice more: set RESERVE_TEST_REQUIRE=packaging",
+        );
+    }
+    let cluster = Cluster::bare();
+    ["n1", "n2"].into_iter().for_each(|name| _ = cluster.create(node(name)));
+    let (folder, version) = (cluster.sandbox().folder(), env!("CARGO_PKG_VERSION"));
+    let path = |name: &str| folder.join(name).to_str().unwrap().to_string();
+    let works = |bin: &Path| {
+        let kubectl =
+            |line: &str| Outcome::of(cluster.kubectl_command(line).env("PATH", bin)).expect(0);
+        kubectl("reserve cordon trial --nodes n1");
+        assert_eq!(cluster.get("node", "n1")["spec"]["unschedulable"], true);
+        kubectl("__complete reserve release tr").says("trial");
+        kubectl("reserve release trial");
+    };
+
+    let from_git = install(
+        &[
+            "--locked",
+            "--git",
+            &format!("file://{}", product::workspace().display()),
+            "kubectl-reserve",
+        ],
+        &folder.join("git"),
+    );
+    works(&from_git);
+
+    let package = [
+        "package",
+        "--workspace",
+        "--exclude",
+        "reserve-tests",
+        "--no-verify",
+        "--allow-dirty",
+        "--target-dir",
+        &path("crates"),
+    ];
+    Outcome::of(product::cargo().args(package)).expect(0);
+    let unpack = |name: &str| {
+        run(
+            "tar",
+            &[
+                "-xzf",
+                &path(&format!("crates/package/{name}-{version}.crate")),
+                "-C",
+                &path("crates"),
+            ],
+        );
+        path(&format!("crates/{name}-{version}"))
+    };
+    // The libraries are in no registry yet, so their own packages take its place. Offline, Cargo keeps to the versions that it has.
+    let [model, sync] = ["reserve-model", "reserve-sync"]
+        .map(|name| format!("patch.crates-io.{name}.path='{}'", unpack(name)));
+    works(&install(
+        &["--offline", "--path", &unpack("kubectl-reserve"), "--config", &model, "--config", &sync],
+        &folder.join("crate"),
+    ));
+
+    let (release, dist) = (product::workspace().join("scripts/release"), path("dist"));
+    run(
+        &release,
+        &[
+            "archive",
+            "--binary",
+            from_git.join("kubectl-reserve").to_str().unwrap(),
+            "--dist",
+            &dist,
+        ],
+    );
+    run(&release, &["index", "--base-url", "https://downloads.example.org", "--dist", &dist]);
+    Outcome::of(Command::new("sha256sum").args(["--check", "SHA256SUMS"]).current_dir(&dist))
+        .expect(0);
+    let sums = fs::read_to_string(folder.join("dist/SHA256SUMS")).unwrap();
+    let (sum, archive) = sums.trim().split_once("  ").unwrap();
+    let krew: serde_json::Value =
+        serde_saphyr::from_str(&fs::read_to_string(folder.join("dist/reserve.yaml")).unwrap())
+            .unwrap();
+    assert_eq!(krew["spec"]["platforms"][0]["sha256"], sum);
+    fs::create_dir(folder.join("archive")).unwrap();
+    run("tar", &["-xzf", &path(&format!("dist/{archive}")), "-C", &path("archive")]);
+    works(&folder.join("archive"));
+}
