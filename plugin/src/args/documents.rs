@@ -65,6 +65,14 @@ impl Documents {
             (None, Some(_)) if !kind.is_empty() => Ok(()),
             _ => {
                 ensure!(!kind.is_empty(), "an object in it has no kind");
+                // A misspelt Pod must not pass for an unknown kind, and its node for empty.
+                let is_kind = kind.starts_with(|c: char| c.is_ascii_uppercase())
+                    && kind.bytes().all(|b| b.is_ascii_alphanumeric());
+                ensure!(
+                    is_kind && !["POD", "NODE"].contains(&kind),
+                    "{} is not how a kind is spelled",
+                    reserve_model::words::quoted(kind)
+                );
                 // Only a full parse has a limit on nesting.
                 serde_json::from_str::<Value>(json.get())
                     .map_err(|_| anyhow!("it is nested more than 128 deep"))?;
@@ -161,6 +169,7 @@ mod tests {
             ("NAME READY\nweb 1/1", "plain text"),
             (r#"{"kind": "List", "items": [{"kind": "Pod""#, "EOF"),
             (r#"{"kind": "Pod", "spec": 3}"#, "Pod number 1 in saved is malformed"),
+            (r#"{"kind": "pod"}"#, "not how a kind is spelled"),
             (&deep, "nested more than"),
             (&"[".repeat(99_999), "not Kubernetes JSON"),
         ] {

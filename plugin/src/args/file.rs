@@ -28,7 +28,17 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     source.take(limit + 1).read_to_end(&mut bytes).with_context(unreadable)?;
     ensure!(bytes.len() as u64 <= limit, too_large());
-    decode(bytes).with_context(|| format!("cannot read {}", title(path)))
+    decode(bytes).map(unpaste).with_context(|| format!("cannot read {}", title(path)))
+}
+
+/// Without the colours of a terminal that it was copied from, or the code fence of a ticket.
+fn unpaste(mut text: String) -> String {
+    if text.contains('\u{1b}') {
+        text = anstream::adapter::strip_str(&text).to_string();
+    }
+    let fenced =
+        text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```")?.split_once('\n'));
+    fenced.map(|(_language, content)| content.to_string()).unwrap_or(text)
 }
 
 /// UTF-8, or the UTF-16 of Windows PowerShell's `>`, each with or without a byte order mark.
@@ -56,6 +66,11 @@ fn decode(bytes: Vec<u8>) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn colours_and_a_code_fence_are_not_content() {
+        assert_eq!(unpaste("```text\n\u{1b}[1mwrk-1\u{1b}[0m\n```\n".into()), "wrk-1\n");
+    }
 
     #[test]
     fn every_encoding_gives_the_same_text() {
