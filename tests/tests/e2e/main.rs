@@ -1,6 +1,7 @@
 mod gpu;
 mod harness;
 mod install;
+mod plugin;
 mod webhook;
 mod habits;
 mod manual;
