@@ -1202,10 +1202,15 @@ webhooks:
         operations: [CREATE]
         resources: [pods]
         scope: "*"
-    matchConditions:
-      - name: not-exempt
-        expression: |-
-          !(request.namespace in ["kube-system","gpu-operator","nvidia-gpu-operator","nodereserve"])
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - "kube-system"
+            - "gpu-operator"
+            - "nvidia-gpu-operator"
+            - "nodereserve"
   # Taints a node as it registers, before the scheduler can see it bare.
   - name: nodes.nodereserve.dev
     failurePolicy: Ignore
@@ -1257,10 +1262,16 @@ webhooks:
         operations: [CREATE, UPDATE]
         resources: [pods]
         scope: "*"
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - "kube-system"
+            - "gpu-operator"
+            - "nvidia-gpu-operator"
+            - "nodereserve"
     matchConditions:
-      - name: not-exempt
-        expression: |-
-          !(request.namespace in ["kube-system","gpu-operator","nvidia-gpu-operator","nodereserve"])
       - name: fails-closed
         expression: |-
           (object.spec.?nodeName.orValue("") == ""
@@ -1294,10 +1305,16 @@ webhooks:
         operations: [CREATE, UPDATE]
         resources: [pods]
         scope: "*"
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - "kube-system"
+            - "gpu-operator"
+            - "nvidia-gpu-operator"
+            - "nodereserve"
     matchConditions:
-      - name: not-exempt
-        expression: |-
-          !(request.namespace in ["kube-system","gpu-operator","nvidia-gpu-operator","nodereserve"])
       - name: any-way-in
         expression: |-
           (object.spec.?nodeName.orValue("") == ""
@@ -1340,10 +1357,16 @@ webhooks:
         operations: [CREATE]
         resources: [pods/binding, bindings]
         scope: "*"
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+            - "kube-system"
+            - "gpu-operator"
+            - "nvidia-gpu-operator"
+            - "nodereserve"
     matchConditions:
-      - name: not-exempt
-        expression: |-
-          !(request.namespace in ["kube-system","gpu-operator","nvidia-gpu-operator","nodereserve"])
       - name: not-the-scheduler
         expression: |-
           request.userInfo.username != "system:kube-scheduler"

@@ -3,20 +3,15 @@ The CEL that decides which requests reach the webhook. Values enter it only thro
 whose strings and lists are CEL literals, so no value can change an expression's shape.
 */}}
 
+{{/* Exempt prefixes. Whole names go in a namespaceSelector, which costs the API server far less. */}}
 {{- define "nodereserve.cel.notExempt" -}}
-{{- $names := list }}
-{{- $prefixes := list }}
+{{- $tests := list }}
 {{- range include "nodereserve.exemptNamespaces" . | splitList "," }}
 {{- if hasSuffix "*" . }}
-{{- $prefixes = append $prefixes (trimSuffix "*" .) }}
-{{- else }}
-{{- $names = append $names . }}
+{{- $tests = append $tests (printf "!request.namespace.startsWith(%s)" (trimSuffix "*" . | toJson)) }}
 {{- end }}
-{{- end -}}
-!(request.namespace in {{ toJson $names }})
-{{- range $prefixes }}
-&& !request.namespace.startsWith({{ toJson . }})
 {{- end }}
+{{- join "\n&& " $tests }}
 {{- end }}
 
 {{/*

@@ -24,7 +24,23 @@
       operations: [{{ .operations }}]
       resources: [{{ .resources }}]
       scope: "*"
-  {{- with .conditions }}
+  {{- if .conditions }}
+  namespaceSelector:
+    matchExpressions:
+      - key: kubernetes.io/metadata.name
+        operator: NotIn
+        values:
+          {{- range include "nodereserve.exemptNamespaces" .root | splitList "," }}
+          {{- if not (hasSuffix "*" .) }}
+          - {{ quote . }}
+          {{- end }}
+          {{- end }}
+  {{- end }}
+  {{- $conditions := .conditions | default list }}
+  {{- if not (include "nodereserve.cel.notExempt" .root) }}
+  {{- $conditions = without $conditions "notExempt" }}
+  {{- end }}
+  {{- with $conditions }}
   matchConditions:
     {{- range . }}
     - name: {{ kebabcase . }}

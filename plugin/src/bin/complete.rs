@@ -3,6 +3,9 @@
 use std::process::{Command, ExitCode};
 
 fn main() -> ExitCode {
-    let status = Command::new("kubectl-reserve").arg("__complete").args(std::env::args_os().skip(1)).status();
+    let status = Command::new("kubectl-reserve")
+        .arg("__complete")
+        .args(std::env::args_os().skip(1))
+        .status();
     if status.is_ok_and(|status| status.success()) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

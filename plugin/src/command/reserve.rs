@@ -253,7 +253,7 @@ async fn least_disruptive(
         "--count cannot choose, since it could not read {}. Or name the nodes with --nodes",
         report.incomplete.join("; ")
     );
-    Ok(request::pick(count, members, rank(&target.nodes, &report), &skipped)?)
+    Ok(request::pick(name, count, members, rank(&target.nodes, &report), &skipped)?)
 }
 
 fn refusal(concerns: &[Concern]) -> terminal::Refusal {

@@ -1,8 +1,8 @@
 mod gpu;
+mod habits;
 mod harness;
 mod install;
-mod plugin;
-mod webhook;
-mod habits;
 mod manual;
+mod plugin;
 mod stored;
+mod webhook;

@@ -101,6 +101,7 @@ pub fn eligible(
 /// The nodes that bring `members` up to `count`, least disruptive first.
 /// `skipped` are the candidates that were not ranked, each with its reason.
 pub fn pick(
+    name: &str,
     count: usize,
     members: &[String],
     ranked: Vec<Ranked>,
@@ -108,7 +109,7 @@ pub fn pick(
 ) -> Result<Vec<Ranked>, Invalid> {
     let Some(wanted) = count.checked_sub(members.len()) else {
         invalid!(
-            "it already has {}, and --count never drops one: use `kubectl reserve release NAME --nodes ...`",
+            "it already has {}, and --count never drops one: use `kubectl reserve release {name} --nodes ...`",
             words::count(members.len(), "node")
         );
     };
