@@ -17,7 +17,7 @@ mod tls;
 use anyhow::{Context, Result};
 use clap::Parser;
 use options::{LogFormat, Options};
-use reserve_sync::{Api, Kind, Method};
+use reserve_sync::{Api, Kind, Limits, Method};
 use std::{
     net::{SocketAddr, TcpListener},
     process::ExitCode,
@@ -105,7 +105,7 @@ async fn run(options: Options) -> Result<()> {
     let api = Api::new(
         config,
         concat!("reserve-webhook/", env!("CARGO_PKG_VERSION")),
-        Duration::from_secs(30),
+        Limits { timeout: Duration::from_secs(30), page: 100 },
         Log,
     )?;
     let state = Arc::new(State {

@@ -29,6 +29,9 @@ pub struct SignOff {
     pub handed_over: bool,
     pub reasons: Vec<String>,
     pub handover: Option<Handover>,
+    /// Whether the node exists, and no stored proof is of this very node.
+    #[serde(skip)]
+    unproved: bool,
 }
 
 impl SignOff {
@@ -46,6 +49,7 @@ impl SignOff {
             handed_over: handover.is_some(),
             reasons,
             handover,
+            unproved: member.present && member.handover.is_none(),
         };
         let unseen = |reasons| match &member.handover {
             Some(earlier) if seen.is_none_or(|(node, _)| !node.status.ready) => {
@@ -116,9 +120,9 @@ impl SignOff {
 
 /// The stored proofs after `judged`: new ones added, and those that were just disproved withdrawn.
 pub fn recorded(mut stored: Vec<Handover>, judged: &[SignOff]) -> Vec<Handover> {
-    for node in
-        judged.iter().filter(|node| matches!(node.result, Outcome::HandedOver | Outcome::Blocked))
-    {
+    for node in judged.iter().filter(|node| {
+        node.unproved || matches!(node.result, Outcome::HandedOver | Outcome::Blocked)
+    }) {
         stored.retain(|proof| proof.node != node.name);
         stored.extend(node.handover.clone());
     }

@@ -21,13 +21,21 @@ pub trait Listener: Send + Sync {
     fn request(&self, method: &Method, path: &str, outcome: &str, took: Duration);
 }
 
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// For each request.
+    pub timeout: Duration,
+    /// Objects in a page of a list: more is quicker, and takes more memory.
+    pub page: u32,
+}
+
 #[derive(Clone)]
 pub struct Api(Arc<Inner>);
 
 struct Inner {
     client: kube::Client,
     server: String,
-    timeout: Duration,
+    limits: Limits,
     listener: Box<dyn Listener>,
     /// How far the server's clock is ahead of ours. `None` until it has answered once.
     skew: Mutex<Option<SignedDuration>>,
@@ -37,7 +45,7 @@ impl Api {
     pub fn new(
         mut config: kube::Config,
         program: &'static str,
-        timeout: Duration,
+        limits: Limits,
         listener: impl Listener + 'static,
     ) -> Result<Self, kube::Error> {
         // kube would retry a 429 silently for minutes, also one that a disruption budget gave.
@@ -48,10 +56,14 @@ impl Api {
         Ok(Self(Arc::new(Inner {
             client,
             server,
-            timeout,
+            limits,
             listener: Box::new(listener),
             skew: Mutex::new(None),
         })))
+    }
+
+    pub(crate) fn page_size(&self) -> u32 {
+        self.0.limits.page
     }
 
     pub fn client(&self) -> kube::Client {
@@ -81,11 +93,15 @@ impl Api {
         let date = text(header::DATE).find_map(|date| {
             jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(&*date).ok()
         });
-        let behind =
-            date.map_or(SignedDuration::ZERO, |date| Timestamp::now().duration_since(date));
-        // The header is cut to the second, so a clock that agrees with it is the finer of the two.
-        let agrees = (SignedDuration::ZERO..SignedDuration::from_secs(2)).contains(&behind);
-        *self.skew() = Some(if agrees { SignedDuration::ZERO } else { -behind });
+        let behind = date.map(|date| Timestamp::now().duration_since(date));
+        let mut skew = self.skew();
+        let kept = skew.unwrap_or_default();
+        // The header is cut to the second, so a clock that agrees with it is the finer of the two. Once
+        // chosen it gets more slack, or time could step back between a decision and its write.
+        let slack = if skew.is_some() { -1000..3000 } else { 0..1200 };
+        let wrong = behind.filter(|behind| !slack.contains(&(*behind + kept).as_millis()));
+        *skew = Some(wrong.map_or(kept, |behind| -behind));
+        drop(skew);
         for warning in text(header::WARNING) {
             let quoted = warning.find('"').map_or(&*warning, |start| &warning[start..]);
             self.0
@@ -143,11 +159,15 @@ impl Api {
         body: Option<&Value>,
     ) -> Result<Bytes, Error> {
         let started = Instant::now();
-        let result = tokio::time::timeout(self.0.timeout, self.exchange(&method, path, body))
-            .await
-            .unwrap_or_else(|_| {
-                Err(Error::Timeout { server: self.0.server.clone(), after: self.0.timeout })
-            });
+        let result =
+            tokio::time::timeout(self.0.limits.timeout, self.exchange(&method, path, body))
+                .await
+                .unwrap_or_else(|_| {
+                    Err(Error::Timeout {
+                        server: self.0.server.clone(),
+                        after: self.0.limits.timeout,
+                    })
+                });
         let outcome = result.as_ref().map_or_else(
             |error| error.code().map_or("failed".into(), |code| code.to_string()),
             |_| "OK".into(),

@@ -29,10 +29,15 @@ pub enum Error {
     Contended,
 }
 
+/// Admission and quotas answer 403 too.
+fn is_rbac(code: u16, message: &str) -> bool {
+    code == 403 && message.contains(" cannot ")
+}
+
 fn remedy(code: u16, message: &str) -> &'static str {
     match code {
         401 => ". Log in again, or check the credentials in your kubeconfig",
-        403 if message.contains(" cannot ") => ". Ask a cluster admin for that RBAC permission",
+        _ if is_rbac(code, message) => ". Ask a cluster admin for that RBAC permission",
         _ => "",
     }
 }
@@ -81,6 +86,11 @@ impl Error {
 
     pub fn is(&self, code: u16) -> bool {
         self.code() == Some(code)
+    }
+
+    /// Whether the caller lacks a permission.
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Refused { code, message, .. } if is_rbac(*code, message))
     }
 
     /// Whether the same request may well work in a moment.

@@ -87,7 +87,7 @@ impl Query {
         Self { fields: format!("spec.nodeName={node}"), ..Kind::POD.all() }
     }
 
-    pub(crate) fn page(&self, size: usize, token: &str) -> String {
+    pub(crate) fn page(&self, size: u32, token: &str) -> String {
         let version = if self.cached && token.is_empty() { "0" } else { "" };
         let given = [
             ("fieldSelector", &*self.fields),

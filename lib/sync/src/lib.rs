@@ -8,7 +8,7 @@ pub mod nodes;
 mod read;
 mod watch;
 
-pub use api::{Api, Listener, Method};
+pub use api::{Api, Limits, Listener, Method};
 pub use error::Error;
 pub use kind::{Kind, Query};
 pub use watch::{Seen, Watchable};

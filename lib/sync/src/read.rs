@@ -3,13 +3,11 @@
 use crate::{Api, CONCURRENCY, Error, Kind, Method, Query};
 use futures::{StreamExt, TryStreamExt, stream};
 use reserve_model::{
-    k8s::Node,
+    k8s::{Node, Pod},
     reservation::{Catalog, Reservation},
 };
 use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
 use std::collections::HashSet;
-
-const PAGE: usize = 1000;
 
 #[derive(Deserialize)]
 struct Page<T> {
@@ -35,7 +33,10 @@ impl Api {
     ) -> Result<A, Error> {
         let (mut sum, mut token, mut restarts) = (start(), String::new(), 0);
         loop {
-            match self.call::<Page<T>>(Method::GET, &query.page(PAGE, &token), None).await {
+            match self
+                .call::<Page<T>>(Method::GET, &query.page(self.page_size(), &token), None)
+                .await
+            {
                 Ok(page) => {
                     page.items.into_iter().flatten().for_each(|item| add(&mut sum, item));
                     token = page.metadata.r#continue;
@@ -74,6 +75,18 @@ impl Api {
         }
     }
 
+    /// The pods of `node`, from the API server's cache if one of them `settles` the question, and
+    /// otherwise read consistently: a stale list may say "occupied", and never "empty". Where the
+    /// cache cannot serve consistent lists (before 1.31, or on an older etcd), each reads every pod.
+    pub async fn pods_on(
+        &self,
+        node: &str,
+        settles: impl Fn(&Pod) -> bool,
+    ) -> Result<Vec<Pod>, Error> {
+        let cached: Vec<Pod> = self.list(&Query { cached: true, ..Query::pods_on(node) }).await?;
+        if cached.iter().any(settles) { Ok(cached) } else { self.list(&Query::pods_on(node)).await }
+    }
+
     /// Every reservation, read afresh.
     pub async fn catalog(&self) -> Result<Catalog, Error> {
         Ok(self
@@ -86,7 +99,7 @@ impl Api {
 
     /// Those of `names` that exist, by whichever way is cheaper.
     pub async fn nodes_named(&self, names: &[String]) -> Result<Vec<Node>, Error> {
-        if names.len() > CONCURRENCY {
+        if names.len() > 4 * CONCURRENCY {
             let wanted: HashSet<_> = names.iter().map(String::as_str).collect();
             let keep = |nodes: &mut Vec<Node>, node: Node| {
                 nodes.extend(wanted.contains(node.name()).then_some(node))

@@ -116,7 +116,7 @@ impl Api {
             [query.kind.group, query.kind.version, query.kind.plural].map(String::from);
         let resource =
             ApiResource { group, version, plural, api_version: String::new(), kind: String::new() };
-        let mut config = watcher::Config::default().page_size(250);
+        let mut config = watcher::Config::default().page_size(self.page_size());
         config.field_selector = Some(query.fields.clone()).filter(|fields| !fields.is_empty());
         let events = watcher(kube::Api::<Versioned<T>>::all_with(self.client(), &resource), config)
             .backoff(Brisk(0));

@@ -6,7 +6,7 @@ use kube::config::{
     Context, KubeConfigOptions, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
 };
 use reserve_model::words;
-use reserve_sync::{Api, Listener, Method};
+use reserve_sync::{Api, Limits, Listener, Method};
 use std::{collections::HashSet, path::PathBuf, sync::Mutex, time::Duration};
 
 #[derive(Clone, Default, clap::Args)]
@@ -216,8 +216,12 @@ impl Connection {
         };
         let wire =
             Wire { verbose: self.verbose.is_some_and(|level| level > 0), warned: Mutex::default() };
-        let api =
-            Api::new(config, concat!("kubectl-reserve/", env!("CARGO_PKG_VERSION")), timeout, wire);
+        let api = Api::new(
+            config,
+            concat!("kubectl-reserve/", env!("CARGO_PKG_VERSION")),
+            Limits { timeout, page: 1000 },
+            wire,
+        );
         api.map_err(|error| anyhow::anyhow!("cannot get credentials for the cluster: {error}. Check that `kubectl get nodes` works"))
     }
 }

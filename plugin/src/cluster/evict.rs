@@ -1,6 +1,6 @@
 //! The Eviction API. There is no fallback to DELETE.
 
-use reserve_model::blockers::PodReport;
+use reserve_model::{blockers::PodReport, reservation::Reservation};
 use reserve_sync::{Api, Error, Kind, Method};
 use serde_json::json;
 use std::time::Duration;
@@ -12,15 +12,27 @@ pub enum Attempt {
     Accepted,
     /// Try again after this long; and why.
     Later(Duration, String),
-    Refused(String),
+    Refused {
+        why: String,
+        forbidden: bool,
+    },
 }
 
+/// Evicts `pod`, unless `reservation` has changed since the plan was made from it.
 pub async fn evict(
     api: &Api,
+    reservation: &Reservation,
     pod: &PodReport,
     grace_period: Option<i64>,
     dry_run: bool,
 ) -> Attempt {
+    match api.get::<Reservation>(&Kind::RESERVATION.named(reservation.name())).await {
+        Ok(Some(now)) if now.has_spec_of(reservation) => {}
+        Ok(_) => {
+            return refused("the reservation was changed or released meanwhile: run drain again");
+        }
+        Err(error) => return failure(&error),
+    }
     // Without the UID, a retry could hit a StatefulSet's replacement on another node.
     let options = json!({"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_period, "dryRun": dry_run.then_some(["All"])});
     let metadata = json!({"name": pod.name, "namespace": pod.namespace});
@@ -35,7 +47,15 @@ pub async fn evict(
     else {
         return Attempt::Accepted;
     };
-    let (message, causes) = match &error {
+    failure(&error)
+}
+
+fn refused(why: &str) -> Attempt {
+    Attempt::Refused { why: why.into(), forbidden: false }
+}
+
+fn failure(error: &Error) -> Attempt {
+    let (message, causes) = match error {
         Error::Refused { message, causes, .. } => (message.as_str(), causes.as_slice()),
         _ => ("", [].as_slice()),
     };
@@ -46,14 +66,14 @@ pub async fn evict(
         Some(404) => Attempt::Accepted,
         Some(409) if message.contains("UID") => Attempt::Accepted,
         Some(403) if cause("NamespaceTerminating").is_some() => Attempt::Accepted,
-        Some(500) if message.contains("more than one PodDisruptionBudget") => Attempt::Refused(
-            "more than one disruption budget covers it, so no eviction works: remove one".into(),
-        ),
+        Some(500) if message.contains("more than one PodDisruptionBudget") => {
+            refused("more than one disruption budget covers it, so no eviction works: remove one")
+        }
         Some(429) if let Some(budget) = cause("DisruptionBudget") => {
             Attempt::Later(wait, budget.replacen("The disruption", "disruption", 1))
         }
         Some(409) => Attempt::Later(wait, error.to_string()),
         _ if error.is_transient() => Attempt::Later(wait, error.to_string()),
-        _ => Attempt::Refused(error.to_string()),
+        _ => Attempt::Refused { why: error.to_string(), forbidden: error.is_forbidden() },
     }
 }

@@ -1,6 +1,6 @@
 //! Gathers the evidence for a GPU verdict, by either route.
 
-use super::{probe_pod, survey::pods_by_node};
+use super::{pods::pods_by_node, probe_pod};
 use crate::{args, render::terminal::Progress};
 use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
@@ -120,7 +120,7 @@ impl Route {
             }
         };
         // Listed first and whole, so that a slow probe cannot hold up another node's list.
-        let listed: Vec<_> = pods_by_node(api, nodes).collect().await;
+        let listed: Vec<_> = pods_by_node(api, nodes, None).collect().await;
         let verdicts =
             stream::iter(listed).map(judge).buffer_unordered(2 * CONCURRENCY).enumerate();
         let mut verdicts: Vec<_> = verdicts

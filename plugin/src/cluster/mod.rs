@@ -4,12 +4,15 @@ pub mod evict;
 pub mod gpus;
 pub mod install;
 pub mod occupancy;
+pub mod pods;
 pub mod probe_pod;
+pub mod room;
 mod source;
 pub mod store;
 pub mod survey;
 mod target;
 pub mod trial;
+mod usage;
 
 pub use source::Source;
 pub use target::{Target, find, readable};

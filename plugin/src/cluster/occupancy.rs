@@ -1,6 +1,6 @@
 //! Follows which pods block some nodes, by watching. It outlives an API server restart.
 
-use super::{Target, survey::lists_whole_cluster};
+use super::{Target, pods::lists_whole_cluster};
 use anyhow::{Result, bail};
 use futures::{
     StreamExt,
@@ -101,35 +101,40 @@ impl Occupancy {
                     self.trouble = None;
                     break;
                 }
-                Seen::Listed(pod) => self.note(pod, true, |tenancy| Some(&mut tenancy.relisted)),
-                Seen::Changed(pod) | Seen::Deleted(pod)
-                    if !self.nodes.contains_key(&pod.spec.node_name) => {}
-                Seen::Changed(pod) => return self.update(pod, true),
-                Seen::Deleted(pod) => return self.update(pod, false),
+                Seen::Listed(pod) => {
+                    _ = self.note(&pod, true, |tenancy| Some(&mut tenancy.relisted))
+                }
+                Seen::Changed(ref pod) | Seen::Deleted(ref pod) => {
+                    let exists = matches!(seen, Seen::Changed(_));
+                    if self.note(pod, exists, |tenancy| tenancy.current.as_mut())
+                        | self.trouble.take().is_some()
+                    {
+                        break;
+                    }
+                }
             }
         }
         Ok(())
     }
 
-    fn update(&mut self, pod: Pod, exists: bool) -> Result<()> {
-        self.trouble = None;
-        self.note(pod, exists, |tenancy| tenancy.current.as_mut());
-        Ok(())
-    }
-
-    fn note(&mut self, pod: Pod, exists: bool, list: fn(&mut Tenancy) -> Option<&mut Occupants>) {
-        let blocking = exists
-            && blocks(&pod, self.reservation.as_ref(), self.namespaces.get(&pod.meta.namespace));
+    /// Says whether the pod has begun or ceased to block.
+    fn note(
+        &mut self,
+        pod: &Pod,
+        exists: bool,
+        list: fn(&mut Tenancy) -> Option<&mut Occupants>,
+    ) -> bool {
         let Some(occupants) = self.nodes.get_mut(&pod.spec.node_name).and_then(list) else {
-            return;
+            return false;
         };
-        if blocking {
-            occupants.insert(
-                pod.meta.uid.clone(),
-                Occupant { path: pod.meta.path(), controller: pod.meta.controller().cloned() },
-            );
+        if exists
+            && blocks(pod, self.reservation.as_ref(), self.namespaces.get(&pod.meta.namespace))
+        {
+            let occupant =
+                Occupant { path: pod.meta.path(), controller: pod.meta.controller().cloned() };
+            occupants.insert(pod.meta.uid.clone(), occupant).is_none()
         } else {
-            occupants.remove(&pod.meta.uid);
+            occupants.remove(&pod.meta.uid).is_some()
         }
     }
 }

@@ -1,9 +1,6 @@
 //! Where objects are read from: the API server, or a file saved from it.
 
-use crate::{
-    args::{Connection, documents::Documents},
-    render::terminal,
-};
+use crate::args::{Connection, documents::Documents};
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
 use reserve_model::{
@@ -33,20 +30,17 @@ const KINDS: [(Kind, &str); 8] = [
 impl Source {
     pub async fn open(from: Option<&Path>, connection: &Connection) -> Result<Self> {
         let Some(path) = from else { return Ok(Self::Live(connection.connect().await?)) };
-        let saved = Documents::read(path)?;
-        let lacking: Vec<_> = KINDS[..5]
+        Ok(Self::Saved(Documents::read(path)?))
+    }
+
+    /// The kinds of which a file has none. There is no telling whether the cluster had any.
+    pub fn left_out(&self) -> Vec<&'static str> {
+        let Self::Saved(saved) = self else { return Vec::new() };
+        KINDS[..5]
             .iter()
             .filter(|(_, name)| !saved.has(name))
             .map(|(kind, _)| kind.plural)
-            .collect();
-        if !lacking.is_empty() {
-            terminal::note(&format!(
-                "{} has no {}, so findings that need them are left out.",
-                saved.title,
-                lacking.join(", ")
-            ));
-        }
-        Ok(Self::Saved(saved))
+            .collect()
     }
 
     pub fn api(&self) -> Option<&Api> {

@@ -1,6 +1,7 @@
 //! Writes NodeReservation objects, each write on condition that nobody else has changed the spec.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
+use reserve_model::k8s::Named;
 use reserve_model::reservation::{CRD_NAME, Reservation, Spec, Status, schema};
 use reserve_sync::{Api, Error, Kind, Method};
 use serde::de::IgnoredAny;
@@ -74,28 +75,41 @@ pub async fn write(
         }
         // The controller's status writes are no reason to start again.
         match api.get::<Reservation>(&path).await? {
-            Some(now)
-                if (&now.meta.uid, now.meta.generation)
-                    == (&stored.meta.uid, stored.meta.generation) =>
-            {
-                version = now.meta.resource_version
-            }
+            Some(now) if now.has_spec_of(stored) => version = now.meta.resource_version,
             now => return Ok(now.filter(is_ours)),
         }
     }
     Ok(None)
 }
 
-/// Deletes that very object. One that is gone, or has been replaced, counts as deleted.
-pub async fn delete(api: &Api, reservation: &Reservation, dry_run: bool) -> Result<(), Error> {
-    let options = json!({"preconditions": {"uid": reservation.meta.uid}, "dryRun": dry_run.then_some(["All"])});
-    match api
-        .send(Method::DELETE, &Kind::RESERVATION.named(reservation.name()), Some(&options))
-        .await
-    {
-        Err(error) if !error.is(404) && !error.is(409) => Err(error),
-        _ => Ok(()),
+/// Deletes the object as it was read. The inner error says why the reservation still stands.
+pub async fn delete(api: &Api, read: &Reservation, dry_run: bool) -> Result<Result<()>, Error> {
+    let (name, mut version) = (read.name(), read.meta.resource_version.clone());
+    let path = Kind::RESERVATION.named(name);
+    for _ in 0..ATTEMPTS {
+        let options = json!({"preconditions": {"resourceVersion": version}, "dryRun": dry_run.then_some(["All"])});
+        match api.call::<Named>(Method::DELETE, &path, Some(&options)).await {
+            Ok(left) if !left.meta.finalizers.is_empty() => {
+                let finalizers = left.meta.finalizers.join(", ");
+                return Ok(Err(anyhow!(
+                    "the finalizer {finalizers} keeps reservation {name}, and so its nodes: run this again once that is removed"
+                )));
+            }
+            Err(error) if error.is(409) => {}
+            Err(error) if !error.is(404) => return Err(error),
+            _ => return Ok(Ok(())),
+        }
+        match api.get::<Reservation>(&path).await? {
+            None => return Ok(Ok(())),
+            Some(now) if now.has_spec_of(read) && now.status.handovers == read.status.handovers => {
+                version = now.meta.resource_version
+            }
+            Some(_) => break,
+        }
     }
+    Ok(Err(anyhow!(
+        "someone changed reservation {name} meanwhile, so it was not deleted: run this again"
+    )))
 }
 
 /// Merges into the status what `change` makes of its newest value.

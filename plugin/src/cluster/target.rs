@@ -75,7 +75,8 @@ impl Target {
             .iter()
             .filter(|node| {
                 target.catalog.selecting(node).any(|(each, _)| each.name() == name)
-                    && !spec.spares(node)
+                    // A control-plane node that was named is skipped, and must not pass for empty.
+ && (spec.nodes.selector.is_none() || !spec.spares(node))
             })
             .collect();
         let own_names: HashSet<_> = own.iter().map(|node| node.name()).collect();

@@ -29,10 +29,11 @@ pub async fn run(api: &Api, index: &Index, webhook: &Configuration, namespace: &
         return vec![reachable];
     }
     let mut checks = vec![reachable];
-    let namespaces: Vec<Named> = api.list(&Kind::NAMESPACE.all()).await.unwrap_or_default();
-    match health::admitted_pod(index, &namespaces, api.now()) {
-        Some(trial) => checks.push(trial.injection(&submit(api, &trial.pod).await, webhook)),
-        None => checks.push(Check::skipped(
+    let namespaces = api.list::<Named>(&Kind::NAMESPACE.all()).await;
+    match namespaces.map(|namespaces| health::admitted_pod(index, &namespaces, api.now())) {
+        Err(error) => checks.push(Check::unknown("injection", error.to_string())),
+        Ok(Some(trial)) => checks.push(trial.injection(&submit(api, &trial.pod).await, webhook)),
+        Ok(None) => checks.push(Check::skipped(
             "injection",
             "no reservation admits pods of a namespace that exists",
         )),

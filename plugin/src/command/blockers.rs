@@ -42,6 +42,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
         protect: each(&args.protect)?,
         owner_keys: args.owner_key,
         usage: args.usage,
+        exact: false,
     };
     let source = Source::open(args.from.as_deref(), connection).await?;
     let target = Target::resolve(&source, args.name.as_deref(), choice.as_ref()).await?;
@@ -63,6 +64,6 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
                 _ => None,
             }
         });
-    render::emit(args.output.format, &Blockers { report, next })?;
+    render::emit(args.output.format, &Blockers { report, left_out: source.left_out(), next })?;
     Ok(exit)
 }

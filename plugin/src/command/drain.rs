@@ -88,7 +88,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     );
     // A missing node has nothing to evict, and is no reason to spare the others.
     let missing = std::mem::take(&mut target.incomplete);
-    let report = Survey::at(Depth::Aftermath).run(&source, &target).await;
+    let report = Survey { exact: true, ..Survey::at(Depth::Aftermath) }.run(&source, &target).await;
 
     let flags = [
         (args.include_protected, Consent::IncludeProtected),
@@ -104,7 +104,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             Action::Keep { needs } => (Fate::Kept, needs),
             Action::Skip => (Fate::Skipped, Vec::new()),
         };
-        Drained { node: node.into(), pod: pod.clone(), fate, needs, detail: None }
+        Drained { node: node.into(), pod: pod.clone(), fate, needs, detail: None, forbidden: false }
     };
     let pods = report.blocking().map(planned).collect();
     let unread = !report.incomplete.is_empty();
@@ -116,7 +116,10 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         incomplete: [report.incomplete, missing].concat(),
         next: None,
     };
-    let grace_period = args.grace_period.filter(|seconds| *seconds >= 0);
+    // With 0, the pod's object would go before any kubelet had stopped it, and its node look empty.
+    let grace_period =
+        args.grace_period.filter(|seconds| *seconds >= 0).map(|seconds| seconds.max(1));
+    let (reservation, _) = target.named()?;
     match args.dry_run.dry_run {
         _ if unread => {
             render::emit(args.output.format, &drain)?;
@@ -128,10 +131,10 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         DryRun::Client => {}
         DryRun::Server => {
             for each in drain.pods.iter_mut().filter(|each| each.fate == Fate::ToEvict) {
-                match evict(&api, &each.pod, grace_period, true).await {
+                match evict(&api, reservation, &each.pod, grace_period, true).await {
                     Attempt::Accepted => {}
                     Attempt::Later(_, why) => each.detail = Some(format!("would wait: {why}")),
-                    Attempt::Refused(why) => (each.fate, each.detail) = (Fate::Failed, Some(why)),
+                    Attempt::Refused { why, forbidden } => each.fail(why, forbidden),
                 }
             }
         }
@@ -147,15 +150,11 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         .filter(|_| !drain.dry_run)
         .map(|verb| format!("kubectl reserve {verb} {}", drain.reservation));
     render::emit(args.output.format, &drain)?;
-    Ok(if drain.pods.iter().any(is_forbidden) {
+    Ok(if drain.pods.iter().any(|each| each.forbidden) {
         Exit::Error
     } else {
         Exit::of(left, !drain.incomplete.is_empty())
     })
-}
-
-fn is_forbidden(each: &Drained) -> bool {
-    each.fate == Fate::Failed && each.detail.as_ref().is_some_and(|why| why.contains("RBAC"))
 }
 
 async fn confirm(drain: &Drain, yes: bool, format: Format) -> Result<()> {
@@ -183,7 +182,7 @@ async fn carry_out(
 ) -> Result<()> {
     let (deadline, mut board, slots) =
         (Instant::now() + limit, Board::default(), Semaphore::new(EVICTIONS_AT_ONCE));
-    let mut occupancy = Occupancy::watch(api, target).await?;
+    let ((reservation, _), mut occupancy) = (target.named()?, Occupancy::watch(api, target).await?);
     // A watch that is refused must show before the first eviction.
     while occupancy.nodes().any(|(_, pods)| pods.is_none()) {
         let Ok(changed) = tokio::time::timeout_at(deadline, occupancy.changed()).await else {
@@ -197,7 +196,7 @@ async fn carry_out(
     let attempt = async |index: usize, pod: PodReport, after: Duration| {
         tokio::time::sleep(after).await;
         let _slot = slots.acquire().await;
-        (index, evict(api, &pod, grace_period, false).await)
+        (index, evict(api, reservation, &pod, grace_period, false).await)
     };
     let planned = drain.pods.iter().enumerate().filter(|(_, each)| each.fate == Fate::ToEvict);
     let mut attempts: FuturesUnordered<_> =
@@ -233,6 +232,7 @@ async fn carry_out(
                 fate: Fate::Returned,
                 needs: Vec::new(),
                 detail: Some(detail),
+                forbidden: false,
             }
         };
         pods.filter(|(_, uid, _)| !known.contains(*uid)).map(arrival).collect()
@@ -277,7 +277,7 @@ async fn carry_out(
                 match result {
                     _ if each.fate == Fate::Evicted => {}
                     Attempt::Accepted => (each.fate, each.detail) = (Fate::Terminating, None),
-                    Attempt::Refused(why) => (each.fate, each.detail) = (Fate::Failed, Some(why)),
+                    Attempt::Refused { why, forbidden } => each.fail(why, forbidden),
                     Attempt::Later(after, why) => {
                         board.set(&each.pod.path(), &format!("waiting: {why}"));
                         (each.fate, each.detail) = (Fate::Waiting, Some(why));

@@ -35,6 +35,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
     let ranking = Ranking {
         nodes: reserve_model::rank::rank(&target.nodes, &report),
         incomplete: report.incomplete,
+        left_out: source.left_out(),
     };
     render::emit(args.output.format, &ranking)?;
     Ok(Exit::of(

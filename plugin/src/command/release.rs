@@ -11,6 +11,7 @@ use reserve_model::{
     hold,
     k8s::{Node, Pod},
     request::Release,
+    reservation::Handover,
     words,
 };
 use reserve_sync::{
@@ -38,6 +39,19 @@ pub struct Args {
     output: DataOutput,
 }
 
+const AGAIN: &str = "the same command again";
+
+/// Evidence that goes with the object. After an error or Ctrl-C, it is printed on the way out.
+struct Unprinted<'a>(&'a [Handover]);
+
+impl Drop for Unprinted<'_> {
+    fn drop(&mut self) {
+        for proof in self.0 {
+            terminal::note(&format!("Handed over: {}", render::handover::evidence(proof)));
+        }
+    }
+}
+
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let (name, only) =
         (args.name.as_deref().map(reservation_name).transpose()?, args.nodes.read()?);
@@ -59,24 +73,23 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         let rehearsal = args.dry_run.is_set();
         cluster::ensure_may_patch(&api, plan.changes.first().map(|change| change.node.as_str()))
             .await?;
-        if args.remove_adopted && !rehearsal {
-            // The object's write is tried first, so that a refusal leaves the records as they are.
-            write(&api, &plan, true).await?;
-            let outcome = rewrite(&api, scope, |_, _| {}, |node, _, _| plan.disown(node)).await;
-            cluster::finished(&outcome, "the same command again")?;
-        }
+        let mut evidence = Unprinted(if rehearsal { &[] } else { &plan.handovers });
         write(&api, &plan, rehearsal).await?;
         if rehearsal {
             store::rehearse(&api, &plan.changes).await?;
-        } else if let Err(error) =
-            cluster::finished(&cluster::apply(&api, scope).await, "the same command again")
-        {
-            // The object is gone, and with it the only copy.
-            plan.handovers.iter().for_each(|proof| {
-                terminal::note(&format!("Handed over: {}", render::handover::evidence(proof)))
-            });
-            return Err(error);
+        } else {
+            if args.remove_adopted {
+                // By name, since the controller may have freed them already and left no trace.
+                let names: Vec<_> = plan.changes.iter().map(|change| change.node.clone()).collect();
+                let freed = |node: &Node, catalog: &_, now| plan.freed(node, catalog, now).node;
+                cluster::finished(
+                    &rewrite(&api, Scope::Nodes(&names), |_, _| {}, freed).await,
+                    AGAIN,
+                )?;
+            }
+            cluster::finished(&cluster::apply(&api, scope).await, AGAIN)?;
         }
+        evidence.0 = &[];
     }
     plan.warnings.iter().for_each(|warning| terminal::warn(warning));
     let deleted = plan.deleted.iter().map(|each| each.name().into()).collect();
@@ -100,7 +113,7 @@ async fn write(api: &Api, plan: &Release, dry_run: bool) -> Result<()> {
         _ => cluster::stopped_early(error),
     };
     for (done, reservation) in plan.deleted.iter().enumerate() {
-        store::delete(api, reservation, dry_run).await.map_err(|error| failed(done, error))?;
+        store::delete(api, reservation, dry_run).await.map_err(|error| failed(done, error))??;
     }
     let Some((stored, spec)) = &plan.shrunk else { return Ok(()) };
     if !dry_run && !plan.handovers.is_empty() {

@@ -4,8 +4,8 @@ use crate::{
     Exit,
     args::{Connection, DataOutput, DryRun, DryRunFlag, Nodes, each, reservation_name},
     cluster::{
-        self, Source, Target, install, store,
-        survey::{self, Depth, Survey},
+        self, Source, Target, install, room, store,
+        survey::{Depth, Survey},
     },
     render::{
         self, Format,
@@ -198,7 +198,7 @@ async fn plan(
     if !assessment.refusals.is_empty() {
         bail!(refusal(&assessment.refusals));
     }
-    let loads = survey::loads(api, &assessment.room_sample()).await;
+    let loads = room::loads(api, &assessment.room_sample()).await;
     assessment.weigh_room(&loads);
 
     let next = if spec.mode == Mode::Closed { "blockers" } else { "status" };
@@ -210,7 +210,7 @@ async fn plan(
         dry_run,
         created_crd: false,
         changed: old.map(|old| request::changed_fields(old, &spec)).unwrap_or_default(),
-        in_force: spec.has_started(now),
+        in_force: spec.in_force(now),
         spec,
         members: assessment.members,
         nodes: assessment.changes,
@@ -287,7 +287,7 @@ async fn store(
     }
     match old {
         Some(old) => _ = store::write(api, &plan.name, Some(&written), old, false).await?,
-        None => store::delete(api, &written, false).await?,
+        None => store::delete(api, &written, false).await??,
     }
     cluster::finished(
         &cluster::apply(api, Scope::Reservation(&plan.name)).await,

@@ -3,7 +3,7 @@
 use crate::{
     Exit,
     args::{Connection, ReportOutput, reservation_name},
-    cluster::{self, Source, Target, survey},
+    cluster::{self, Source, Target, pods},
     render::{
         self,
         status::{NodeStanding, Standing, Status},
@@ -46,9 +46,10 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         .filter(|member| member.present)
         .map(|member| member.name.clone())
         .collect();
-    let residents = survey::residents(
+    let residents = pods::residents(
         &Source::Live(api.clone()),
         &Target::default().split(nodes, &present),
+        false,
         &mut incomplete,
     )
     .await;

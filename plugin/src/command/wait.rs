@@ -15,7 +15,7 @@ use crate::{
         terminal::{self, Board},
     },
 };
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use reserve_model::{gpu::Verdict, request::Choice, reservation::Mode, standing::State, words};
 use reserve_sync::Api;
 use std::{collections::BTreeMap, time::Duration};
@@ -95,6 +95,11 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 .iter()
                 .any(|member| member.name == node.name() && member.handover.is_some())
     });
+    ensure!(
+        !args.any || !target.nodes.is_empty() || !missing.is_empty(),
+        "no node is left to wait for: see `kubectl reserve status {}`",
+        args.name
+    );
     let nodes =
         target.nodes.iter().map(|node| (node.name().into(), Some("not seen yet".into()))).collect();
     let goal = if args.goal == Goal::Empty { "empty" } else { "clear" };
@@ -127,7 +132,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         args.output.format,
         &Waited { reservation: reservation.name().into(), r#for: goal, timed_out, nodes, next },
     )?;
-    Ok(Exit::of(timed_out, !missing.is_empty() && !(args.any && reached)))
+    Ok(Exit::of(timed_out, !(missing.is_empty() || (args.any && reached))))
 }
 
 impl Waiting<'_> {

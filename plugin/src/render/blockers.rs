@@ -16,9 +16,11 @@ const MOST_ROWS: usize = 24;
 type Placed<'a> = (&'a str, &'a PodReport);
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Blockers {
     #[serde(flatten)]
     pub report: Report,
+    pub left_out: Vec<&'static str>,
     pub next: Option<String>,
 }
 
@@ -296,6 +298,7 @@ impl View for Blockers {
         page.table(table);
         page.lines((!folded.is_empty()).then(|| format!("{folded} -o wide lists every pod.")));
         page.table(self.legend());
+        page.left_out(&self.left_out);
         page.incomplete(&self.report.incomplete);
         page.next(&self.next);
         page

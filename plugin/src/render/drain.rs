@@ -39,6 +39,15 @@ pub struct Drained {
     pub fate: Fate,
     pub needs: Vec<Consent>,
     pub detail: Option<String>,
+    /// Whether RBAC refused its eviction, which is an error where any other failure only blocks.
+    #[serde(skip)]
+    pub forbidden: bool,
+}
+
+impl Drained {
+    pub fn fail(&mut self, why: String, forbidden: bool) {
+        (self.fate, self.detail, self.forbidden) = (Fate::Failed, Some(why), forbidden);
+    }
 }
 
 #[derive(Serialize)]

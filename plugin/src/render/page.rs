@@ -118,6 +118,15 @@ impl Page {
         self.list(Tone::Warn.of("Incomplete. Could not read:"), unread);
     }
 
+    /// The kinds that a saved file did not have.
+    pub fn left_out(&mut self, kinds: &[&str]) {
+        let note = format!(
+            "The file has no {}, so findings that need them are left out.",
+            kinds.join(", ")
+        );
+        self.lines((!kinds.is_empty()).then(|| Tone::Warn.of(note)));
+    }
+
     pub fn next(&mut self, command: &Option<String>) {
         self.0.extend(command.as_ref().map(|command| Block::Command("Next", inert(command))));
     }

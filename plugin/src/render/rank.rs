@@ -5,9 +5,11 @@ use reserve_model::{rank::Ranked, words};
 use serde::Serialize;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Ranking {
     pub nodes: Vec<Ranked>,
     pub incomplete: Vec<String>,
+    pub left_out: Vec<&'static str>,
 }
 
 pub fn table(nodes: &[Ranked]) -> Table {
@@ -67,11 +69,12 @@ impl View for Ranking {
         ));
         page.table(table(&self.nodes));
         page.lines([Tone::Faint.of("Compared column by column, from the left. CPU and memory are requests of pods that would move.")]);
+        page.left_out(&self.left_out);
         page.incomplete(&self.incomplete);
         page
     }
 
-    /// In order, without the unknown ones, so that `| head` chooses as `--count` would.
+    /// In order, without the unknown ones.
     fn names(&self) -> Vec<String> {
         node_names(self.nodes.iter().filter(|node| !node.unknown).map(|node| &node.name))
     }

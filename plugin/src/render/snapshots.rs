@@ -180,6 +180,7 @@ fn frozen(name: &str, view: &impl View) {
 #[test]
 fn four_nodes_of_42_pods_fit_one_screen() {
     let view = Blockers {
+        left_out: vec![],
         report: report(27, 14, "student"),
         next: Some("kubectl reserve notify move".into()),
     };
@@ -193,7 +194,11 @@ fn reports_keep_their_text_and_json() {
     let spec = stored.spec.clone().unwrap();
     frozen(
         "rank",
-        &Ranking { nodes: reserve_model::rank::rank(&open_nodes(), &few), incomplete: vec![] },
+        &Ranking {
+            left_out: vec![],
+            nodes: reserve_model::rank::rank(&open_nodes(), &few),
+            incomplete: vec![],
+        },
     );
     few.nodes.truncate(1);
     frozen("notify", &Notices::new("move", &spec, &few));
@@ -204,6 +209,7 @@ fn reports_keep_their_text_and_json() {
         fate,
         needs,
         detail: None,
+        forbidden: false,
     });
     frozen(
         "drain",
@@ -256,7 +262,7 @@ fn reports_keep_their_text_and_json() {
         },
     );
     few.incomplete.push("poddisruptionbudgets: forbidden".into());
-    frozen("blockers", &Blockers { report: few, next: None });
+    frozen("blockers", &Blockers { left_out: vec![], report: few, next: None });
 
     let plan = Release::plan(Some("move"), Some(&["wrk-94".into()]), false, &held, &catalog, now())
         .unwrap();
@@ -346,7 +352,7 @@ fn markdown_is_a_checklist_in_which_cluster_text_stays_text() {
     report.nodes.truncate(1);
     insta::assert_snapshot!(
         "blockers-markdown",
-        markdown::render(&Blockers { report, next: None }.page(false))
+        markdown::render(&Blockers { left_out: vec![], report, next: None }.page(false))
     );
 }
 
@@ -376,5 +382,7 @@ fn long_and_wide_names_still_fit() {
         node.name = format!("{}.{}", "ip-10-0-120-245".repeat(4), "compute.internal".repeat(4))
     });
     report.nodes[0].pods.iter_mut().for_each(|pod| pod.name = "p".repeat(253));
-    assert!(plain(&Blockers { report, next: None }).contains("学生0@example.edu"));
+    assert!(
+        plain(&Blockers { left_out: vec![], report, next: None }).contains("学生0@example.edu")
+    );
 }

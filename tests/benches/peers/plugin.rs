@@ -36,7 +36,7 @@ pub fn run() {
 
     add_nodes(&cluster, 100..1000);
     add_pods(&cluster, 100..1000);
-    let (thousand, _, figures) = in_turn(3, || blockers("-l hundred"), raw_list);
+    let (thousand, list, figures) = in_turn(3, || blockers("-l hundred"), raw_list);
     report(
         "blockers, 1,000 nodes, time to ten times 100",
         format!("{figures} for a raw list"),
@@ -56,11 +56,11 @@ pub fn run() {
     );
     let ours = four();
     report(
-        "blockers, 4 of 1,000 nodes, speed to kubectl drain's",
+        "blockers, 4 of 1,000 nodes, time to a raw list's",
         format!("{ours:.3} s"),
-        drain / ours,
+        ours / list,
         "x",
-        AtLeast(100.0),
+        AtMost(0.25),
     );
 
     let then_undo = |command, undo| (seconds(command, 0), seconds(undo, 0)).0;

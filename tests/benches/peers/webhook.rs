@@ -138,7 +138,7 @@ fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
         peers::register(cluster, namespace, url, &ca_bundle);
     }
     let contenders = ["no-hook", "empty-hook", "spark-opa", "spark", "ordinary"];
-    contenders.iter().for_each(|namespace| _ = cluster.namespace(namespace));
+    contenders.iter().for_each(|namespace| cluster.namespace(namespace));
     for kind in [MUTATING, "validatingwebhookconfigurations"] {
         let mut hooks = cluster.get(kind, "nodereserve")["webhooks"].take();
         let others = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": contenders[..3]});

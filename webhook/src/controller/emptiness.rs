@@ -4,7 +4,7 @@
 use super::{announce, event};
 use crate::State;
 use reserve_model::{blockers::blocks, hold, k8s::Pod};
-use reserve_sync::{Error, Query, event::Event};
+use reserve_sync::event::Event;
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -34,8 +34,9 @@ impl Emptiness {
     pub async fn run(self: Arc<Self>, state: Arc<State>) {
         loop {
             for node in self.due(&state) {
-                match is_empty(&state, &node).await {
-                    Ok(empty) => self.note(&state, node, empty).await,
+                let blocking = |pod: &Pod| blocks(pod, None, None);
+                match state.api.pods_on(&node, blocking).await {
+                    Ok(pods) => self.note(&state, node, !pods.iter().any(blocking)).await,
                     Err(error) => tracing::warn!(%error, node, "cannot list a closed node's pods"),
                 }
             }
@@ -87,19 +88,4 @@ impl Emptiness {
             .await;
         }
     }
-}
-
-async fn is_empty(state: &State, node: &str) -> Result<bool, Error> {
-    // The cheap, cached list may say "occupied". Only a consistent one may say "empty".
-    for cached in [true, false] {
-        let query = Query { cached, ..Query::pods_on(node) };
-        if state
-            .api
-            .fold(&query, || false, |any, pod: Pod| *any |= blocks(&pod, None, None))
-            .await?
-        {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

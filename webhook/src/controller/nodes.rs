@@ -176,6 +176,8 @@ async fn write_status(
     }
     let mut patch =
         json!({"metadata": {"resourceVersion": reservation.meta.resource_version}, "status": new});
+    // Said outright, since a merge patch keeps what it leaves out.
+    patch["status"]["emptyNodes"] = json!(new.empty_nodes);
     // The plugin's fields are its own to write.
     patch["status"]
         .as_object_mut()

@@ -87,7 +87,12 @@ fn steps(before: &Node, after: &Node, old: &Record, new: &Record) -> Vec<Step> {
         steps.push(Step::CordonLifted);
     }
     let present = before.spec.taints.iter().map(Mark::Taint).chain([Mark::Cordon]);
-    let annotations = old.added.annotations.iter().map(|key| Mark::Annotation(key));
+    let annotations = old
+        .added
+        .annotations
+        .iter()
+        .chain(&old.adopted.annotations)
+        .map(|key| Mark::Annotation(key));
     for mark in present.chain(annotations).filter(|mark| mark.is_on(before) && !mark.is_on(after)) {
         steps.push(Step::Remove(mark.to_string()));
     }

@@ -273,18 +273,9 @@ fn wants(
     marks
 }
 
-/// `node` with the taints and cordon that `reservation` adopted recorded as added, so that they go
-/// when it does. It is a step of its own, because the controller may be the one to free the node.
-pub fn disown_adopted(node: &Node, reservation: &str) -> Node {
-    let mut planned = node.clone();
-    let Ok(mut record) = Record::of(node) else { return planned };
-    let Some(holder) = record.holders.get(reservation) else { return planned };
-    for mark in std::mem::take(&mut record.adopted).iter() {
-        let goes = holder.wants.has(mark) && !matches!(mark, Mark::Annotation(_));
-        if goes { &mut record.added } else { &mut record.adopted }.insert(mark);
-    }
-    record.write(&mut planned);
-    planned
+/// The holders of `node` whose spec cannot be read, so that nothing is known of what they protect.
+pub fn unreadable_holders(node: &Node, catalog: &Catalog) -> impl Iterator<Item = String> {
+    traces(node).into_iter().filter(|name| catalog.get(name).is_some_and(|each| each.spec.is_err()))
 }
 
 /// `node` without what [`plan`] never reads, for a cache in which a heartbeat is not a change.

@@ -133,7 +133,7 @@ impl Mark<'_> {
         }
     }
 
-    pub(super) fn set(self, node: &mut Node, on: bool) {
+    pub(crate) fn set(self, node: &mut Node, on: bool) {
         match self {
             _ if self.is_on(node) == on => {}
             Self::Taint(taint) if on => node.spec.taints.push(taint.clone()),

@@ -235,6 +235,9 @@ impl Review<'_> {
             let what = if new_start { "start" } else { "end" };
             self.risk(Risk::NoController, format!("{state}, so nothing would act on the {what} time. Install the webhook, or run `kubectl reserve sync` at that time."));
         }
+        if spec.has_ended(now) {
+            self.warn("The reservation has ended, so it holds no node. Give it a later --end, or release it.".into());
+        }
         if new_end && spec.mode == Mode::Closed {
             self.risk(Risk::Reopens, "At its end the nodes reopen, whatever is being done to them. For a deadline that changes nothing, use --empty-by.".into());
         }

@@ -1,7 +1,9 @@
 //! Which nodes a command is about.
 
 use crate::{
-    Invalid, invalid,
+    Invalid,
+    hold::{self, record::Record},
+    invalid,
     k8s::{Node, Selector},
     rank::Ranked,
     reservation::{Catalog, Mode, Spec},
@@ -91,6 +93,9 @@ pub fn eligible(
         Err("already closed".into())
     } else if let Some((other, _)) = others().find(|_| spec.mode == Mode::Dedicated) {
         Err(format!("dedicated to {}", other.name()))
+    } else if Record::of(node).is_err() || hold::unreadable_holders(node, catalog).next().is_some()
+    {
+        Err("its record or its holder is unreadable".into())
     } else if spec.taints.iter().any(in_the_way) {
         Err("its taint is in conflict".into())
     } else {

@@ -105,6 +105,11 @@ impl Request {
             let start = *spec.start_time.insert(When::At(start).resolve(now));
             spec.end_time = Some(When::After(length).resolve(start));
         }
+        if stored.is_some_and(|(old, _)| old.in_force(now)) && !spec.has_started(now) {
+            invalid!(
+                "reservation {name} is in force, and a later start would open its nodes until then: leave out --start, or release it first"
+            );
+        }
         match spec.end_time {
             Some(end)
                 if end <= now && stored.is_none_or(|(old, _)| old.end_time != spec.end_time) =>

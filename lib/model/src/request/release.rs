@@ -2,7 +2,10 @@
 
 use crate::{
     Invalid,
-    hold::{self, Change, Step, record::Record},
+    hold::{
+        self, Change, Step,
+        record::{Marks, Record},
+    },
     invalid,
     k8s::{Node, Pod},
     reservation::{Catalog, Handover, Placement, Reservation, Spec, held_label},
@@ -23,6 +26,8 @@ pub struct Release {
     pub warnings: Vec<String>,
     /// Nodes whose record this version must not touch, each with why.
     pub stuck: Vec<String>,
+    /// By node UID.
+    unadopt: BTreeMap<String, Marks>,
     /// `None` for every reservation.
     name: Option<String>,
     /// `None` for every node.
@@ -73,16 +78,14 @@ impl Release {
             nodes.iter().filter(|node| !plan.holders_leaving(node).is_empty()).collect::<Vec<_>>()
         {
             plan.stuck.extend(Record::of(node).err().map(|why| format!("{}: {why}", node.name())));
-            let freed = hold::plan(
-                &if remove_adopted { plan.disown(node) } else { node.clone() },
-                &after,
-                now,
-            );
+            if remove_adopted {
+                plan.unadopt
+                    .insert(node.meta.uid.clone(), Record::of(node).unwrap_or_default().adopted);
+            }
+            let freed = plan.freed(node, &after, now);
             let change = Change::between(node, &freed.node);
             for step in change.iter().flat_map(|change| &change.steps) {
-                if let Step::Keep(mark) = step
-                    && !mark.starts_with("annotation")
-                {
+                if let Step::Keep(mark) = step {
                     kept.entry(format!("The {mark} was there first, and was only adopted"))
                         .or_default()
                         .push(node.name());
@@ -166,11 +169,17 @@ impl Release {
         holders
     }
 
-    /// `node` with what the leaving reservations adopted marked as theirs to remove.
-    pub fn disown(&self, node: &Node) -> Node {
-        self.holders_leaving(node)
-            .iter()
-            .fold(node.clone(), |node, holder| hold::disown_adopted(&node, holder))
+    /// The node-state function, and then without the adopted marks that are to go and that no holder
+    /// still wants. Those are remembered here and not on the node, so that a release that fails leaves
+    /// no intent behind, and one that the controller overtakes still removes them.
+    pub fn freed(&self, node: &Node, catalog: &Catalog, now: Timestamp) -> hold::Plan {
+        let mut plan = hold::plan(node, catalog, now);
+        for mark in self.unadopt.get(&node.meta.uid).into_iter().flat_map(Marks::iter) {
+            if !plan.record.holders.values().any(|holder| holder.wants.has(mark)) {
+                mark.set(&mut plan.node, false);
+            }
+        }
+        plan
     }
 
     /// The labels that pods were made to require, and that no node will have.

@@ -100,6 +100,10 @@ fn an_edit_that_cannot_be_made_says_what_to_do() {
         (pool("pool=b"), "only `release` shrinks"),
         (pool("pool=c"), "give its taint with --taint"),
         (request(), "cannot be added by name"),
+        (
+            Request { start: Some(When::After(SignedDuration::from_hours(1))), ..pool("pool=a") },
+            "would open its nodes",
+        ),
         (Request { close_with: Some(CloseWith::Cordon), ..request() }, "a mode cannot change"),
         (Request { end: Some(When::At(now())), ..pool("pool=a") }, "has passed"),
     ] {

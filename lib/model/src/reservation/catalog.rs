@@ -41,6 +41,11 @@ impl Reservation {
         &self.meta.name
     }
 
+    /// Whether it is the same object as `earlier`, and nobody has edited its spec since.
+    pub fn has_spec_of(&self, earlier: &Self) -> bool {
+        (&self.meta.uid, self.meta.generation) == (&earlier.meta.uid, earlier.meta.generation)
+    }
+
     /// One that is not stored yet.
     pub fn draft(name: &str, spec: &Spec) -> Self {
         Self {

@@ -9,6 +9,7 @@ mod doctor;
 mod drain;
 mod explain;
 mod faults;
+mod meanwhile;
 mod nodes;
 mod output;
 mod races;
