@@ -181,6 +181,11 @@ impl Cache {
                     T::store(self, &object.meta().name.clone(), Some(object));
                 }
                 Seen::Deleted(object) => T::store(self, &object.meta().name, None),
+                // Without the CRD there is no reservation, and staying unready would refuse pods for none.
+                Seen::Failed { .. } if first && matches!(api.serves(T::KIND).await, Ok(false)) => {
+                    first = false;
+                    self.synced.send_modify(|count| *count += 1);
+                }
                 Seen::Failed { why, .. } => tracing::warn!(
                     kind = T::KIND.plural,
                     why,

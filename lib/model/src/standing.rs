@@ -229,6 +229,7 @@ pub fn next_command(
         _ if members.iter().any(|member| member.state == State::Drifted && !member.in_conflict) => {
             "sync".into()
         }
+        Phase::Scheduled if any(members, State::Open) && !notified => format!("notify {name}"),
         _ if any(members, State::Empty) => format!("handover {name}"),
         Phase::Overdue if any(members, State::Occupied) => format!("drain {name} --dry-run"),
         _ if any(members, State::Occupied) && !closed => format!("blockers {name}"),

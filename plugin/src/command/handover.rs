@@ -48,7 +48,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             "reservation {} is Dedicated, so pods still come to its nodes: close them with `kubectl reserve cordon`",
             reservation.name()
         );
-        let report = Survey::at(Depth::Count).run(&source, &target).await;
+        let report = Survey { exact: true, ..Survey::at(Depth::Count) }.run(&source, &target).await;
         Ok((target, report))
     };
     let (first, report) = observe().await?;

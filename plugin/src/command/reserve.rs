@@ -260,10 +260,14 @@ fn refusal(concerns: &[Concern]) -> terminal::Refusal {
     let mut risks: Vec<_> = concerns.iter().filter_map(|concern| concern.risk).collect();
     risks.sort();
     risks.dedup();
+    let lead = match concerns.iter().all(|concern| concern.risk.is_some()) {
+        true => "To go ahead anyway",
+        false => "Nothing overrides a conflict. For the rest",
+    };
     terminal::Refusal {
         causes: concerns.iter().map(|concern| concern.message.clone()).collect(),
         way_out: (!risks.is_empty())
-            .then(|| format!("To go ahead anyway, add --accept-risk {}", words::join(risks, ","))),
+            .then(|| format!("{lead}, add --accept-risk {}", words::join(risks, ","))),
     }
 }
 

@@ -43,7 +43,7 @@ pub fn request(spec: &Spec) -> Vec<String> {
         .or(spec.start_time)
         .map_or("as soon as you can".into(), |time| format!("by {}", words::moment(time)));
     let ask = format!(
-        "Please save your work and stop it {when}. When you start it again, it runs on another node."
+        "Please save your work and stop it {when}. Started again after that, it runs on another node."
     );
     let reason = spec.reason.as_ref().map(|reason| format!("Reason: {reason}"));
     let contact = format!(

@@ -91,7 +91,12 @@ fn a_killed_partial_release_opens_no_other_node() {
         let line = "release r --nodes n1,n3 --remove-adopted";
         assert!(killed(&site, line, fatal, Write::Stored));
         assert!(site.is_cordoned("n2"));
-        site.ok(line);
+        // The third write is the last, and leaves nothing to release.
+        if fatal < 2 {
+            site.ok(line);
+        } else {
+            site.refuses(line, &["does not have n1, n3"]);
+        }
         assert_eq!(["n1", "n2", "n3"].map(|node| site.is_cordoned(node)), [false, true, false]);
         site.kubectl("cordon n3").expect(0);
     }
