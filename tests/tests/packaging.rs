@@ -17,6 +17,8 @@ fn install(source: &[&str], root: &Path) -> PathBuf {
     Outcome::of(
         product::cargo()
             .current_dir(root.parent().unwrap())
+            // A packaged crate has lost the workspace's profile.
+            .env("CARGO_PROFILE_DEV_DEBUG", "false")
             .args(["install", "--debug"])
             .args(source)
             .arg("--root")

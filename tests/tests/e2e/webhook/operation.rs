@@ -147,7 +147,7 @@ fn an_unreadable_reservation_admits_nobody_keeps_its_nodes_and_stops_no_other() 
 
 #[test]
 fn without_the_crd_it_is_ready_and_refuses_nothing_until_a_reservation_is_made() {
-    let mut site = Site::on(reserve_tests::Cluster::start(), &["n1"]);
+    let mut site = Site::on(Box::new(reserve_tests::Cluster::start()), &["n1"]);
     site.kubectl("delete crd nodereservations.nodereserve.dev").expect(0);
     site.webhook.restart();
     site.dry_run(pod("team-b", "p").on("n1")).ok();
