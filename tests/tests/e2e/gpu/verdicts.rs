@@ -56,9 +56,21 @@ fn a_log_that_is_cut_off_huge_or_out_of_reach_is_unknown() {
     assert!(probe_pods(&cluster).is_empty());
 }
 
+/// Says so where the test is skipped.
+fn has_dra(cluster: &reserve_tests::Cluster) -> bool {
+    let served = cluster.request("GET", "/apis/resource.k8s.io/v1", None).is_ok();
+    if !served {
+        reserve_tests::skip::skip("dra", "it needs Kubernetes 1.34");
+    }
+    served
+}
+
 #[test]
 fn a_list_that_is_refused_is_never_taken_for_an_empty_one() {
     let cluster = cluster_with(&["n1"]);
+    if !has_dra(&cluster) {
+        return;
+    }
     grant_probing(&cluster, "ada");
     cluster.grant("ada", json!([rule("", &["nodes"], &["list"])]));
     for (reason, next) in [
@@ -79,6 +91,9 @@ fn a_list_that_is_refused_is_never_taken_for_an_empty_one() {
 #[test]
 fn a_claim_that_the_scheduler_allocated_keeps_its_node_busy() {
     let cluster = cluster_with(&[]);
+    if !has_dra(&cluster) {
+        return;
+    }
     cluster.add_node(node("dra"));
     cluster.kubelet().set_logs("dra", &idle());
     let create = |kind: &str, metadata, spec| {
