@@ -43,8 +43,11 @@ fn it_runs_from_git_from_packaged_crates_and_from_a_release_archive() {
     let (folder, version) = (cluster.sandbox().folder(), env!("CARGO_PKG_VERSION"));
     let path = |name: &str| folder.join(name).to_str().unwrap().to_string();
     let works = |bin: &Path| {
+        // The archive's completion script calls kubectl.
+        let kubectl = reserve_tests::binaries::find("kubectl");
+        let path = env::join_paths([bin, kubectl.parent().unwrap()]).unwrap();
         let kubectl =
-            |line: &str| Outcome::of(cluster.kubectl_command(line).env("PATH", bin)).expect(0);
+            |line: &str| Outcome::of(cluster.kubectl_command(line).env("PATH", &path)).expect(0);
         kubectl("reserve cordon trial --nodes n1");
         assert_eq!(cluster.get("node", "n1")["spec"]["unschedulable"], true);
         kubectl("__complete reserve release tr").says("trial");
