@@ -20,13 +20,13 @@ fn a_cuda_program_on_an_h100_is_busy() {
     let process = &busy.processes[0];
     assert_eq!(
         (process.pid, &*process.name, process.used_mib),
-        (Some(710), "/tmp/train", Some(1542))
+        (Some(643), "/usr/bin/python3.12", Some(1542))
     );
 }
 
 #[test]
 fn a_handle_that_nvidia_smi_does_not_list_is_busy() {
     let busy = Scene::gpus(1).judge(HANDLE).is(Busy, "1 process on its GPUs");
-    assert_eq!(busy.processes[0].name, "/usr/bin/python3.12");
+    assert_eq!(busy.processes[0].name, "/usr/bin/sleep");
     assert_eq!(busy.processes[0].devices, ["/dev/nvidiactl"]);
 }
