@@ -27,6 +27,7 @@ pub mod product;
 mod proxy;
 pub mod real_node;
 pub mod skip;
+mod terminal;
 mod wait;
 mod webhook;
 
@@ -38,5 +39,6 @@ pub use outcome::Outcome;
 pub use process::{Process, Sandbox, signal};
 pub use proxy::{Action, Proxy, Seen};
 pub use serde_json::{Value, json};
+pub use terminal::Terminal;
 pub use wait::{eventually, within};
 pub use webhook::{Webhook, WebhookOptions};

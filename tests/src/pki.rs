@@ -13,7 +13,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 /// A certificate authority.
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
-/// A server's certificate and private key, as PEM.
+/// A certificate and its private key, as PEM.
 #[derive(Clone)]
 pub struct Leaf {
     pub cert: String,
@@ -34,8 +34,16 @@ impl Authority {
 
     /// A server certificate for these host names and IP addresses.
     pub fn leaf(&self, names: &[&str]) -> Leaf {
-        let mut params = params("test server", names);
-        params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        self.issue(params("test server", names), ExtendedKeyUsagePurpose::ServerAuth)
+    }
+
+    /// A client certificate for `user`.
+    pub fn client(&self, user: &str) -> Leaf {
+        self.issue(params(user, &[]), ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
+    fn issue(&self, mut params: CertificateParams, purpose: ExtendedKeyUsagePurpose) -> Leaf {
+        params.extended_key_usages = vec![purpose];
         // Python's strict verification wants it.
         params.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate().unwrap();

@@ -27,6 +27,15 @@ impl Seen {
     pub fn is_write(&self) -> bool {
         self.method != "GET"
     }
+
+    pub fn is_watch(&self) -> bool {
+        self.path.contains("watch=true")
+    }
+
+    /// Whether it asks for any page of a list but the first.
+    pub fn continues(&self) -> bool {
+        self.path.contains("continue=")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -38,6 +47,12 @@ pub enum Action {
     DropBefore,
     /// Lets the API server act, then cuts the connection before the client hears of it.
     DropAfter,
+    /// Cuts the connection in the middle of the answer's body, or of a watch's first event.
+    DropDuring,
+    /// Asks for pages of at most this many objects, as a server may give fewer than the client asked for.
+    Pages(usize),
+    /// Lets a watch begin, and ends it with a 410 in place of its first event.
+    Expire,
 }
 
 /// Speaks plain HTTP and acts as the administrator. It does not carry exec or other upgraded connections.
@@ -103,12 +118,29 @@ fn serve(
     decide: &impl Fn(&Request) -> Action,
 ) -> io::Result<()> {
     let mut reader = BufReader::new(stream);
-    while let Some(request) = Request::read(&mut reader) {
+    while let Some(mut request) = Request::read(&mut reader) {
         match decide(&request) {
             Action::Pass => relay(forward(api, &request)?, &mut stream)?,
             Action::Answer(status, retry_after) => refuse(&mut stream, status, retry_after)?,
             Action::DropBefore => break,
             Action::DropAfter => return forward(api, &request).map(drop),
+            Action::DropDuring => {
+                let start = next_part(&mut begin(forward(api, &request)?, &mut stream)?)?;
+                return http::chunk(&mut stream, &start[..start.len() / 2]);
+            }
+            Action::Pages(size) => {
+                if let Some((before, after)) = request.path.split_once("limit=") {
+                    let rest = after.trim_start_matches(|letter: char| letter.is_ascii_digit());
+                    request.path = format!("{before}limit={size}{rest}");
+                }
+                relay(forward(api, &request)?, &mut stream)?
+            }
+            Action::Expire => {
+                next_part(&mut begin(forward(api, &request)?, &mut stream)?)?;
+                let event = json!({"type": "ERROR", "object": failure(410)});
+                http::chunk(&mut stream, format!("{event}\n").as_bytes())?;
+                http::chunk(&mut stream, b"")?
+            }
         }
     }
     Ok(())
@@ -125,26 +157,40 @@ fn forward(api: &Api, request: &Request) -> io::Result<ureq::http::Response<ureq
     api.send(&request.method, &request.path, &headers, &request.body).map_err(io::Error::other)
 }
 
-fn relay(response: ureq::http::Response<ureq::Body>, stream: &mut &TcpStream) -> io::Result<()> {
+/// Passes on the head of an answer, and gives its body.
+fn begin(
+    response: ureq::http::Response<ureq::Body>,
+    stream: &mut &TcpStream,
+) -> io::Result<impl Read + use<>> {
     let (head, body) = response.into_parts();
     let headers =
         head.headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
-    http::begin(
-        stream,
-        head.status.as_u16(),
-        &headers.filter(|(name, _)| travels(name)).collect::<Vec<_>>(),
-    )?;
-    let (mut body, mut buffer) = (body.into_reader(), vec![0; 64 << 10]);
+    let headers: Vec<_> = headers.filter(|(name, _)| travels(name)).collect();
+    http::begin(stream, head.status.as_u16(), &headers)?;
+    Ok(body.into_reader())
+}
+
+/// Whatever arrives next. Nothing means the end.
+fn next_part(body: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut part = vec![0; 64 << 10];
+    let size = body.read(&mut part)?;
+    part.truncate(size);
+    Ok(part)
+}
+
+fn relay(response: ureq::http::Response<ureq::Body>, stream: &mut &TcpStream) -> io::Result<()> {
+    let mut body = begin(response, stream)?;
     loop {
-        let size = body.read(&mut buffer)?;
-        http::chunk(stream, &buffer[..size])?;
-        if size == 0 {
+        let part = next_part(&mut body)?;
+        http::chunk(stream, &part)?;
+        if part.is_empty() {
             return Ok(());
         }
     }
 }
 
-fn refuse(stream: &mut &TcpStream, code: u16, retry_after: Option<u32>) -> io::Result<()> {
+/// The Status of a request that failed with `code`.
+fn failure(code: u16) -> Value {
     let reason = match code {
         401 => "Unauthorized",
         403 => "Forbidden",
@@ -157,7 +203,7 @@ fn refuse(stream: &mut &TcpStream, code: u16, retry_after: Option<u32>) -> io::R
         504 => "Timeout",
         _ => "InternalError",
     };
-    let mut status = json!({
+    json!({
         "apiVersion": "v1",
         "kind": "Status",
         "metadata": {},
@@ -165,7 +211,11 @@ fn refuse(stream: &mut &TcpStream, code: u16, retry_after: Option<u32>) -> io::R
         "message": format!("the test proxy answered {code}"),
         "reason": reason,
         "code": code,
-    });
+    })
+}
+
+fn refuse(stream: &mut &TcpStream, code: u16, retry_after: Option<u32>) -> io::Result<()> {
+    let mut status = failure(code);
     let date = jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
     let seconds = retry_after.map(|seconds| seconds.to_string());
     let mut headers = vec![("content-type", "application/json"), ("date", &date)];

@@ -86,6 +86,11 @@ impl Cluster {
         &self.plane.authority
     }
 
+    /// A certificate by which the API server knows `user`.
+    pub fn client_certificate(&self, user: &str) -> crate::pki::Leaf {
+        self.plane.issuer.client(user)
+    }
+
     /// For files and processes that should end with the cluster. The components' logs are here too.
     pub fn sandbox(&self) -> &Sandbox {
         &self.plane.sandbox

@@ -35,6 +35,7 @@ pub(crate) enum Shape {
 pub(crate) struct Plane {
     pub api: Api,
     pub authority: String,
+    pub issuer: Authority,
     shape: Shape,
     api_port: Port,
     etcd_ports: [Port; 2],
@@ -58,15 +59,15 @@ impl Plane {
     }
 
     fn prepare(shape: Shape) -> Plane {
-        let (sandbox, api_port, authority) = (Sandbox::new(), Port::claim(), Authority::mint());
-        let serving = authority.leaf(&[
+        let (sandbox, api_port, issuer) = (Sandbox::new(), Port::claim(), Authority::mint());
+        let serving = issuer.leaf(&[
             "127.0.0.1",
             "localhost",
             NODE_ADDRESS,
             "10.96.0.1",
             "kubernetes.default.svc",
         ]);
-        let authority = authority.pem();
+        let authority = issuer.pem();
         sandbox.write("ca.crt", &authority);
         sandbox.write("server.crt", serving.cert);
         sandbox.write("server.key", serving.key);
@@ -89,7 +90,7 @@ impl Plane {
         let mut api = Api::new(server, &authority, tokens[0].clone());
         api.needs_service_accounts = shape == Shape::RealNode;
         let etcd_ports = [Port::claim(), Port::claim()];
-        Plane { api, authority, shape, api_port, etcd_ports, processes: Mutex::default(), sandbox }
+        Plane { api, authority, issuer, shape, api_port, etcd_ports, processes: Mutex::default(), sandbox }
     }
 
     pub fn kubeconfig(&self, name: &str) -> PathBuf {
@@ -162,7 +163,7 @@ impl Plane {
             &format!(
                 "{network} --secure-port={} --etcd-servers=http://{} --tls-cert-file=server.crt \
                  --tls-private-key-file=server.key --token-auth-file=tokens.csv --authorization-mode=Node,RBAC \
-                 --enable-admission-plugins=NodeRestriction --service-account-key-file=signer.pub \
+                 --client-ca-file=ca.crt --enable-admission-plugins=NodeRestriction --service-account-key-file=signer.pub \
                  --service-account-signing-key-file=signer.key --service-account-issuer=https://kubernetes.default.svc \
                  --service-cluster-ip-range=10.96.0.0/16 --kubelet-preferred-address-types=InternalIP \
                  --allow-privileged --delete-collection-workers=8 --feature-gates=WatchList=false",

@@ -76,6 +76,16 @@ fn kubeconfig_files_flags_and_credential_plugins_all_connect() {
     .expect(1)
     .says("certificate");
 
+    let client = cluster.client_certificate("ann");
+    let [cert, key] = [("ann.crt", client.cert), ("ann.key", client.key)]
+        .map(|(name, pem)| cluster.sandbox().write(name, pem).display().to_string());
+    let flags = format!(
+        "--server {} --certificate-authority '{}' --client-certificate '{cert}' --client-key '{key}'",
+        cluster.server(),
+        ca.display()
+    );
+    with("/no/such/file", &flags).expect(1).says(r#"User "ann" cannot list"#);
+
     let credential = json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": token}});
     let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "echo", "args": [credential.to_string()], "interactiveMode": "Never"});
     with(kubeconfig(&cluster, "exec", whole(entry, json!({"exec": exec}))).to_str().unwrap(), "")

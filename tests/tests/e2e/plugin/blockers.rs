@@ -194,6 +194,23 @@ fn people_come_from_annotations_pod_names_namespaces_and_a_sites_own_key() {
 }
 
 #[test]
+fn a_notebooks_creator_is_found_on_its_object_where_the_pod_does_not_say() {
+    let site = Site::on(Box::new(Cluster::start()), [node("n1")]);
+    let schema = json!({"openAPIV3Schema": {"type": "object"}});
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema});
+    let names = json!({"kind": "Notebook", "plural": "notebooks"});
+    let spec = json!({"group": "kubeflow.org", "scope": "Namespaced", "names": names, "versions": [version]});
+    site.create(json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "notebooks.kubeflow.org"}, "spec": spec}));
+    site.run([managed("class", "lab-0").label("notebook-name", "lab").on("n1")]);
+    let metadata = json!({"name": "lab", "annotations": {"notebooks.kubeflow.org/creator": "eve@example.edu"}});
+    let object = json!({"apiVersion": "kubeflow.org/v1", "kind": "Notebook", "metadata": metadata});
+    eventually("Notebooks to be served", || {
+        site.request("POST", "/apis/kubeflow.org/v1/namespaces/class/notebooks", Some(&object)).is_ok()
+    });
+    assert_eq!(entry(&site.report("blockers --nodes n1", 3), "lab-0")["user"], "eve@example.edu");
+}
+
+#[test]
 fn usage_gives_the_bytes_that_would_be_lost_or_says_that_it_could_not() {
     let site = Site::with_nodes(&["n1", "n2"]);
     site.run(["n1", "n2"].map(|node| managed("team-b", node).empty_dir("data", "/data").on(node)));

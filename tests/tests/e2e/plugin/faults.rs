@@ -141,17 +141,19 @@ fn a_killed_drain_carries_on_and_still_spares_what_needs_consent() {
     }
 }
 
-/// Fails about one request in six, in any of the ways that pass.
+/// Fails about one request in five, in any of the ways that pass, and gives lists in small pages.
 fn flaky(site: &Site, seed: u64) -> Proxy {
     let mut random = fastrand::Rng::with_seed(seed);
     Proxy::start(site, move |seen| match random.u8(..30) {
         0 => Action::DropBefore,
         1 => Action::DropAfter,
-        2 => Action::Answer(500, None),
-        3 => Action::Answer(429, Some(0)),
-        4..=9 if seen.method == "PATCH" => Action::Answer(409, None),
-        4 if seen.path.contains("limit=") => Action::Answer(410, None),
-        _ => Action::Pass,
+        2 => Action::DropDuring,
+        3 => Action::Answer(500, None),
+        4 => Action::Answer(429, Some(0)),
+        5..=10 if seen.method == "PATCH" => Action::Answer(409, None),
+        5..=15 if seen.is_watch() => Action::Expire,
+        5..=7 if seen.continues() => Action::Answer(410, None),
+        _ => Action::Pages(2),
     })
 }
 

@@ -9,12 +9,14 @@ mod doctor;
 mod drain;
 mod explain;
 mod faults;
+mod gaps;
 mod meanwhile;
 mod nodes;
 mod output;
 mod races;
 mod reruns;
 mod story;
+mod terminal;
 mod waiting;
 
 use std::ops::Deref;

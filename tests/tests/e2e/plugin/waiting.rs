@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 
-use reserve_tests::{Action, Proxy, eventually, json};
+use reserve_tests::{Action, Proxy, Seen, eventually, json};
 
 use super::*;
 
@@ -73,7 +73,7 @@ fn a_node_that_is_deleted_during_the_wait_is_not_called_empty() {
     site.run([managed("team-b", "web").on("n1")]);
     let proxy = Proxy::start(&site, |_| Action::Pass);
     let child = proxy.reserve_command("wait r --timeout 2m -o json").spawn().unwrap();
-    eventually("a watch", || proxy.requests().iter().any(|seen| seen.path.contains("watch=true")));
+    eventually("a watch", || proxy.requests().iter().any(Seen::is_watch));
     site.delete("node", "n1");
     let now = json!({"gracePeriodSeconds": 0});
     site.request("DELETE", &site.path("pod", "team-b/web"), Some(&now));
