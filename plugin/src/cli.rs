@@ -170,6 +170,14 @@ pub fn normalise(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
     all
 }
 
+/// Ends the program as clap does for a wrong use of `verb`.
+pub fn misused(verb: &str, why: &str) -> ! {
+    let mut command = <Cli as clap::CommandFactory>::command();
+    command.build();
+    let mut verb = command.find_subcommand(verb).unwrap_or(&command).clone();
+    verb.error(clap::error::ErrorKind::ArgumentConflict, why).exit()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -53,6 +53,8 @@ pub enum Action {
     Pages(usize),
     /// Lets a watch begin, and ends it with a 410 in place of its first event.
     Expire,
+    /// Neither passes the request on nor answers it.
+    Stall,
 }
 
 /// Speaks plain HTTP and acts as the administrator. It does not carry exec or other upgraded connections.
@@ -123,6 +125,7 @@ fn serve(
             Action::Pass => relay(forward(api, &request)?, &mut stream)?,
             Action::Answer(status, retry_after) => refuse(&mut stream, status, retry_after)?,
             Action::DropBefore => break,
+            Action::Stall => {}
             Action::DropAfter => return forward(api, &request).map(drop),
             Action::DropDuring => {
                 let start = next_part(&mut begin(forward(api, &request)?, &mut stream)?)?;

@@ -22,20 +22,23 @@ pub async fn serve(listener: TcpListener, state: Arc<State>) -> std::io::Result<
         .await
 }
 
-async fn ready(extract::State(state): extract::State<Arc<State>>) -> (StatusCode, &'static str) {
+/// Why it cannot be sent reviews, if it cannot.
+fn unready(state: &State) -> Option<&'static str> {
     let waiting = [
         (state.draining.load(Ordering::Relaxed), "draining\n"),
         (!state.cache.is_synced(), "the watches have not synced\n"),
         (state.certificate.expiry().is_none(), "no certificate yet\n"),
     ];
-    waiting
-        .into_iter()
-        .find(|(holds, _)| *holds)
-        .map_or((StatusCode::OK, "ok\n"), |(_, why)| (StatusCode::SERVICE_UNAVAILABLE, why))
+    waiting.into_iter().find_map(|(holds, why)| holds.then_some(why))
+}
+
+async fn ready(extract::State(state): extract::State<Arc<State>>) -> (StatusCode, &'static str) {
+    unready(&state).map_or((StatusCode::OK, "ok\n"), |why| (StatusCode::SERVICE_UNAVAILABLE, why))
 }
 
 async fn metrics(extract::State(state): extract::State<Arc<State>>) -> impl IntoResponse {
     let unreadable = state.cache.read().catalog().iter().filter(|each| each.spec.is_err()).count();
+    state.metrics.ready.set(unready(&state).is_none().into());
     state.metrics.unreadable.set(unreadable as i64);
     state
         .metrics

@@ -17,7 +17,8 @@ mod tls;
 use anyhow::{Context, Result};
 use clap::Parser;
 use options::{LogFormat, Options};
-use reserve_sync::{Api, Kind, Limits, Method};
+use reserve_sync::{Api, Limits, Method};
+use serde::Deserialize;
 use std::{
     net::{SocketAddr, TcpListener},
     process::ExitCode,
@@ -149,13 +150,24 @@ async fn run(options: Options) -> Result<()> {
     Ok(())
 }
 
+#[derive(Deserialize)]
+struct Groups {
+    groups: Vec<Group>,
+}
+
+#[derive(Deserialize)]
+struct Group {
+    name: String,
+}
+
 async fn follow_cluster(state: Arc<State>, options: Options) {
-    const OPENSHIFT: Kind = Kind { group: "security.openshift.io", version: "v1", plural: "" };
     let mut exemptions = options.exemptions();
     // A chart rendered away from its cluster cannot tell that it is for OpenShift.
     loop {
-        match state.api.serves(OPENSHIFT).await {
-            Ok(openshift) => {
+        // The list of groups is the API server's own. The group itself is served by pods, which may be down.
+        match state.api.call::<Groups>(Method::GET, "/apis", None).await {
+            Ok(Groups { groups }) => {
+                let openshift = groups.iter().any(|group| group.name == "security.openshift.io");
                 break exemptions.namespaces.extend(openshift.then(|| "openshift-*".into()));
             }
             Err(error) => tracing::warn!(%error, "waiting for the API server"),

@@ -10,7 +10,7 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use std::{borrow::Cow, time::Duration};
+use std::{borrow::Cow, sync::Mutex, time::Duration};
 
 type Label = [(&'static str, &'static str); 1];
 
@@ -19,10 +19,13 @@ pub struct Metrics {
     decisions: Family<[(&'static str, Cow<'static, str>); 3], Counter>,
     durations: Family<Label, Histogram, fn() -> Histogram>,
     errors: Family<Label, Counter>,
-    pub nodes: Family<Label, Gauge>,
+    nodes: Family<[(&'static str, Cow<'static, str>); 2], Gauge>,
+    /// Held while `nodes` is filled again, so that no scrape sees it half full.
+    recounting: Mutex<()>,
     pub drift_repairs: Counter,
     pub unreadable: Gauge,
     pub leader: Gauge,
+    pub ready: Gauge,
     pub certificate_expiry: Gauge,
 }
 
@@ -36,9 +39,11 @@ impl Default for Metrics {
             }),
             errors: Family::default(),
             nodes: Family::default(),
+            recounting: Mutex::default(),
             drift_repairs: Counter::default(),
             unreadable: Gauge::default(),
             leader: Gauge::default(),
+            ready: Gauge::default(),
             certificate_expiry: Gauge::default(),
         };
         let registry = metrics.registry.sub_registry_with_prefix("reserve");
@@ -57,7 +62,11 @@ impl Default for Metrics {
             "Requests that could not be judged",
             metrics.errors.clone(),
         );
-        registry.register("nodes", "Reserved nodes by state, on the leader", metrics.nodes.clone());
+        registry.register(
+            "nodes",
+            "Each reservation's nodes by state, on the leader",
+            metrics.nodes.clone(),
+        );
         registry.register(
             "drift_repairs",
             "Nodes mended after another party changed them",
@@ -73,6 +82,7 @@ impl Default for Metrics {
             "1 on the replica that runs the controller",
             metrics.leader.clone(),
         );
+        registry.register("ready", "1 while /readyz says that it is ready", metrics.ready.clone());
         registry.register(
             "certificate_expiry_timestamp_seconds",
             "When the served certificate expires",
@@ -100,7 +110,21 @@ impl Metrics {
         self.errors.get_or_create(&[("reason", reason)]).inc();
     }
 
+    /// Replaces every count of nodes. Each comes as a reservation, a state and a number.
+    pub fn count_nodes<'a>(
+        &self,
+        counts: impl IntoIterator<Item = (&'a str, &'static str, usize)>,
+    ) {
+        let _whole = self.recounting.lock();
+        self.nodes.clear();
+        for (reservation, state, count) in counts {
+            let labels = [("reservation", reservation.to_string().into()), ("state", state.into())];
+            self.nodes.get_or_create(&labels).set(count as i64);
+        }
+    }
+
     pub fn text(&self) -> String {
+        let _whole = self.recounting.lock();
         let mut text = String::new();
         _ = encode(&mut text, &self.registry);
         text

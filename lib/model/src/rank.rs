@@ -29,7 +29,7 @@ pub struct Ranked {
     #[serde(flatten)]
     pub cost: Option<Cost>,
     pub blocking_pods: Option<usize>,
-    pub gpus: i64,
+    pub gpu_capacity: i64,
     /// Cordoned already.
     pub cordoned: bool,
     pub reasons: Vec<String>,
@@ -57,15 +57,13 @@ fn judge(node: &Node, report: &NodeReport) -> Ranked {
     ];
     let doubts: Vec<String> =
         doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, why)| why.into()).collect();
-    let count = |kinds: &[&str]| {
-        report.blocking().filter(|pod| kinds.iter().any(|kind| pod.has(kind))).count()
-    };
+    let count = |kind: &str| report.blocking().filter(|pod| pod.has(kind)).count();
     let sum = |of: fn(&PodReport) -> i64| report.blocking().map(of).fold(0, i64::saturating_add);
     let cost = doubts.is_empty().then(|| Cost {
-        protected_pods: count(&["Protected"]),
-        running_work: count(&["EndsWork"]),
+        protected_pods: count("Protected"),
+        running_work: count("EndsWork"),
         gpus_held: report.gpus(),
-        pods_losing_data: count(&["EmptyDir", "LocalVolume"]),
+        pods_losing_data: report.blocking().filter(|pod| pod.loses_data()).count(),
         cpu_millicores: sum(|pod| pod.cpu_millicores),
         memory_bytes: sum(|pod| pod.memory_bytes),
     });
@@ -74,7 +72,7 @@ fn judge(node: &Node, report: &NodeReport) -> Ranked {
         name: report.name.clone(),
         unknown: cost.is_none(),
         blocking_pods: report.empty.map(|_| blocking),
-        gpus: capacity.gpus(),
+        gpu_capacity: capacity.gpus(),
         cordoned: node.spec.unschedulable,
         reasons: cost.as_ref().map_or(doubts, |cost| cost.reasons(blocking)),
         cost,

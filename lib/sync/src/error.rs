@@ -88,6 +88,12 @@ impl Error {
         self.code() == Some(code)
     }
 
+    /// The message of the Status's cause with this reason.
+    pub fn cause(&self, reason: &str) -> Option<&str> {
+        let Self::Refused { causes, .. } = self else { return None };
+        causes.iter().find(|(own, _)| own == reason).map(|(_, message)| message.as_str())
+    }
+
     /// Whether the caller lacks a permission.
     pub fn is_forbidden(&self) -> bool {
         matches!(self, Self::Refused { code, message, .. } if is_rbac(*code, message))

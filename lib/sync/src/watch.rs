@@ -15,6 +15,10 @@ use reserve_model::{
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use std::{borrow::Cow, fmt::Debug, time::Duration};
 
+/// A watch whose server has vanished without closing it goes unnoticed for this long. It also
+/// bounds each page of a list, so it is no less than the API server's own limit for one.
+const RENEW_SECONDS: u32 = 60;
+
 pub trait Watchable: DeserializeOwned + Clone + Debug + Send + 'static {
     fn meta(&self) -> &Meta;
 }
@@ -39,10 +43,10 @@ pub enum Seen<T> {
     Synced,
     Changed(T),
     Deleted(T),
-    /// `forbidden` will not pass by itself.
+    /// `code` is the HTTP status, if the server answered.
     Failed {
         why: String,
-        forbidden: bool,
+        code: Option<u16>,
     },
 }
 
@@ -116,7 +120,8 @@ impl Api {
             [query.kind.group, query.kind.version, query.kind.plural].map(String::from);
         let resource =
             ApiResource { group, version, plural, api_version: String::new(), kind: String::new() };
-        let mut config = watcher::Config::default().page_size(self.page_size());
+        let mut config =
+            watcher::Config::default().page_size(self.page_size()).timeout(RENEW_SECONDS);
         config.field_selector = Some(query.fields.clone()).filter(|fields| !fields.is_empty());
         let events = watcher(kube::Api::<Versioned<T>>::all_with(self.client(), &resource), config)
             .backoff(Brisk(0));
@@ -131,8 +136,8 @@ impl Api {
                 | watcher::Error::WatchStartFailed(kube::Error::Api(status))
                 | watcher::Error::WatchFailed(kube::Error::Api(status))
                 | watcher::Error::WatchError(status),
-            ) => Seen::Failed { forbidden: status.code == 403, why: status.message },
-            Err(error) => Seen::Failed { why: error.to_string(), forbidden: false },
+            ) => Seen::Failed { code: Some(status.code), why: status.message },
+            Err(error) => Seen::Failed { why: error.to_string(), code: None },
         };
         events.map(seen).boxed()
     }

@@ -733,7 +733,7 @@ spec:
                 nullable: true
                 type: integer
               notifiedAt:
-                description: When `kubectl reserve notify` last ran.
+                description: When `kubectl reserve notify` last printed a notice.
                 format: date-time
                 nullable: true
                 type: string

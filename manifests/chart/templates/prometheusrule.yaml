@@ -12,11 +12,11 @@ spec:
     - name: nodereserve
       rules:
         - alert: NodeReserveWebhookDown
-          expr: absent(up{ {{- $ours -}} } == 1)
+          expr: absent(reserve_ready{ {{- $ours -}} } == 1)
           for: 5m
           labels: {severity: critical}
           annotations:
-            summary: No replica of reserve-webhook answers.
+            summary: No replica of reserve-webhook is ready.
             description: >-
               Admitted pods get no tolerations, and pods that could reach a reserved node are refused.
               Run `kubectl reserve doctor`.
@@ -46,18 +46,18 @@ spec:
             summary: Over 1% of {{ "{{ $labels.hook }}" }} admissions take more than 250 ms.
             description: The API server gives up after {{ .Values.timeoutSeconds }} s. Check the replicas' CPU.
         - alert: NodeReserveNodesDrifted
-          expr: max(reserve_nodes{ {{- $ours -}} ,state="drifted"}) > 0
+          expr: max by (reservation) (reserve_nodes{ {{- $ours -}} ,state="drifted"}) > 0
           for: 10m
           labels: {severity: warning}
           annotations:
-            summary: Some reserved nodes differ from their reservation.
+            summary: Some nodes of reservation {{ "{{ $labels.reservation }}" }} are not as it asks.
             description: They may be open to any pod. Run `kubectl reserve status`.
         - alert: NodeReserveNodesMissing
-          expr: max(reserve_nodes{ {{- $ours -}} ,state="missing"}) > 0
+          expr: max by (reservation) (reserve_nodes{ {{- $ours -}} ,state="missing"}) > 0
           for: 1h
           labels: {severity: info}
           annotations:
-            summary: A reservation names nodes that are not in the cluster.
+            summary: Reservation {{ "{{ $labels.reservation }}" }} names nodes that are not in the cluster.
             description: Run `kubectl reserve status`, and release the nodes that have left for good.
         - alert: NodeReserveRepeatedDrift
           expr: sum(increase(reserve_drift_repairs_total{ {{- $ours -}} }[15m])) > 10

@@ -1,6 +1,6 @@
 //! kubectl's connection flags.
 
-use crate::render::terminal;
+use crate::render::{shell_flags, terminal};
 use anyhow::{Context as _, Result, bail};
 use kube::config::{
     Context, KubeConfigOptions, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
@@ -183,6 +183,22 @@ impl Connection {
         }
         config.current_context = Some(name);
         Ok(has_server.then_some(config))
+    }
+
+    /// A command that we suggest, aimed at the same cluster as this one and made as the same user.
+    /// Credentials are left out, since the line may end up in a ticket.
+    pub fn aimed(&self, command: String) -> String {
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
+        let flags = [
+            ("--kubeconfig", kubeconfig.as_ref()),
+            ("--context", self.context.as_ref()),
+            ("--cluster", self.cluster.as_ref()),
+            ("--server", self.server.as_ref()),
+            ("--user", self.user.as_ref()),
+            ("--as", self.as_user.as_ref()),
+        ];
+        let groups = self.as_group.iter().map(|group| ("--as-group", Some(group)));
+        command + &shell_flags(flags.into_iter().chain(groups))
     }
 
     pub async fn connect(&self) -> Result<Api> {

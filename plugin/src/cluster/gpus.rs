@@ -1,7 +1,10 @@
 //! Gathers the evidence for a GPU verdict, by either route.
 
 use super::{pods::pods_by_node, probe_pod};
-use crate::{args, render::terminal::Progress};
+use crate::{
+    args,
+    render::{shell_flags, terminal::Progress},
+};
 use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
 use kube::api::AttachParams;
@@ -23,7 +26,7 @@ pub struct Route {
     #[arg(long)]
     probe: bool,
     /// The probe pod's image. It needs sh, ls, grep, sed, sort and chroot
-    #[arg(long, value_name = "IMAGE", default_value = "busybox:1.37", requires = "probe")]
+    #[arg(long, value_name = "IMAGE", default_value = IMAGE, requires = "probe")]
     probe_image: String,
     /// The probe pod's namespace, which must allow privileged pods [default: the context's]
     #[arg(short, long)]
@@ -32,6 +35,8 @@ pub struct Route {
     #[arg(long, value_name = "SIZE")]
     idle_memory: Option<String>,
 }
+
+const IMAGE: &str = "busybox:1.37";
 
 /// The timeout of one node's probe, where the verb's own `--timeout` is for something else.
 pub const TIMEOUT: &str = "60s";
@@ -61,16 +66,16 @@ impl Route {
 
     /// The flags that choose this route, for the next command that we suggest.
     pub fn flags(&self) -> String {
-        let namespace = self
-            .namespace
-            .as_ref()
-            .filter(|name| reserve_model::k8s::is_dns_label(name))
-            .map(|name| format!(" -n {name}"));
-        if self.probe {
-            format!(" --probe{}", namespace.unwrap_or_default())
-        } else {
-            String::new()
-        }
+        let valued = [
+            ("--probe-image", Some(&self.probe_image).filter(|image| *image != IMAGE)),
+            ("-n", self.namespace.as_ref().filter(|_| self.probe)),
+            ("--idle-memory", self.idle_memory.as_ref()),
+        ];
+        format!("{}{}", if self.probe { " --probe" } else { "" }, shell_flags(valued))
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.probe || self.namespace.is_some() || self.idle_memory.is_some()
     }
 
     /// Each node's verdict, in order. `lazy` spares the probe where the API already shows a GPU held.

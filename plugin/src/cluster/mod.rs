@@ -1,5 +1,6 @@
 //! Everything that talks to a cluster, or to a saved copy of one.
 
+pub mod edits;
 pub mod evict;
 pub mod gpus;
 pub mod install;

@@ -1,7 +1,7 @@
 //! Follows which pods block some nodes, by watching. It outlives an API server restart.
 
 use super::{Target, pods::lists_whole_cluster};
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use futures::{
     StreamExt,
     stream::{self, LocalBoxStream},
@@ -12,7 +12,13 @@ use reserve_model::{
     reservation::Reservation,
 };
 use reserve_sync::{Api, Kind, Query, Seen};
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::{Duration, Instant},
+};
+
+/// An API server that has just started refuses OIDC tokens for some seconds.
+const LOGIN_GRACE: Duration = Duration::from_secs(20);
 
 /// A blocking pod.
 pub struct Occupant {
@@ -39,6 +45,7 @@ pub struct Occupancy {
     namespaces: HashMap<String, Named>,
     /// Why the watch is down, if it is.
     pub trouble: Option<String>,
+    unauthorized_since: Option<Instant>,
 }
 
 impl Occupancy {
@@ -64,6 +71,7 @@ impl Occupancy {
             reservation: target.reservation.clone(),
             namespaces: namespaces.into_iter().map(|each| (each.meta.name.clone(), each)).collect(),
             trouble: None,
+            unauthorized_since: None,
         })
     }
 
@@ -84,10 +92,18 @@ impl Occupancy {
                 .iter_mut()
                 .filter(|(name, _)| scope.as_ref().is_none_or(|node| node == *name))
                 .map(|(_, tenancy)| tenancy);
+            if !matches!(seen, Seen::Failed { code: Some(401), .. } | Seen::Relisting) {
+                self.unauthorized_since = None;
+            }
             match seen {
-                Seen::Failed { why, forbidden: true } => {
+                Seen::Failed { why, code: Some(403) } => {
                     bail!("cannot watch pods: {why}. Ask a cluster admin for that RBAC permission")
                 }
+                Seen::Failed { code: Some(401), .. } => ensure!(
+                    self.unauthorized_since.get_or_insert_with(Instant::now).elapsed()
+                        < LOGIN_GRACE,
+                    "the cluster no longer accepts your credentials. Log in again, and run the same command again"
+                ),
                 Seen::Failed { why, .. } if self.trouble.is_none() => {
                     self.trouble = Some(why);
                     break;

@@ -64,6 +64,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
                 _ => None,
             }
         });
+    let next = next.map(|command| connection.aimed(command));
     render::emit(args.output.format, &Blockers { report, left_out: source.left_out(), next })?;
     Ok(exit)
 }

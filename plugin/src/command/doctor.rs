@@ -71,8 +71,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             checks.push(made("DaemonSets", daemon_sets, |daemon_sets| {
                 health::daemon_sets(&index, &daemon_sets, api.now())
             }));
-            checks.push(made("Pending pods", missed(&api, &index).await, |pods| {
-                health::pending(&pods)
+            checks.push(made("Pending pods", missed(&api, &index).await, |(late, lost)| {
+                health::pending(&late, &lost)
             }));
         }
     }
@@ -97,14 +97,15 @@ async fn certificate(api: &Api, webhook: &Configuration) -> Check {
     health::certificate(ca, leaf, webhook, api.now())
 }
 
-/// The unscheduled pods that lack a toleration that is theirs.
-async fn missed(api: &Api, index: &Index) -> Result<Vec<String>, Error> {
-    let add = |found: &mut Vec<String>, pod: Pod| {
-        found.extend(
-            (!index.missed_tolerations(&pod, api.now()).is_empty()).then(|| pod.meta.path()),
-        )
+/// The unscheduled pods that lack a toleration that is theirs: those that can be given it, and the others.
+async fn missed(api: &Api, index: &Index) -> Result<(Vec<String>, Vec<String>), Error> {
+    let add = |(late, lost): &mut (Vec<String>, Vec<String>), pod: Pod| match index
+        .missed_tolerations(&pod, api.now())
+    {
+        Some(missed) => late.extend((!missed.is_empty()).then(|| pod.meta.path())),
+        None => lost.push(pod.meta.path()),
     };
-    api.fold(&Query::pods_on(""), Vec::new, add).await
+    api.fold(&Query::pods_on(""), Default::default, add).await
 }
 
 /// Each permission that the caller lacks, and the verbs that need it.

@@ -5,7 +5,7 @@ use crate::{
     args::{self, Connection, DataOutput, DryRun, DryRunFlag, NodeNames},
     cluster::{
         Source, Target,
-        evict::{Attempt, evict},
+        evict::{Attempt, evict, second_thoughts},
         occupancy::Occupancy,
         survey::{Depth, Survey},
     },
@@ -51,7 +51,7 @@ pub struct Args {
     /// Also evict protected pods
     #[arg(long)]
     include_protected: bool,
-    /// Seconds that each pod has to stop [default: its own]
+    /// Seconds that each pod has to stop, at least 1 [default: its own]
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     grace_period: Option<i64>,
     /// How long to wait for budgets and for pods to stop; 0 for ever
@@ -140,7 +140,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         }
         DryRun::None => {
             confirm(&drain, args.yes, args.output.format).await?;
-            carry_out(&api, &target, &mut drain, grace_period, limit).await?;
+            carry_out(&api, &target, &mut drain, grace_period, args.include_protected, limit)
+                .await?;
         }
     }
     let settled = if drain.dry_run { Fate::ToEvict } else { Fate::Evicted };
@@ -148,7 +149,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let verb = if left { Some("blockers") } else { (mode == Mode::Closed).then_some("handover") };
     drain.next = verb
         .filter(|_| !drain.dry_run)
-        .map(|verb| format!("kubectl reserve {verb} {}", drain.reservation));
+        .map(|verb| connection.aimed(format!("kubectl reserve {verb} {}", drain.reservation)));
     render::emit(args.output.format, &drain)?;
     Ok(if drain.pods.iter().any(|each| each.forbidden) {
         Exit::Error
@@ -178,6 +179,7 @@ async fn carry_out(
     target: &Target,
     drain: &mut Drain,
     grace_period: Option<i64>,
+    protected_too: bool,
     limit: Duration,
 ) -> Result<()> {
     let (deadline, mut board, slots) =
@@ -193,14 +195,21 @@ async fn carry_out(
         };
         changed?;
     }
-    let attempt = async |index: usize, pod: PodReport, after: Duration| {
-        tokio::time::sleep(after).await;
+    // `retry` is how long to wait, and the pod's node.
+    let attempt = async |index: usize, pod: PodReport, retry: Option<(Duration, String)>| {
+        tokio::time::sleep(retry.as_ref().map_or(Duration::ZERO, |(after, _)| *after)).await;
         let _slot = slots.acquire().await;
+        let node = retry.and_then(|(_, name)| target.nodes.iter().find(|node| node.name() == name));
+        if let Some(node) = node.filter(|_| !protected_too)
+            && let Some(instead) = second_thoughts(api, node, &pod).await
+        {
+            return (index, instead);
+        }
         (index, evict(api, reservation, &pod, grace_period, false).await)
     };
     let planned = drain.pods.iter().enumerate().filter(|(_, each)| each.fate == Fate::ToEvict);
     let mut attempts: FuturesUnordered<_> =
-        planned.map(|(index, each)| attempt(index, each.pod.clone(), Duration::ZERO)).collect();
+        planned.map(|(index, each)| attempt(index, each.pod.clone(), None)).collect();
     let expects_return =
         drain.pods.iter().any(|each| each.fate == Fate::ToEvict && each.pod.has("Returns"));
     let unready: HashSet<_> =
@@ -281,7 +290,7 @@ async fn carry_out(
                     Attempt::Later(after, why) => {
                         board.set(&each.pod.path(), &format!("waiting: {why}"));
                         (each.fate, each.detail) = (Fate::Waiting, Some(why));
-                        attempts.push(attempt(index, each.pod.clone(), after));
+                        attempts.push(attempt(index, each.pod.clone(), Some((after, each.node.clone()))));
                     }
                 }
             }

@@ -101,7 +101,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let exit = Exit::of(any(Outcome::Blocked), any(Outcome::Unknown));
     render::emit(
         args.output.format,
-        &Handovers { reservation: name.into(), nodes, next: Some(next) },
+        &Handovers { reservation: name.into(), nodes, next: Some(connection.aimed(next)) },
     )?;
     Ok(exit)
 }

@@ -13,8 +13,8 @@ use crate::{
         terminal,
     },
 };
-use anyhow::{Context, Result};
-use futures::{StreamExt, TryStreamExt, stream};
+use anyhow::{Result, bail};
+use futures::{StreamExt, stream};
 use reserve_model::{blockers::PodReport, k8s::Meta, request::Choice, words};
 use reserve_sync::{CONCURRENCY, event::Event};
 use serde_json::json;
@@ -45,6 +45,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         .await;
     let notices = Notices::new(reservation.name(), spec, &report);
     render::emit(args.output.format, &notices)?;
+    let mut refused = Vec::new();
     if args.events {
         let send = async |(node, pod): (&str, &PodReport)| {
             let object = Meta {
@@ -68,23 +69,27 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 source: "kubectl-reserve",
                 key: None,
             };
-            event.send(&api).await.with_context(|| format!("cannot put an Event on {}", pod.path()))
+            event.send(&api).await.map_err(|error| (pod.path(), error))
         };
-        stream::iter(report.blocking())
-            .map(send)
-            .buffer_unordered(CONCURRENCY)
-            .try_collect::<()>()
-            .await?;
-        terminal::note(&format!(
-            "Put an Event on {}.",
-            words::count(report.blocking().count(), "pod")
-        ));
+        let results: Vec<_> =
+            stream::iter(report.blocking()).map(send).buffered(CONCURRENCY).collect().await;
+        let sent = results.iter().flatten().count();
+        terminal::note(&format!("Put an Event on {}.", words::count(sent, "pod")));
+        refused.extend(results.into_iter().filter_map(Result::err));
+        // Its pods are being deleted, and it takes no new object.
+        refused.retain(|(_, error)| error.cause("NamespaceTerminating").is_none());
     }
     if !notices.notices.is_empty()
         && let Err(error) =
             store::update_status(&api, reservation, |_| json!({"notifiedAt": api.second()})).await
     {
         terminal::warn(&format!("`status` will not show that notices were printed: {error:#}"));
+    }
+    if let Some((_, first)) = refused.first() {
+        bail!(
+            "cannot put an Event on {}: {first}",
+            words::some(refused.iter().map(|(pod, _)| pod), 5)
+        );
     }
     Ok(Exit::of(false, !notices.incomplete.is_empty()))
 }

@@ -30,7 +30,7 @@ pub struct Args {
     all: bool,
     #[command(flatten)]
     nodes: NodeNames,
-    /// Also remove the taints and cordons that were there before, and were adopted
+    /// Also remove what was there before, and was adopted: taints, cordons and autoscalers' annotations
     #[arg(long)]
     remove_adopted: bool,
     #[command(flatten)]
@@ -141,7 +141,7 @@ async fn stranded_pods(api: &Api, plan: &Release) -> Option<String> {
     match api.fold(&Kind::POD.all(), Vec::new, add).await {
         Ok(pods) if pods.is_empty() => None,
         Ok(pods) => Some(format!(
-            "{} still Require the reservation's nodes. Running ones carry on; delete those that are Pending, which can never be scheduled: {}",
+            "{} still Require the reservation's nodes. Running ones carry on until their kubelet restarts; delete those that are Pending, which can never be scheduled: {}",
             words::count(pods.len(), "pod"),
             words::some(&pods, 10)
         )),

@@ -120,6 +120,7 @@ pub async fn run(args: &Args, request: &Request, connection: &Connection) -> Res
     let mut created_crd = false;
     for attempt in 1..=ATTEMPTS {
         let (mut plan, stored, nodes) = plan(&api, request, args.dry_run.is_set()).await?;
+        plan.next = plan.next.map(|command| connection.aimed(command));
         if args.dry_run.dry_run == DryRun::Client {
             plan.created_crd = !api.serves(Kind::RESERVATION).await?;
             return show(args.output.format, &plan);

@@ -85,7 +85,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         }
         reservations.push(Standing {
             phase: standing::phase(reservation, &members, now),
-            next: standing::next_command(&name, reservation, &members, now),
+            next: standing::next_command(&name, reservation, &members, now)
+                .map(|command| connection.aimed(command)),
             spec: spec.cloned(),
             problem: reservation.and_then(|each| each.spec.clone().err()),
             days_left: spec.and_then(|spec| spec.empty_by).map(|by| standing::days_left(by, now)),

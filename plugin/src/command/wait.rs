@@ -3,8 +3,10 @@
 use crate::{
     Exit,
     args::{self, Connection, DataOutput, NodeNames},
+    cli,
     cluster::{
         Source, Target,
+        edits::edited,
         gpus::{self, Route},
         occupancy::Occupancy,
         probe_pod,
@@ -15,10 +17,19 @@ use crate::{
         terminal::{self, Board},
     },
 };
-use anyhow::{Result, ensure};
-use reserve_model::{gpu::Verdict, request::Choice, reservation::Mode, standing::State, words};
+use anyhow::{Context, Result, ensure};
+use reserve_model::{
+    gpu::Verdict,
+    request::Choice,
+    reservation::Mode,
+    standing::{Member, State},
+    words,
+};
 use reserve_sync::Api;
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 /// No event tells when a process ends, so a node that is not clear is probed again, ever less often.
 const FIRST_REPROBE: Duration = Duration::from_secs(2);
@@ -58,57 +69,56 @@ struct Waiting<'a> {
     nodes: BTreeMap<String, Option<String>>,
     /// Nodes that are not in the cluster, and so can never get there.
     missing: Vec<String>,
+    /// Nodes that were handed over, and so may be switched off or deleted.
+    signed_off: HashSet<String>,
     board: Board,
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
-    let (limit, choice, api) = (
-        args::timeout(&args.timeout)?,
-        args.nodes.read()?.map(Choice::Names),
-        connection.connect().await?,
-    );
-    let mut target =
-        Target::resolve(&Source::Live(api.clone()), Some(&args.name), choice.as_ref()).await?;
-    let those = |test: fn(State) -> bool| {
-        target
-            .members
-            .iter()
-            .filter(|member| test(member.state))
-            .map(|member| member.name.clone())
-            .collect::<Vec<_>>()
-    };
-    let (missing, open) = (
-        those(|state| state == State::Missing),
-        those(|state| matches!(state, State::Open | State::Drifted)),
-    );
-    if !open.is_empty() {
-        terminal::warn(&format!(
-            "New pods can still come to {}: see `kubectl reserve status {}`.",
-            words::some(open, 5),
-            args.name
-        ));
+    if args.goal == Goal::Empty && args.route.is_given() {
+        cli::misused(
+            "wait",
+            "the flags of the GPU check need --for clear: --for empty looks only at pods",
+        );
     }
-    target.nodes.retain(|node| {
-        !args.any
-            || !target
-                .members
-                .iter()
-                .any(|member| member.name == node.name() && member.handover.is_some())
-    });
-    ensure!(
-        !args.any || !target.nodes.is_empty() || !missing.is_empty(),
-        "no node is left to wait for: see `kubectl reserve status {}`",
-        args.name
-    );
-    let nodes =
-        target.nodes.iter().map(|node| (node.name().into(), Some("not seen yet".into()))).collect();
+    let (limit, choice) = (args::timeout(&args.timeout)?, args.nodes.read()?.map(Choice::Names));
+    let api = connection.connect().await?;
+    let source = Source::Live(api.clone());
+    let resolve = async || Target::resolve(&source, Some(&args.name), choice.as_ref()).await;
     let goal = if args.goal == Goal::Empty { "empty" } else { "clear" };
-    let mut waiting = Waiting { args: &args, goal, nodes, missing, board: Board::default() };
-    let mut occupancy = Occupancy::watch(&api, &target).await?;
-    let finished = match args.goal {
-        Goal::Empty => tokio::time::timeout(limit, waiting.until_empty(&api, &mut occupancy)).await,
-        Goal::Clear => tokio::time::timeout(limit, waiting.until_clear(&api, &mut occupancy)).await,
+    let mut waiting = Waiting {
+        args: &args,
+        goal,
+        nodes: BTreeMap::new(),
+        missing: Vec::new(),
+        signed_off: HashSet::new(),
+        board: Board::default(),
     };
+    let mut target = resolve().await?;
+    let finished = tokio::time::timeout(limit, async {
+        loop {
+            let over = tokio::select! {
+                over = waiting.until_over(&api, &target) => over.map(|()| true)?,
+                () = edited(&api, target.named()?.0) => false,
+            };
+            probe_pod::remove_all().await;
+            // A selector gains nodes with no edit.
+            let before = std::mem::replace(
+                &mut target,
+                resolve().await.context("the wait is over, unfinished")?,
+            );
+            let known: HashSet<_> = before.nodes.iter().map(|node| &node.meta.uid).collect();
+            if over && (args.any || target.nodes.iter().all(|node| known.contains(&node.meta.uid)))
+            {
+                return anyhow::Ok(());
+            }
+            terminal::note(&format!(
+                "Reservation {} has changed: waiting for it as it is now.",
+                args.name
+            ));
+        }
+    })
+    .await;
     probe_pod::remove_all().await;
     let Waiting { nodes, missing, .. } = waiting;
     let timed_out = finished.ok().transpose()?.is_none();
@@ -127,7 +137,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let nodes: Vec<_> = present.chain(absent).collect();
     let reached = nodes.iter().any(|node| node.reached);
     let next = (reached && spec.mode == Mode::Closed)
-        .then(|| format!("kubectl reserve handover {}{}", reservation.name(), args.route.flags()));
+        .then(|| format!("kubectl reserve handover {}{}", reservation.name(), args.route.flags()))
+        .map(|command| connection.aimed(command));
     render::emit(
         args.output.format,
         &Waited { reservation: reservation.name().into(), r#for: goal, timed_out, nodes, next },
@@ -136,6 +147,39 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 }
 
 impl Waiting<'_> {
+    async fn until_over(&mut self, api: &Api, target: &Target) -> Result<()> {
+        let those = |test: fn(&Member) -> bool| {
+            target
+                .members
+                .iter()
+                .filter(move |member| test(member))
+                .map(|member| member.name.clone())
+        };
+        self.missing = those(|member| member.state == State::Missing).collect();
+        self.signed_off = those(|member| member.handover.is_some()).collect();
+        let awaited = (target.nodes.iter().map(|node| node.name()))
+            .filter(|node| !self.args.any || !self.signed_off.contains(*node));
+        self.nodes = awaited.map(|node| (node.into(), Some("not seen yet".into()))).collect();
+        self.board = Board::default();
+        let name = &self.args.name;
+        ensure!(
+            !self.args.any || !self.nodes.is_empty() || !self.missing.is_empty(),
+            "no node is left to wait for: see `kubectl reserve status {name}`"
+        );
+        let open =
+            words::some(those(|member| matches!(member.state, State::Open | State::Drifted)), 5);
+        if !open.is_empty() {
+            terminal::warn(&format!(
+                "New pods can still come to {open}: see `kubectl reserve status {name}`."
+            ));
+        }
+        let mut occupancy = Occupancy::watch(api, target).await?;
+        match self.args.goal {
+            Goal::Empty => self.until_empty(api, &mut occupancy).await,
+            Goal::Clear => self.until_clear(api, &mut occupancy).await,
+        }
+    }
+
     fn is_over(&self) -> bool {
         self.nodes.values().all(Option::is_none)
             || (self.args.any && self.nodes.values().any(Option::is_none))
@@ -157,13 +201,13 @@ impl Waiting<'_> {
         Ok(())
     }
 
-    /// The nodes of `names` that still exist. A deleted node loses its pods too, and that is not "empty".
+    /// The nodes of `names` that are still there. A deleted node loses its pods too, and that is not "empty".
     async fn existing(
         &mut self,
         api: &Api,
         names: Vec<String>,
     ) -> Result<Vec<reserve_model::k8s::Node>> {
-        let nodes = loop {
+        let mut nodes = loop {
             match api.nodes_named(&names).await {
                 Err(error) if error.is_transient() => {
                     self.board.set("cluster", "out of reach; still waiting")
@@ -172,9 +216,12 @@ impl Waiting<'_> {
             }
             tokio::time::sleep(FIRST_REPROBE).await;
         };
+        nodes.retain(|node| node.status.ready || !self.signed_off.contains(node.name()));
         for name in names.into_iter().filter(|name| !nodes.iter().any(|node| node.name() == name)) {
             self.board.remove(&name);
-            self.missing.extend(self.nodes.remove(&name).map(|_| name));
+            if self.nodes.remove(&name).is_some() && !self.signed_off.contains(&name) {
+                self.missing.push(name);
+            }
         }
         Ok(nodes)
     }

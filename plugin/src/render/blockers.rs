@@ -108,7 +108,7 @@ impl Blockers {
                 figure(node.blocking().count()),
                 with("Protected"),
                 with("EndsWork"),
-                with("EmptyDir"),
+                figure(node.blocking().filter(|pod| pod.loses_data()).count()),
                 figure(node.gpus()),
             ];
             let figures = figures.map(|cell| if node.empty.is_some() { cell } else { "?".into() });
@@ -287,7 +287,7 @@ fn group<'a>(pods: &[Placed<'a>], by_namespace: bool) -> Vec<Vec<Placed<'a>>> {
 }
 
 impl View for Blockers {
-    const KIND: &str = "BlockerReport";
+    const KIND: &str = "BlockersReport";
 
     fn page(&self, wide: bool) -> Page {
         let mut page = Page::default();

@@ -24,6 +24,7 @@ pub enum Action {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reserved {
+    #[serde(rename = "reservation")]
     pub name: String,
     pub action: Action,
     pub dry_run: bool,
@@ -149,7 +150,7 @@ fn suffix(dry_run: bool) -> &'static str {
 }
 
 impl View for Reserved {
-    const KIND: &str = "ReservationChange";
+    const KIND: &str = "ReserveReport";
 
     fn page(&self, wide: bool) -> Page {
         let mut page = Page::default();
@@ -193,7 +194,7 @@ impl View for Reserved {
 }
 
 impl View for Released {
-    const KIND: &str = "Release";
+    const KIND: &str = "ReleaseReport";
 
     fn page(&self, wide: bool) -> Page {
         let mut page = Page::default();
@@ -214,7 +215,7 @@ impl View for Released {
 }
 
 impl View for Synced {
-    const KIND: &str = "Sync";
+    const KIND: &str = "SyncReport";
 
     fn page(&self, wide: bool) -> Page {
         let mut page = Page::default();

@@ -29,7 +29,7 @@ fn label(result: Health) -> (Tone, &'static str) {
 }
 
 impl View for Checkup {
-    const KIND: &str = "Checkup";
+    const KIND: &str = "DoctorReport";
 
     fn page(&self, _: bool) -> Page {
         let mut page = Page::default();
@@ -63,7 +63,7 @@ pub struct Versions {
 }
 
 impl View for Versions {
-    const KIND: &str = "Versions";
+    const KIND: &str = "VersionReport";
 
     fn page(&self, _: bool) -> Page {
         let mut page = Page::default();

@@ -39,7 +39,7 @@ fn obstacles(fit: &Fit) -> Vec<Text> {
 }
 
 impl View for Explanations {
-    const KIND: &str = "Explanation";
+    const KIND: &str = "ExplainReport";
 
     fn page(&self, _: bool) -> Page {
         let mut page = Page::default();

@@ -17,7 +17,7 @@ pub mod terminal;
 mod text;
 pub mod verify;
 
-pub use page::{Page, Table, Text, Tone, shell_word};
+pub use page::{Page, Table, Text, Tone, shell_flags, shell_word};
 
 use anyhow::Result;
 use serde::Serialize;

@@ -134,7 +134,7 @@ impl Notices {
 }
 
 impl View for Notices {
-    const KIND: &str = "NoticeList";
+    const KIND: &str = "NotifyReport";
 
     fn page(&self, _: bool) -> Page {
         let mut page = Page::default();

@@ -138,3 +138,10 @@ pub fn shell_word(word: &str) -> String {
         && word.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_./,=:@".contains(&b));
     if plain { word.into() } else { format!("'{}'", inert(word).replace('\'', r"'\''")) }
 }
+
+/// The flags that have a value, each after a space.
+pub fn shell_flags<'a>(flags: impl IntoIterator<Item = (&'a str, Option<&'a String>)>) -> String {
+    let given =
+        |(flag, value): (_, Option<&String>)| Some(format!(" {flag} {}", shell_word(value?)));
+    flags.into_iter().filter_map(given).collect()
+}

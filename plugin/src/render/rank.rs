@@ -44,8 +44,8 @@ pub fn table(nodes: &[Ranked]) -> Table {
             name,
             figure(cost.protected_pods),
             figure(cost.running_work),
-            if node.gpus > 0 {
-                format!("{} of {}", cost.gpus_held, node.gpus).into()
+            if node.gpu_capacity > 0 {
+                format!("{} of {}", cost.gpus_held, node.gpu_capacity).into()
             } else {
                 figure(cost.gpus_held)
             },
@@ -59,7 +59,7 @@ pub fn table(nodes: &[Ranked]) -> Table {
 }
 
 impl View for Ranking {
-    const KIND: &str = "Ranking";
+    const KIND: &str = "RankReport";
 
     fn page(&self, _: bool) -> Page {
         let mut page = Page::default();

@@ -40,7 +40,7 @@ impl Verification {
 }
 
 impl View for Verification {
-    const KIND: &str = "GpuReport";
+    const KIND: &str = "VerifyReport";
 
     fn page(&self, wide: bool) -> Page {
         let mut page = Page::default();

@@ -90,7 +90,16 @@ impl Plane {
         let mut api = Api::new(server, &authority, tokens[0].clone());
         api.needs_service_accounts = shape == Shape::RealNode;
         let etcd_ports = [Port::claim(), Port::claim()];
-        Plane { api, authority, issuer, shape, api_port, etcd_ports, processes: Mutex::default(), sandbox }
+        Plane {
+            api,
+            authority,
+            issuer,
+            shape,
+            api_port,
+            etcd_ports,
+            processes: Mutex::default(),
+            sandbox,
+        }
     }
 
     pub fn kubeconfig(&self, name: &str) -> PathBuf {

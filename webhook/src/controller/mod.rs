@@ -13,7 +13,8 @@ use reserve_model::{
     install::{LEASE, SERVICE},
     reservation::{API_VERSION, KIND, Reservation},
 };
-use reserve_sync::event::Event;
+use reserve_sync::{Kind, event::Event};
+use serde::de::IgnoredAny;
 use std::{sync::Arc, time::Duration};
 use tokio::{sync::oneshot, task::JoinSet};
 
@@ -43,6 +44,7 @@ pub async fn campaign(state: Arc<State>, options: Options, mut resign: oneshot::
             let term = leads.borrow_and_update().then(|| Term::begin(&state));
             tokio::select! {
                 changed = leads.changed() => if changed.is_err() { break },
+                () = until_deleted(&state, &options.namespace) => break,
                 _ = &mut resign => {
                     // Closing the channel gives the Lease up, so that another replica need not wait it out.
                     drop((term, leads));
@@ -52,6 +54,17 @@ pub async fn campaign(state: Arc<State>, options: Options, mut resign: oneshot::
             }
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+/// The Lease's manager creates it only at its start.
+async fn until_deleted(state: &State, namespace: &str) {
+    let path = Kind::LEASE.object(namespace, LEASE);
+    loop {
+        tokio::time::sleep(Duration::from_secs(LEASE_SECONDS)).await;
+        if matches!(state.api.get::<IgnoredAny>(&path).await, Ok(None)) {
+            return tracing::warn!("the Lease was deleted, and will be made again");
+        }
     }
 }
 
@@ -77,7 +90,7 @@ impl Drop for Term {
     fn drop(&mut self) {
         tracing::info!("no longer leading");
         self.state.metrics.leader.set(0);
-        self.state.metrics.nodes.clear();
+        self.state.metrics.count_nodes([]);
     }
 }
 

@@ -20,7 +20,8 @@ use reserve_sync::{
 };
 use serde_json::json;
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -60,8 +61,26 @@ impl Survey {
     }
 }
 
+/// By node: how often in a row it has had to be written, and when last.
+#[derive(Default)]
+struct Fights(HashMap<String, (u32, Instant)>);
+
+impl Fights {
+    /// How long to rest after writing `nodes`: ever longer while another writer keeps undoing one.
+    fn pause(&mut self, nodes: &[String]) -> Duration {
+        self.0.retain(|_, (_, last)| last.elapsed() < 3 * RETRY);
+        let mut most = 0;
+        for node in nodes {
+            let (rounds, last) = self.0.entry(node.clone()).or_insert((0, Instant::now()));
+            most = most.max(*rounds);
+            (*rounds, *last) = (rounds.saturating_add(1), Instant::now());
+        }
+        Duration::from_millis(25 << most.min(7)).min(RETRY)
+    }
+}
+
 pub async fn run(state: Arc<State>, emptiness: Arc<Emptiness>) {
-    let mut changed = state.cache.changed.subscribe();
+    let (mut changed, mut fights) = (state.cache.changed.subscribe(), Fights::default());
     loop {
         changed.mark_unchanged();
         let (started, now) = (Instant::now(), state.api.second());
@@ -76,6 +95,7 @@ pub async fn run(state: Arc<State>, emptiness: Arc<Emptiness>) {
         };
         // Thinking takes at most a third of the time, however busy the cluster is.
         let rest = (started.elapsed() * 2).max(Duration::from_millis(50));
+        let rest = rest.max(fights.pause(&survey.astray));
         let mended = survey.astray.is_empty() || mend(&state, &survey).await;
         // After a write the cache is behind, and a status from it would report drift that is gone.
         let is_behind = mended && !survey.astray.is_empty();
@@ -121,8 +141,15 @@ async fn mend(state: &State, survey: &Survey) -> bool {
             .iter()
             .map(|change| format!("{} ({})", change.node, words::join(&change.steps, ", ")));
         let message = format!("repaired {}", words::some(repairs, 3));
-        announce(state, Event { warning: true, ..event(reservation, "DriftRepaired", message) })
-            .await;
+        // A fight with another writer repeats the same repair, and gets one Event a minute.
+        let key = BuildHasherDefault::<DefaultHasher>::default()
+            .hash_one((&message, state.api.now().as_second() / 60));
+        let key = Some(format!("{key:x}"));
+        announce(
+            state,
+            Event { warning: true, key, ..event(reservation, "DriftRepaired", message) },
+        )
+        .await;
     }
     if let Some(error) = &outcome.error {
         tracing::warn!(%error, nodes = words::some(&outcome.unfinished, 5), "cannot change nodes");
@@ -132,15 +159,16 @@ async fn mend(state: &State, survey: &Survey) -> bool {
 
 /// Says whether every status is written.
 async fn report(state: &State, survey: &Survey, emptiness: &Emptiness, now: Timestamp) -> bool {
-    for (label, counted) in [
+    let states = [
         ("held", standing::State::Held),
         ("drifted", standing::State::Drifted),
         ("missing", standing::State::Missing),
-    ] {
-        let count =
-            survey.members.values().flatten().filter(|member| member.state == counted).count();
-        state.metrics.nodes.get_or_create(&[("state", label)]).set(count as i64);
-    }
+    ];
+    state.metrics.count_nodes(survey.members.iter().flat_map(|(name, members)| {
+        states.map(|(label, counted)| {
+            (name.as_str(), label, members.iter().filter(|member| member.state == counted).count())
+        })
+    }));
     let writes: Vec<_> = (survey.catalog.iter())
         .filter_map(|each| {
             Some(write_status(state, each, survey.members.get(each.name())?, emptiness, now))

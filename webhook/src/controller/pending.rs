@@ -54,7 +54,7 @@ async fn follow(state: &State) {
 }
 
 async fn mend(state: &State, pod: &Pod) -> Result<(), reserve_sync::Error> {
-    let missed = state.cache.read().missed_tolerations(pod, state.api.now());
+    let missed = state.cache.read().missed_tolerations(pod, state.api.now()).unwrap_or_default();
     if missed.is_empty() {
         return Ok(());
     }

@@ -201,7 +201,7 @@ fn register(state: &State, request: Request<Value>) -> Result<Answer, Rejection>
     let object = request.object.ok_or_else(|| malformed("it has no object"))?;
     let node = Node::deserialize(&object).map_err(malformed)?;
     let plan = hold::plan(&node, state.cache.read().catalog(), state.api.second());
-    plan.record.holders.keys().for_each(|name| state.metrics.decided("node", "held", name));
+    plan.record.holders.keys().for_each(|name| state.metrics.decided("mutate", "held", name));
     let Some(change) = Change::between(&node, &plan.node) else { return Ok(Answer::default()) };
     let mut held = object.clone();
     json_patch::merge(&mut held, &change.patch);

@@ -97,7 +97,8 @@ impl Gate {
         self.spec().map_or(StrangerPolicy::Steer, Spec::policy)
     }
 
-    /// How `tolerations` get past, if they do. An exact toleration of an `excused` taint counts as broad.
+    /// How `tolerations` get past, if they do. An exact toleration of an `excused` taint counts as broad,
+    /// and so does one of the cordon: it is of every cordon, and shows no wish for these nodes.
     pub fn pass(
         &self,
         tolerations: &[Toleration],
@@ -107,7 +108,9 @@ impl Gate {
         let mut passed = self.barriers.iter().filter(tolerated).flatten().peekable();
         passed.peek()?;
         let exact = |taint: &&Taint| {
-            tolerations.iter().any(|t| t.is_exact() && t.tolerates(taint)) && !excused(taint)
+            tolerations.iter().any(|t| t.is_exact() && t.tolerates(taint))
+                && !excused(taint)
+                && !taint.same_slot(&Taint::cordon())
         };
         Some(passed.find(exact).map_or(Pass::Broad, Pass::Exact))
     }

@@ -109,16 +109,16 @@ impl Index {
     }
 
     /// The tolerations that an admitted pod missed, because it is older than the reservation or the
-    /// webhook was down. None if they would also let it onto another reservation's nodes, since it
-    /// is too late to steer it.
-    pub fn missed_tolerations(&self, pod: &Pod, now: Timestamp) -> Vec<Toleration> {
+    /// webhook was down. `None` if they would also let it onto another reservation's nodes: it is too
+    /// late to steer it, so it has to be created again.
+    pub fn missed_tolerations(&self, pod: &Pod, now: Timestamp) -> Option<Vec<Toleration>> {
         let waiting = pod.spec.node_name.is_empty()
             && pod.meta.deletion_timestamp.is_none()
             && !pod.is_bystander();
         let request = Request { pod, old: None, user: "", now };
         let missed = if waiting { self.mutate(&request).tolerations } else { Vec::new() };
         if missed.is_empty() {
-            return missed;
+            return Some(missed);
         }
         let (old, admitted) =
             (&pod.spec.tolerations, self.gates.admitting(pod, self.namespace_of(pod), now));
@@ -128,6 +128,6 @@ impl Index {
                 && gate.is_opened(old, &new)
                 && !gate.is_avoided_by(pod)
         });
-        if intrudes { Vec::new() } else { missed }
+        (!intrudes).then_some(missed)
     }
 }

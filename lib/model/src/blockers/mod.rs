@@ -67,6 +67,11 @@ impl PodReport {
     pub fn has(&self, kind: &str) -> bool {
         self.findings.iter().any(|finding| finding.kind() == kind)
     }
+
+    /// Whether it has files that cannot follow it to another node.
+    pub fn loses_data(&self) -> bool {
+        self.has("EmptyDir") || self.has("LocalVolume")
+    }
 }
 
 impl NodeReport {

@@ -263,7 +263,8 @@ impl Context {
             .collect()
     }
 
-    fn protector(&self, pod: &Pod, node: Option<&Node>) -> Option<String> {
+    /// What protects `pod` from `drain`, if anything does.
+    pub fn protector(&self, pod: &Pod, node: Option<&Node>) -> Option<String> {
         let namespace = self.namespaces.get(&pod.meta.namespace);
         let matches = |rules: &[Rule]| rules.iter().any(|rule| rule.miss(pod, namespace).is_none());
         let asked =
@@ -332,6 +333,9 @@ fn work(pod: &Pod) -> Option<&'static str> {
         _ if pod.is_bystander() => None,
         Some((leader, _)) => Some(leader.name()),
         None if Workload::Notebook.matches(pod) => Some(Workload::Notebook.name()),
-        None => pod.meta.controller().is_some_and(|owner| owner.kind == "Job").then_some("job"),
+        // Also a PyTorchJob, a TFJob, an MPIJob and their like.
+        None => {
+            pod.meta.controller().is_some_and(|owner| owner.kind.ends_with("Job")).then_some("job")
+        }
     }
 }

@@ -18,7 +18,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 const OLDEST_MINOR: u32 = 30;
-const INSTALL: &str = "install it with `kubectl apply -k manifests`, or the Helm chart";
+const INSTALL: &str = "build the webhook's image and install it, as docs/install.md says";
 const HOOKS: [&str; 5] = ["mutate", "nodes", "closed", "open", "bindings"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -87,7 +87,7 @@ pub fn crd(crd: Option<&Named>) -> Check {
             "CRD",
             Health::Failed,
             "not installed",
-            format!("{INSTALL}. `taint` and `cordon` also create it"),
+            "`taint` and `cordon` create it, and so does installing the webhook",
         );
     };
     let revision = crd
@@ -293,17 +293,21 @@ pub fn daemon_sets(index: &Index, daemon_sets: &[DaemonSet], now: Timestamp) -> 
     }
 }
 
-pub fn pending(missed: &[String]) -> Check {
-    if missed.is_empty() {
-        return Check::ok("Pending pods", "none has missed a toleration");
-    }
-    let detail = format!("admitted, and without their toleration: {}", words::some(missed, 5));
-    Check::ailing(
-        "Pending pods",
-        Health::Failed,
-        detail,
-        "a running controller adds it within seconds; or create the pods again once the webhook is up",
-    )
+/// The controller can mend the `late` pods, and not the `lost` ones.
+pub fn pending(late: &[String], lost: &[String]) -> Check {
+    let (pods, remedy) = match (late, lost) {
+        ([], []) => return Check::ok("Pending pods", "none has missed a toleration"),
+        (_, []) => (
+            late,
+            "a running controller adds it within seconds; or create the pods again once the webhook is up",
+        ),
+        _ => (
+            lost,
+            "create them again while the webhook is up: added now, it would also open another reservation's nodes",
+        ),
+    };
+    let detail = format!("admitted, and without their toleration: {}", words::some(pods, 5));
+    Check::ailing("Pending pods", Health::Failed, detail, remedy)
 }
 
 pub fn permissions(lacking: &[String]) -> Check {

@@ -15,7 +15,9 @@ fn is_status(word: &str) -> bool {
 /// Names separated by commas, semicolons or white space; `node/NAME`; ranges like `wrk-[94-96,101]`;
 /// `#` comments; or a pasted table whose first column is NAME or NODE. In order, without repeats.
 pub fn node_names(text: &str) -> Result<Vec<String>, Invalid> {
-    let (mut names, mut seen, mut in_table, mut expanded) = (Vec::new(), HashSet::new(), false, 0);
+    let (mut names, mut seen, mut expanded) = (Vec::new(), HashSet::new(), 0);
+    // Once a header is seen: whether punctuation parts its columns. A line that differs is no row.
+    let mut table = None;
     for line in text.split(['\n', '\r']) {
         let line = line
             .split('#')
@@ -32,20 +34,22 @@ pub fn node_names(text: &str) -> Result<Vec<String>, Invalid> {
             .map(|word| word.trim_matches(['"', '\'']))
             .filter(|w| !w.is_empty())
             .collect();
+        let punctuated =
+            line.split_whitespace().next().is_some_and(|first| first.contains([',', ';']));
         let words = match &words[..] {
             // The command, pasted along with its output.
             ["$" | "%" | ">", ..] | ["kubectl" | "oc", "get", ..] => continue,
             ["NAME" | "NODE", ..] => {
-                in_table = true;
+                table = Some(punctuated);
                 continue;
             }
             [first, second, ..]
                 if first.eq_ignore_ascii_case("name") && second.eq_ignore_ascii_case("status") =>
             {
-                in_table = true;
+                table = Some(punctuated);
                 continue;
             }
-            [_, second, ..] if in_table || is_status(second) => &words[..1],
+            [_, second, ..] if table == Some(punctuated) || is_status(second) => &words[..1],
             ["-" | "*", rest @ ..] => rest,
             all => all,
         };
@@ -126,6 +130,8 @@ mod tests {
             "node/wrk-09\r\nnode/wrk-10\r\n",
             "\u{feff}# the two\n\"wrk-09\"; wrk-10 # last",
             "- wrk-09\n- wrk-10",
+            "NAME,ROLE\nwrk-09,gpu\nwrk-10,gpu",
+            "NAME     ROLE\nwrk-09   gpu,worker\n\nwrk-09, wrk-10",
             "$ kubectl get nodes\nNAME     STATUS   ROLES\nwrk-09   Ready    <none>\n\nwrk-10   NotReady,SchedulingDisabled   worker",
             "wrk-09   Ready    worker   3d   v1.34.3\nwrk-10   Ready,SchedulingDisabled   worker   3d   v1.34.3",
         ] {

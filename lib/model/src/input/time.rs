@@ -10,6 +10,12 @@ use jiff::{
 /// A length of time, such as `90s`, `2h30m`, `3d` or `1w`. A day is 24 hours.
 pub fn duration(text: &str) -> Result<SignedDuration, Invalid> {
     let trimmed = text.trim().trim_start_matches('+');
+    // 17:00:00 may be a time of day, and 3M three months.
+    if trimmed.contains(':')
+        || trimmed.strip_suffix('M').is_some_and(|n| n.trim().parse::<u32>().is_ok())
+    {
+        invalid!("{} is ambiguous: write a duration like 90s, 2h30m, 3d or 1w", quoted(text));
+    }
     let span =
         if trimmed == "0" { Ok(Span::new()) } else { trimmed.to_lowercase().parse::<Span>() };
     match span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours())) {
@@ -136,6 +142,8 @@ mod tests {
             ("01/02/2027", "not a time"),
             ("2027-02-30", "not a time"),
             ("-2h", "not a time"),
+            ("17:00:00", "not a time"),
+            ("3M", "not a time"),
             ("2027-01-11 09:00 EST", "ambiguous"),
             ("2027-10-31 02:30", "clocks change"),
         ] {

@@ -73,7 +73,7 @@ impl Release {
             _ => each.clone(),
         })
         .collect();
-        let mut kept: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+        let (mut kept, mut unguarded) = (BTreeMap::<String, Vec<&str>>::new(), Vec::new());
         for node in
             nodes.iter().filter(|node| !plan.holders_leaving(node).is_empty()).collect::<Vec<_>>()
         {
@@ -83,6 +83,13 @@ impl Release {
                     .insert(node.meta.uid.clone(), Record::of(node).unwrap_or_default().adopted);
             }
             let freed = plan.freed(node, &after, now);
+            let mut adopted =
+                plan.unadopt.get(&node.meta.uid).into_iter().flat_map(|marks| &marks.annotations);
+            if adopted
+                .any(|key| node.meta.annotations.has(key) && !freed.node.meta.annotations.has(key))
+            {
+                unguarded.push(node.name());
+            }
             let change = Change::between(node, &freed.node);
             for step in change.iter().flat_map(|change| &change.steps) {
                 if let Step::Keep(mark) = step {
@@ -98,6 +105,12 @@ impl Release {
             });
             plan.changes.extend(change);
         }
+        plan.warnings.extend((!unguarded.is_empty()).then(|| {
+            format!(
+                "--remove-adopted also removes a do-not-remove annotation that was there first, so an autoscaler may delete {}.",
+                words::some(unguarded, 5)
+            )
+        }));
         plan.stays = kept
             .into_iter()
             .map(|(what, nodes)| format!("{what}: {}", words::some(nodes, 10)))

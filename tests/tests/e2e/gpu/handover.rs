@@ -1,7 +1,7 @@
 //! `wait --for clear` and `handover` go by the verdict of `verify`.
 
 use reserve_tests::objects::node;
-use reserve_tests::{Action, Cluster, Outcome, Proxy, Value, eventually};
+use reserve_tests::{Action, Cluster, Outcome, Proxy, Value, eventually, json};
 
 use super::{PROBE, busy, cluster_with, idle, probe_pods, reading, report};
 
@@ -88,4 +88,35 @@ fn the_evidence_of_a_node_does_not_count_for_a_new_one_of_its_name() {
     cluster.reserve("sync").expect(0);
     assert_eq!(state(&cluster), "empty");
     assert_eq!(handover().expect(4).says("not Ready").json()["nodes"][0]["handedOver"], false);
+}
+
+#[test]
+fn wait_does_not_hold_out_for_a_node_that_was_handed_over_and_switched_off() {
+    let cluster = cluster_with(&["n1", "n2"]);
+    cluster.reserve("cordon leaving --nodes n1,n2").expect(0);
+    cluster.reserve(&format!("handover leaving --nodes n1 {PROBE}")).expect(0);
+    let off = json!({"conditions": [{"type": "Ready", "status": "Unknown"}]});
+    cluster.patch_status("node", "n1", off);
+    cluster
+        .reserve(&format!("wait leaving --for clear {PROBE} --timeout 2m"))
+        .expect(0)
+        .says("node/n2 is clear")
+        .never_says("node/n1");
+}
+
+#[test]
+fn the_next_command_is_for_the_same_cluster_and_the_same_route() {
+    let cluster = cluster_with(&["n1"]);
+    cluster.reserve("cordon leaving --nodes n1").expect(0);
+    let aim = format!("--server {} --as ops --as-group system:masters", cluster.server());
+    let route = "--probe --probe-image mirror.example.org/sh -n probes --idle-memory 1Gi";
+    let next = |line: String| {
+        let line = format!("{line} {aim} --token {} -o json", cluster.token());
+        cluster.reserve(&line).expect(0).json()["next"].take()
+    };
+    assert_eq!(
+        next(format!("wait leaving --for clear {route}")),
+        format!("kubectl reserve handover leaving {route} {aim}")
+    );
+    assert_eq!(next(format!("handover leaving {route}")), format!("kubectl delete node n1 {aim}"));
 }

@@ -138,3 +138,18 @@ fn a_bad_value_is_refused_by_name() {
         assert!(refusal.stderr.contains(named), "{refusal}");
     }
 }
+
+#[test]
+fn openshifts_namespaces_are_exempt_only_where_it_is_found_or_declared() {
+    let found = "--api-versions=security.openshift.io/v1";
+    for (flags, exempt) in [("", false), (found, true), ("--set=openshift=true", true)] {
+        let rendered = Rendered::with(flags, &[]);
+        let closed = &rendered.configurations()[1]["webhooks"][0];
+        assert_eq!(closed["matchConditions"].to_string().contains("openshift-"), exempt, "{flags}");
+        assert_eq!(
+            rendered.all("Deployment")[0].to_string().contains("openshift-*"),
+            exempt,
+            "{flags}"
+        );
+    }
+}

@@ -205,7 +205,8 @@ fn a_notebooks_creator_is_found_on_its_object_where_the_pod_does_not_say() {
     let metadata = json!({"name": "lab", "annotations": {"notebooks.kubeflow.org/creator": "eve@example.edu"}});
     let object = json!({"apiVersion": "kubeflow.org/v1", "kind": "Notebook", "metadata": metadata});
     eventually("Notebooks to be served", || {
-        site.request("POST", "/apis/kubeflow.org/v1/namespaces/class/notebooks", Some(&object)).is_ok()
+        site.request("POST", "/apis/kubeflow.org/v1/namespaces/class/notebooks", Some(&object))
+            .is_ok()
     });
     assert_eq!(entry(&site.report("blockers --nodes n1", 3), "lab-0")["user"], "eve@example.edu");
 }

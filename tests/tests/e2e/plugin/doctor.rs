@@ -70,3 +70,12 @@ fn a_missing_webhook_drift_and_a_pod_that_missed_its_toleration_are_each_named()
     site.kubectl("taint node n1 nodereserve.dev/reserved-").expect(0);
     diagnoses(&site, "reservation r", "n1: lacks its taint");
 }
+
+#[test]
+fn a_pod_that_can_no_longer_be_given_its_toleration_is_named() {
+    let site = Site::with_nodes(&["n1", "n2"]);
+    site.ok("taint a --nodes n1 -n team-a --taint shared=yes:NoSchedule");
+    site.ok("taint b --nodes n2 -n team-b --taint shared=yes:NoSchedule");
+    site.create(pod("team-a", "lost").spec(json!({"nodeSelector": {"no": "such-node"}})));
+    site.reserve("doctor").expect(3).says("team-a/lost").says("create them again");
+}

@@ -149,3 +149,68 @@ fn a_pod_under_two_budgets_is_reported_and_not_retried_for_ever() {
     let drain = site.report("drain r --yes --timeout 0", 3);
     assert!(text(&drain["pods"][0]["detail"]).contains("more than one"));
 }
+
+#[test]
+fn a_pod_that_becomes_protected_while_it_waits_for_a_budget_is_spared() {
+    let site = Site::with_nodes(&["n1"]);
+    site.ok("cordon r --nodes n1");
+    site.run([managed("team-a", "marked").on("n1"), managed("team-b", "covered").on("n1")]);
+    let (api, mut tried) = (Api::clone(&site), Vec::new());
+    let proxy = Proxy::start(&site, move |seen| {
+        if !seen.is_write() || tried.contains(&seen.path) {
+            return Action::Pass;
+        }
+        tried.push(seen.path.clone());
+        if seen.path.contains("marked") {
+            let annotations = json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"});
+            api.merge_patch(
+                "pod",
+                "team-a/marked",
+                json!({"metadata": {"annotations": annotations}}),
+            );
+        } else {
+            let spec = json!({"mode": "Closed", "nodes": {"names": ["n1"]}, "protect": [{"namespaces": ["team-b"]}]});
+            api.create(json!({"apiVersion": "nodereserve.dev/v1", "kind": "NodeReservation", "metadata": {"name": "other"}, "spec": spec}));
+        }
+        Action::Answer(429, Some(0))
+    });
+    proxy
+        .reserve("drain r --yes")
+        .expect(3)
+        .says("safe-to-evict has protected it")
+        .says("reservation other has protected it");
+    assert_eq!(evictions(&proxy), 2);
+}
+
+#[test]
+fn eight_evictions_are_made_at_once_and_none_with_no_grace() {
+    let site = Site::with_nodes(&["n1"]);
+    site.ok("cordon r --nodes n1");
+    site.run((0..12).map(|index| managed("team-b", &format!("p{index}")).on("n1")));
+    for (flag, sent) in
+        [("", json!(null)), ("--grace-period 7", json!(7)), ("--grace-period 0", json!(1))]
+    {
+        let proxy =
+            Proxy::start(&site, |seen| if seen.is_write() { Action::Stall } else { Action::Pass });
+        let child = proxy.reserve_command(&format!("drain r --yes {flag}")).spawn().unwrap();
+        eventually("eight evictions", || evictions(&proxy) >= 8);
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        signal(child.id(), "INT");
+        Outcome::wait(child).expect(130);
+        let asked = proxy.requests().into_iter().filter(|seen| seen.is_write());
+        let grace: Vec<_> =
+            asked.map(|seen| seen.body["deleteOptions"]["gracePeriodSeconds"].clone()).collect();
+        assert_eq!(grace, vec![sent; 8]);
+    }
+}
+
+#[test]
+fn a_training_job_is_running_work() {
+    let site = Site::with_nodes(&["n1"]);
+    site.ok("cordon r --nodes n1");
+    let owner = json!({"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "name": "train", "uid": "1", "controller": true});
+    site.run([pod("team-b", "train-0")
+        .with(json!({"metadata": {"ownerReferences": [owner]}}))
+        .on("n1")]);
+    assert_eq!(site.report("drain r --yes", 3)["pods"][0]["needs"], json!(["--force"]));
+}

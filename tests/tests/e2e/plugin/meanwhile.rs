@@ -79,3 +79,14 @@ fn a_skipped_or_unreadably_held_node_is_never_empty_or_drained() {
     cluster.merge_patch("nres", "r", json!({"spec": {"nodes": {"names": ["control"]}}}));
     cluster.reserve("blockers r").expect(3).says("class/other");
 }
+
+#[test]
+fn remove_adopted_warns_when_that_leaves_a_node_to_the_autoscaler() {
+    let cluster = Cluster::shared();
+    cluster.add_node(node("n0").annotation("karpenter.sh/do-not-disrupt", "true"));
+    closed(&cluster);
+    cluster.reserve("release r --remove-adopted --dry-run").expect(0).never_says("autoscaler");
+    cluster.reserve("cordon r --nodes n0").expect(0);
+    cluster.reserve("release r --dry-run").expect(0).never_says("may delete");
+    cluster.reserve("release r --remove-adopted").expect(0).says("an autoscaler may delete n0.");
+}

@@ -24,11 +24,15 @@ fn drain_shows_its_plan_and_evicts_only_after_a_yes() {
 fn wait_redraws_a_line_for_each_node_in_place() {
     let site = Site::with_nodes(&["n1", "n2"]);
     site.ok("cordon r --nodes n1,n2");
-    site.run([("a", "n1"), ("b", "n1"), ("c", "n2")].map(|(name, node)| managed("team-b", name).on(node)));
+    site.run(
+        [("a", "n1"), ("b", "n1"), ("c", "n2")]
+            .map(|(name, node)| managed("team-b", name).on(node)),
+    );
     let terminal = Terminal::run(site.reserve_command("wait r --timeout 2m"));
     terminal.await_text("n1: 2 blocking pods");
     terminal.await_text("n2: 1 blocking pod");
-    for (pod, then) in [("a", "n1: 1 blocking pod"), ("b", "node/n1 is empty"), ("c", "handover r")] {
+    for (pod, then) in [("a", "n1: 1 blocking pod"), ("b", "node/n1 is empty"), ("c", "handover r")]
+    {
         site.delete("pod", &format!("team-b/{pod}"));
         terminal.await_text(then);
     }

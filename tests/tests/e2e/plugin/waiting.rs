@@ -80,3 +80,69 @@ fn a_node_that_is_deleted_during_the_wait_is_not_called_empty() {
     assert_eq!(Outcome::wait(child).expect(4).json()["nodes"][0]["reached"], false);
     assert_eq!(site.states("r", 4), ["n1 missing"]);
 }
+
+#[test]
+fn wait_follows_a_reservation_that_gains_a_node_and_ends_when_it_is_released() {
+    let site = Site::with_nodes(&["n1", "n2"]);
+    site.ok("cordon r --nodes n1");
+    site.run(["n1", "n2"].map(|node| managed("team-b", node).on(node)));
+    let mut child = site.reserve_command("wait r --timeout 2m").spawn().unwrap();
+    let mut progress = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let mut until = |text: &str| assert!(progress.any(|line| line.contains(text)), "no {text:?}");
+    until("n1: 1 blocking pod");
+    site.ok("cordon r --nodes n2");
+    site.delete("pod", "team-b/n1");
+    until("n2: 1 blocking pod");
+    site.ok("release r");
+    until("no reservation is named r");
+    Outcome::wait(child).expect(1);
+}
+
+#[test]
+fn a_node_that_joins_the_pool_during_the_wait_has_to_be_empty_too() {
+    let site = Site::of([node("n1").label("pool", "a"), node("n2")]);
+    site.ok("taint r -l pool=a -n team-a");
+    site.run(["n1", "n2"].map(|node| managed("team-b", node).on(node)));
+    let mut child = site.reserve_command("wait r --timeout 2m").spawn().unwrap();
+    let mut progress = BufReader::new(child.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(progress.any(|line| line.contains("n1: 1 blocking pod")));
+    site.kubectl("label node n2 pool=a").expect(0);
+    site.delete("pod", "team-b/n1");
+    assert!(progress.any(|line| line.contains("n2: 1 blocking pod")));
+    site.delete("pod", "team-b/n2");
+    Outcome::wait(child).expect(0).says("node/n2 is empty");
+}
+
+#[test]
+fn wait_ends_when_the_login_has_expired() {
+    let site = Site::with_nodes(&["n1"]);
+    site.ok("cordon r --nodes n1");
+    site.run([managed("team-b", "web").on("n1")]);
+    let proxy = Proxy::start(&site, |seen| match seen.is_watch() {
+        true => Action::Answer(401, None),
+        false => Action::Pass,
+    });
+    proxy.reserve("wait r --timeout 2m").expect(1).says("Log in again");
+}
+
+#[test]
+fn wait_refuses_a_probe_that_it_would_not_run() {
+    let site = Site::with_nodes(&[]);
+    for flags in ["--probe", "-n team-b"] {
+        site.reserve(&format!("wait r {flags}")).expect(2).says("need --for clear");
+    }
+}
+
+#[test]
+fn an_event_that_is_refused_keeps_no_other_from_being_sent() {
+    let site = Site::with_nodes(&["n1"]);
+    site.ok("cordon r --nodes n1");
+    site.run(["team-a", "team-b"].map(|namespace| managed(namespace, "web").on("n1")));
+    let proxy = Proxy::start(&site, |seen| match seen.path.ends_with("/team-a/events") {
+        true => Action::Answer(403, None),
+        false => Action::Pass,
+    });
+    proxy.reserve("notify r --events").expect(1).says("cannot put an Event on team-a/web");
+    assert_eq!(site.list("events", "?fieldSelector=reason=NodeReserved").len(), 1);
+    assert!(site.get("nres", "r")["status"]["notifiedAt"].is_string());
+}

@@ -196,3 +196,33 @@ fn one_of_two_replicas_leads_and_the_other_takes_over_when_it_dies() {
     );
     assert_eq!(second.metric("reserve_leader", &[]), 1.0);
 }
+
+#[test]
+fn a_deleted_lease_is_made_again() {
+    let site = Site::with_nodes(&["n1"]);
+    site.hold([dedicated("lab", json!({}))]);
+    site.delete("lease", "nodereserve/reserve-controller");
+    eventually("a new Lease with a holder", || {
+        let lease = site.try_get("lease", "nodereserve/reserve-controller");
+        lease.is_some_and(|lease| lease["spec"]["holderIdentity"] == "first")
+    });
+    site.delete("nres", "lab");
+    eventually("n1 to be free", || site.holders("n1").is_empty());
+}
+
+#[test]
+fn a_fight_over_a_taint_is_won_every_time_with_few_events() {
+    let site = Site::with_nodes(&["n1"]);
+    site.hold([dedicated("lab", json!({}))]);
+    for _ in 0..8 {
+        site.merge_patch("node", "n1", json!({"spec": {"taints": null}}));
+        eventually("the taint to be back", || site.taints("n1") == [LAB]);
+    }
+    site.announces("lab", "DriftRepaired", "n1");
+    assert!(site.list("events", "?fieldSelector=reason=DriftRepaired").len() < 4);
+    let held = [r#"reservation="lab""#, r#"state="held""#];
+    eventually("the node to be counted", || site.webhook.metric("reserve_nodes", &held) == 1.0);
+    assert_eq!(site.webhook.metric("reserve_ready", &[]), 1.0);
+    site.delete("nres", "lab");
+    eventually("the count to go", || !site.webhook.metrics().contains(&held.join(",")));
+}

@@ -154,3 +154,22 @@ fn without_the_crd_it_is_ready_and_refuses_nothing_until_a_reservation_is_made()
     site.reserve("cordon c --nodes n1").expect(0);
     eventually("a refusal", || site.dry_run(pod("team-b", "p").on("n1")).status == 403);
 }
+
+#[test]
+fn openshifts_namespaces_are_exempt_only_there_and_even_while_its_own_api_is_down() {
+    let mut site = Site::on(Box::new(Cluster::start()), &["n1"]);
+    site.hold([dedicated("lab", json!({}))]);
+    let direct = review("openshift-dns", pod("openshift-dns", "p").on("n1")).to_string();
+    let is_allowed =
+        |webhook: &Webhook| webhook.post("/validate", &direct).ok()["response"]["allowed"] == true;
+    assert!(!is_allowed(&site.webhook));
+
+    let service = json!({"namespace": "default", "name": "absent"});
+    let spec = json!({"group": "security.openshift.io", "version": "v1", "service": service, "insecureSkipTLSVerify": true, "groupPriorityMinimum": 100, "versionPriority": 10});
+    site.create(json!({"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": "v1.security.openshift.io"}, "spec": spec}));
+    eventually("the group to be down", || {
+        site.request("GET", "/apis/security.openshift.io/v1", None).status == 503
+    });
+    site.webhook.restart();
+    assert!(is_allowed(&site.webhook));
+}

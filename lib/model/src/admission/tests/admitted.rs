@@ -172,18 +172,22 @@ fn while_a_node_keeps_an_earlier_taint_both_taints_count() {
 
 #[test]
 fn only_a_waiting_pod_gets_missed_tolerations_and_none_that_open_other_nodes() {
-    let missed = |index: &Index, raw| index.missed_tolerations(&read(raw), now()).len();
+    let missed =
+        |index: &Index, raw| index.missed_tolerations(&read(raw), now()).map(|all| all.len());
     let (alone, waiting) = (lab(json!({})), pod("team-a", json!({})));
-    assert_eq!(missed(&alone, waiting.clone()), 1);
+    assert_eq!(missed(&alone, waiting.clone()), Some(1));
     for other in [
         json!({"metadata": {"namespace": "team-b"}}),
         json!({"metadata": {"deletionTimestamp": now()}}),
         json!({"spec": {"nodeName": "open"}}),
         json!({"spec": {"tolerations": [anything()]}}),
     ] {
-        assert_eq!(missed(&alone, merged(waiting.clone(), other)), 0);
+        assert_eq!(missed(&alone, merged(waiting.clone(), other)), Some(0));
     }
     let shared = json!({"taints": [taint("shared", "yes")]});
     let theirs = on("n2", merged(shared.clone(), json!({"admit": [{"namespaces": ["guests"]}]})));
-    assert_eq!(missed(&index([dedicated("lab", shared), dedicated("theirs", theirs)]), waiting), 0);
+    assert_eq!(
+        missed(&index([dedicated("lab", shared), dedicated("theirs", theirs)]), waiting),
+        None
+    );
 }

@@ -193,7 +193,7 @@ fn a_stranger_that_was_already_past_may_gain_an_unrelated_toleration() {
     let theirs = json!({"nodes": {"names": ["n2"]}, "admit": [{"namespaces": ["team-b"]}]});
     let index = index([dedicated("lab", json!({})), dedicated("theirs", theirs)]);
     let (old, mut new): (Pod, Pod) = (read(exact()), read(exact()));
-    new.spec.tolerations.extend(index.missed_tolerations(&old, now()));
+    new.spec.tolerations.extend(index.missed_tolerations(&old, now()).unwrap());
     assert_eq!(
         new.spec.tolerations.len(),
         2,
@@ -232,4 +232,11 @@ fn an_unreadable_reservation_admits_nobody_and_the_others_carry_on() {
     }
     let denial = index.create(pod("team-a", json!({"nodeName": "n1"}))).verdict.denial().unwrap();
     assert!(denial.contains("its nodes admit nobody"), "{denial}");
+}
+
+#[test]
+fn a_pod_that_tolerates_any_cordon_is_steered_and_still_runs_elsewhere() {
+    let toleration = json!({"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"});
+    let created = index([closed("lab", json!({}))]).create(tolerating("team-b", toleration));
+    assert_eq!((ways(&created.verdict), created.reaches), (vec![], vec!["n2", "n3", "open"]));
 }

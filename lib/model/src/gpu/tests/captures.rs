@@ -18,10 +18,7 @@ fn an_idle_h100_is_clear_only_if_every_process_could_be_read() {
 fn a_cuda_program_on_an_h100_is_busy() {
     let busy = Scene::gpus(1).judge(CUDA).is(Busy, "1 process on its GPUs");
     let process = &busy.processes[0];
-    assert_eq!(
-        (process.pid, &*process.name, process.used_mib),
-        (Some(643), "/usr/bin/python3.12", Some(1542))
-    );
+    assert_eq!((process.pid, &*process.name, process.used_mib), (Some(643), "python3", Some(1542)));
 }
 
 #[test]
