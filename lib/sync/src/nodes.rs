@@ -110,7 +110,7 @@ pub async fn rewrite(
                 if hopeless {
                     None
                 } else {
-                    Some(api.patch(&Kind::NODE.named(&change.node), &change.patch).await)
+                    Some(api.patch(&Kind::NODE.named(&change.node), &change.patch()).await)
                 },
                 change,
             )

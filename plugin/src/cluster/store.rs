@@ -138,7 +138,7 @@ pub async fn update_status(
 pub async fn rehearse(api: &Api, changes: &[reserve_model::hold::Change]) -> Result<(), Error> {
     use futures::{StreamExt, TryStreamExt};
     let check = async |change: &reserve_model::hold::Change| match api
-        .patch(&(Kind::NODE.named(&change.node) + options(true)), &change.patch)
+        .patch(&(Kind::NODE.named(&change.node) + options(true)), &change.patch())
         .await
     {
         Err(error) if error.is(409) => Ok(()),

@@ -28,12 +28,21 @@ pub fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// The most memory that a process has had resident, in MiB.
-pub fn peak_mib(pid: u32) -> Option<f64> {
+fn status_mib(pid: u32, field: &str) -> Option<f64> {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
     let kib =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.trim().strip_suffix(" kB")?;
+        status.lines().find_map(|line| line.strip_prefix(field))?.trim().strip_suffix(" kB")?;
     Some(kib.parse::<f64>().ok()? / 1024.0)
+}
+
+/// The most memory that a process has had resident, in MiB.
+pub fn peak_mib(pid: u32) -> Option<f64> {
+    status_mib(pid, "VmHWM:")
+}
+
+/// How much of its resident memory is its program and libraries, in MiB.
+pub fn code_mib(pid: u32) -> f64 {
+    status_mib(pid, "RssFile:").unwrap()
 }
 
 /// Seconds until `command` exits with `code`, its output discarded.

@@ -1,7 +1,7 @@
 //! The webhook against OPA and an empty hook.
 
 use crate::{
-    measure::{Target::*, load, median, peak_mib, report},
+    measure::{Target::*, code_mib, load, median, peak_mib, report},
     peers,
     population::{add_nodes, executor, in_parallel, node_name},
 };
@@ -90,7 +90,11 @@ pub fn run() {
         "x",
         AtMost(0.1),
     );
-    let opa_memory = format!("OPA {:.0} MiB", peak_mib(opa.pid()).unwrap());
+    let opa_memory = format!(
+        "{:.0} MiB of it code. OPA {:.0} MiB",
+        code_mib(webhook.pid()),
+        peak_mib(opa.pid()).unwrap()
+    );
     report(
         "webhook memory, 1,000 nodes",
         opa_memory,
@@ -102,6 +106,8 @@ pub fn run() {
     time_added(&cluster, &webhook, &opa_url);
 
     reserve(&cluster, 100..500);
+    // The last statuses are followed by their Events.
+    std::thread::sleep(Duration::from_secs(2));
     let before = writes(&cluster);
     std::thread::sleep(Duration::from_secs(20));
     report(
@@ -137,11 +143,15 @@ fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
     for (namespace, url) in [("spark-opa", opa_url), ("empty-hook", &empty_url)] {
         peers::register(cluster, namespace, url, &ca_bundle);
     }
-    let contenders = ["no-hook", "empty-hook", "spark-opa", "spark", "ordinary"];
+    // The last two are an executor and an ordinary pod that skip the validating hooks.
+    let contenders =
+        ["no-hook", "empty-hook", "spark-opa", "spark", "ordinary", "team-1", "unvalidated"];
     contenders.iter().for_each(|namespace| cluster.namespace(namespace));
-    for kind in [MUTATING, "validatingwebhookconfigurations"] {
+    for (kind, skipped) in
+        [(MUTATING, &[][..]), ("validatingwebhookconfigurations", &contenders[5..])]
+    {
         let mut hooks = cluster.get(kind, "nodereserve")["webhooks"].take();
-        let others = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": contenders[..3]});
+        let others = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ([&contenders[..3], skipped].concat())});
         hooks
             .as_array_mut()
             .unwrap()
@@ -157,9 +167,14 @@ fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
             .all(|name| has_toleration(cluster.dry_run(executor(name)).ok()))
     });
 
+    let spent = || {
+        ["sum", "count"]
+            .map(|part| webhook.metric(&format!("reserve_admission_duration_seconds_{part}"), &[]))
+    };
+    let before = spent();
     let mut times = contenders.map(|_| Vec::new());
     for _ in 0..1000 {
-        let mut order = [0, 1, 2, 3, 4];
+        let mut order = [0, 1, 2, 3, 4, 5, 6];
         fastrand::shuffle(&mut order);
         for index in order {
             let (pod, started) = (executor(contenders[index]), Instant::now());
@@ -167,8 +182,15 @@ fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
             times[index].push(started.elapsed().as_secs_f64() * 1e3);
         }
     }
-    let [bare, empty, opa, ours, ordinary] = times.map(median);
-    let figures = format!("{:.2} ms and {:.2} ms, on top of {bare:.2} ms", ours - bare, opa - bare);
+    let [bare, empty, opa, ours, ordinary, mutated, unvalidated] = times.map(median);
+    let (after, added) = (spent(), |time: f64| format!("{:.2} ms", time - bare));
+    let own = (after[0] - before[0]) / (after[1] - before[1]) * 1e3;
+    let figures = format!(
+        "{} and {}, on top of {bare:.2} ms. Mutation alone: {}. Each review in our process: {own:.2} ms",
+        added(ours),
+        added(opa),
+        added(mutated)
+    );
     report(
         "time added to an executor, to OPA's",
         figures,
@@ -176,7 +198,8 @@ fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
         "x",
         AtMost(1.0),
     );
-    let figures = format!("{:.2} ms and {:.2} ms", ordinary - bare, empty - bare);
+    let figures =
+        format!("{} and {}. Mutation alone: {}", added(ordinary), added(empty), added(unvalidated));
     report(
         "time added to an ordinary pod, to an empty hook's",
         figures,

@@ -204,7 +204,7 @@ fn register(state: &State, request: Request<Value>) -> Result<Answer, Rejection>
     plan.record.holders.keys().for_each(|name| state.metrics.decided("mutate", "held", name));
     let Some(change) = Change::between(&node, &plan.node) else { return Ok(Answer::default()) };
     let mut held = object.clone();
-    json_patch::merge(&mut held, &change.patch);
+    json_patch::merge(&mut held, &change.patch());
     Ok(Answer {
         patch: json_patch::diff(&object, &held)
             .0

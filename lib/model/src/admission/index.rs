@@ -35,7 +35,11 @@ impl Index {
 
     /// Stores or deletes one reservation.
     pub fn set_reservation(&mut self, name: &str, reservation: Option<Reservation>) {
-        self.set_catalog(self.catalog.with(name, reservation));
+        match reservation.map(|newer| self.catalog.refresh(newer)) {
+            // Most events are of a status, and gates read only the name and the spec.
+            Some(None) => {}
+            other => self.set_catalog(self.catalog.with(name, other.flatten())),
+        }
     }
 
     pub fn node(&self, name: &str) -> Option<&Node> {

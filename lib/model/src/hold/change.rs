@@ -4,9 +4,9 @@ use super::{
     labelled_holders,
     record::{Mark, Record},
 };
-use crate::k8s::{Labels, Node};
+use crate::k8s::{Labels, Node, Taint};
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use std::fmt;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -14,13 +14,25 @@ pub struct Change {
     #[serde(rename = "name")]
     pub node: String,
     pub steps: Vec<Step>,
-    /// A JSON merge patch. It carries the node's resourceVersion, so it fails if anyone wrote since.
     #[serde(skip)]
-    pub patch: Value,
+    edits: Edits,
     /// Whether it mends what another party did to a node, while its holders want what they wanted.
     #[serde(skip)]
     pub is_repair: bool,
 }
+
+/// The fields that differ. Thousands are held at once, and each would take 5 KiB as JSON values.
+#[derive(Debug, Clone, PartialEq)]
+struct Edits {
+    resource_version: String,
+    labels: Entries,
+    annotations: Entries,
+    taints: Option<Vec<Taint>>,
+    unschedulable: Option<bool>,
+}
+
+/// Keys, each with its new value or none.
+type Entries = Box<[(String, Option<String>)]>;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(tag = "action", content = "what", rename_all = "camelCase")]
@@ -35,11 +47,11 @@ pub enum Step {
     CordonLifted,
 }
 
-fn differences(before: &Labels, after: &Labels) -> Map<String, Value> {
-    let keys = before.iter().chain(after.iter()).map(|(key, _)| key);
-    keys.filter(|key| before.get(key) != after.get(key))
-        .map(|key| (key.into(), json!(after.get(key))))
-        .collect()
+fn differences(before: &Labels, after: &Labels) -> Entries {
+    let removed =
+        before.iter().filter(|(key, _)| !after.has(key)).map(|(key, _)| (key.into(), None));
+    let set = after.iter().filter(|(key, value)| before.get(key) != Some(value));
+    removed.chain(set.map(|(key, value)| (key.into(), Some(value.into())))).collect()
 }
 
 impl Change {
@@ -48,29 +60,39 @@ impl Change {
         if before == after {
             return None;
         }
-        let mut patch = json!({"metadata": {}});
-        if !before.meta.resource_version.is_empty() {
-            patch["metadata"]["resourceVersion"] = json!(before.meta.resource_version);
-        }
-        for (field, before, after) in [
-            ("labels", &before.meta.labels, &after.meta.labels),
-            ("annotations", &before.meta.annotations, &after.meta.annotations),
-        ] {
-            if before != after {
-                patch["metadata"][field] = differences(before, after).into();
-            }
-        }
-        if before.spec.taints != after.spec.taints {
-            patch["spec"]["taints"] =
-                json!(Some(&after.spec.taints).filter(|taints| !taints.is_empty()));
-        }
-        if before.spec.unschedulable != after.spec.unschedulable {
-            patch["spec"]["unschedulable"] = json!(after.spec.unschedulable.then_some(true));
-        }
+        let edits = Edits {
+            resource_version: before.meta.resource_version.clone(),
+            labels: differences(&before.meta.labels, &after.meta.labels),
+            annotations: differences(&before.meta.annotations, &after.meta.annotations),
+            taints: (before.spec.taints != after.spec.taints).then(|| after.spec.taints.clone()),
+            unschedulable: Some(after.spec.unschedulable)
+                .filter(|now| *now != before.spec.unschedulable),
+        };
         let [old, new] = [before, after].map(|node| Record::of(node).unwrap_or_default());
         let steps = steps(before, after, &old, &new);
         let is_repair = old.holders == new.holders || steps.contains(&Step::CordonLifted);
-        Some(Self { node: before.name().into(), steps, patch, is_repair })
+        Some(Self { node: before.name().into(), steps, edits, is_repair })
+    }
+
+    /// A JSON merge patch. It carries the node's resourceVersion, so it fails if anyone wrote since.
+    pub fn patch(&self) -> Value {
+        let Edits { resource_version, labels, annotations, taints, unschedulable } = &self.edits;
+        let mut patch = json!({"metadata": {}});
+        if !resource_version.is_empty() {
+            patch["metadata"]["resourceVersion"] = json!(resource_version);
+        }
+        for (field, entries) in [("labels", labels), ("annotations", annotations)] {
+            for (key, value) in entries {
+                patch["metadata"][field][key] = json!(value);
+            }
+        }
+        if let Some(taints) = taints {
+            patch["spec"]["taints"] = json!(Some(taints).filter(|taints| !taints.is_empty()));
+        }
+        if let Some(unschedulable) = unschedulable {
+            patch["spec"]["unschedulable"] = json!(unschedulable.then_some(true));
+        }
+        patch
     }
 }
 

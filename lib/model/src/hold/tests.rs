@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 fn apply(raw: &mut Value, catalog: &Catalog) -> bool {
     let node: Node = read(raw.clone());
     let change = Change::between(&node, &plan(&node, catalog, now()).node);
-    change.inspect(|change| json_patch::merge(raw, &change.patch)).is_some()
+    change.inspect(|change| json_patch::merge(raw, &change.patch())).is_some()
 }
 
 fn taint(key: &str, value: &str) -> Value {

@@ -127,6 +127,15 @@ impl Catalog {
             .collect()
     }
 
+    /// Stores a reservation whose spec is the one already here, which needs no new look-up. Any other is given back.
+    pub fn refresh(&mut self, newer: Reservation) -> Option<Reservation> {
+        match self.all.binary_search_by(|each| each.name().cmp(newer.name())) {
+            Ok(index) if self.all[index].spec == newer.spec => self.all[index] = Arc::new(newer),
+            _ => return Some(newer),
+        }
+        None
+    }
+
     /// The readable reservations that name or select `node`, whatever their times.
     pub fn selecting<'a>(
         &'a self,
