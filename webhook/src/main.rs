@@ -14,13 +14,14 @@ mod options;
 mod server;
 mod tls;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Parser;
 use options::{LogFormat, Options};
 use reserve_sync::{Api, Limits, Method};
 use serde::Deserialize;
 use std::{
     net::{SocketAddr, TcpListener},
+    pin::pin,
     process::ExitCode,
     sync::{
         Arc,
@@ -28,7 +29,10 @@ use std::{
     },
     time::Duration,
 };
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    runtime::{Builder, Handle},
+    signal::unix::{SignalKind, signal},
+};
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
@@ -66,21 +70,29 @@ fn main() -> ExitCode {
         LogFormat::Json => logs.json().flatten_event(true).finish().with(ours).init(),
         LogFormat::Text => logs.finish().with(ours).init(),
     }
-    // More threads than this only cost memory on a large node.
-    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().min(4));
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .worker_threads(threads)
-        .max_blocking_threads(2)
-        .enable_all()
-        .build();
-    match runtime.context("cannot start threads").and_then(|runtime| runtime.block_on(run(options)))
-    {
+    match start(options) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             tracing::error!("{error:#}");
             ExitCode::FAILURE
         }
     }
+}
+
+/// The watches have this thread, and the controller one of its own, so that no review queues behind either.
+fn start(options: Options) -> Result<()> {
+    let runtime = |threads| {
+        Builder::new_multi_thread()
+            .worker_threads(threads)
+            .enable_all()
+            .build()
+            .context("cannot start threads")
+    };
+    // More threads than this only cost memory on a large node.
+    let reviews =
+        runtime(std::thread::available_parallelism().map_or(2, |cores| cores.get().min(4)))?;
+    let controller = runtime(1)?;
+    reviews.block_on(run(options, controller.handle().clone()))
 }
 
 fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
@@ -90,7 +102,7 @@ fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     Ok(listener)
 }
 
-async fn run(options: Options) -> Result<()> {
+async fn run(options: Options, controller: Handle) -> Result<()> {
     let certificate = Arc::new(tls::Current::default());
     let files = options
         .tls_cert
@@ -128,13 +140,15 @@ async fn run(options: Options) -> Result<()> {
         Some(files) => tokio::spawn(files.follow(state.clone())),
         None => tokio::spawn(tls::manage(state.clone(), options.namespace.clone())),
     };
-    tokio::spawn(follow_cluster(state.clone(), options.clone()));
+    let mut following = pin!(follow_cluster(&state, &options));
     let (resign, resigned) = tokio::sync::oneshot::channel();
-    let leading = tokio::spawn(controller::campaign(state.clone(), options.clone(), resigned));
+    let leading =
+        tokio::spawn(controller::campaign(state.clone(), options.clone(), controller, resigned));
     tracing::info!(listen = %options.listen, version = env!("CARGO_PKG_VERSION"), "started");
 
     tokio::select! {
         () = signalled() => {}
+        () = &mut following => bail!("the watches stopped"),
         ended = &mut serving => return ended?.context("the server stopped"),
     }
     // The API server goes on calling until it hears that this pod has left the Service.
@@ -146,7 +160,11 @@ async fn run(options: Options) -> Result<()> {
         handle.graceful_shutdown(Some(Duration::from_secs(10)));
         _ = tokio::join!(serving, tokio::time::timeout(Duration::from_secs(2), leading));
     };
-    tokio::select! { () = drained => {}, () = signalled() => tracing::warn!("a second signal: stopping at once") }
+    tokio::select! {
+        () = drained => {}
+        () = following => {}
+        () = signalled() => tracing::warn!("a second signal: stopping at once"),
+    }
     Ok(())
 }
 
@@ -160,7 +178,7 @@ struct Group {
     name: String,
 }
 
-async fn follow_cluster(state: Arc<State>, options: Options) {
+async fn follow_cluster(state: &State, options: &Options) {
     let mut exemptions = options.exemptions();
     // A chart rendered away from its cluster cannot tell that it is for OpenShift.
     loop {

@@ -65,6 +65,8 @@ pub fn memory(mut command: Command, code: i32) -> f64 {
 }
 
 /// Requests a second, and the 99th percentile in milliseconds, of posting `body` on 32 connections.
+///
+/// wrk reads no answer for the tenth of a second that its handshakes take. In a shorter run, that is the percentile.
 pub fn load(cluster: &Cluster, url: &str, body: &Path) -> (f64, f64) {
     let script = format!(
         "wrk.method = 'POST'\nwrk.headers['Content-Type'] = 'application/json'\nwrk.body = io.open([[{}]]):read('*a')\n\
@@ -73,7 +75,7 @@ pub fn load(cluster: &Cluster, url: &str, body: &Path) -> (f64, f64) {
     );
     let script = cluster.sandbox().write("post.lua", script);
     let output = Outcome::of(
-        cluster.command("wrk").args(["-t1", "-c32", "-d5s", "-s"]).arg(script).arg(url),
+        cluster.command("wrk").args(["-t1", "-c32", "-d15s", "-s"]).arg(script).arg(url),
     )
     .expect(0)
     .stdout;

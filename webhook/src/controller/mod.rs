@@ -16,13 +16,18 @@ use reserve_model::{
 use reserve_sync::{Kind, event::Event};
 use serde::de::IgnoredAny;
 use std::{sync::Arc, time::Duration};
-use tokio::{sync::oneshot, task::JoinSet};
+use tokio::{runtime::Handle, sync::oneshot, task::JoinSet};
 
 const LEASE_SECONDS: u64 = 10;
 const RENEW_WITH_SECONDS_LEFT: u64 = 5;
 
-/// Runs the controller whenever this replica holds the Lease, until told to resign.
-pub async fn campaign(state: Arc<State>, options: Options, mut resign: oneshot::Receiver<()>) {
+/// Runs the controller on `thread` whenever this replica holds the Lease, until told to resign.
+pub async fn campaign(
+    state: Arc<State>,
+    options: Options,
+    thread: Handle,
+    mut resign: oneshot::Receiver<()>,
+) {
     let identity =
         options.identity.unwrap_or_else(|| format!("{SERVICE}-{:08x}", fastrand::u32(..)));
     loop {
@@ -41,7 +46,7 @@ pub async fn campaign(state: Arc<State>, options: Options, mut resign: oneshot::
             }
         };
         loop {
-            let term = leads.borrow_and_update().then(|| Term::begin(&state));
+            let term = leads.borrow_and_update().then(|| Term::begin(&state, &thread));
             tokio::select! {
                 changed = leads.changed() => if changed.is_err() { break },
                 () = until_deleted(&state, &options.namespace) => break,
@@ -75,13 +80,13 @@ struct Term {
 }
 
 impl Term {
-    fn begin(state: &Arc<State>) -> Self {
+    fn begin(state: &Arc<State>, thread: &Handle) -> Self {
         tracing::info!("leading");
         state.metrics.leader.set(1);
         let (mut tasks, emptiness) = (JoinSet::new(), Arc::new(emptiness::Emptiness::default()));
-        tasks.spawn(nodes::run(state.clone(), emptiness.clone()));
-        tasks.spawn(emptiness.run(state.clone()));
-        tasks.spawn(pending::run(state.clone()));
+        tasks.spawn_on(nodes::run(state.clone(), emptiness.clone()), thread);
+        tasks.spawn_on(emptiness.run(state.clone()), thread);
+        tasks.spawn_on(pending::run(state.clone()), thread);
         Self { state: state.clone(), _tasks: tasks }
     }
 }

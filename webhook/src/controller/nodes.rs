@@ -26,6 +26,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+const MOST_BATCHES: usize = 4;
+const SMALLEST_BATCH: usize = 250;
 const RETRY: Duration = Duration::from_secs(2);
 /// The longest sleep, in case a clock jumps.
 const RESYNC: Duration = Duration::from_secs(60);
@@ -37,7 +39,7 @@ struct Survey {
 }
 
 impl Survey {
-    fn new(nodes: &[Arc<Node>], catalog: Catalog, now: Timestamp) -> Self {
+    fn new(nodes: Vec<Arc<Node>>, catalog: Catalog, now: Timestamp) -> Self {
         let astray = nodes
             .iter()
             .filter(|node| hold::plan(node, &catalog, now).node != ***node)
@@ -88,15 +90,16 @@ pub async fn run(state: Arc<State>, emptiness: Arc<Emptiness>) {
             let index = state.cache.read();
             (index.nodes().cloned().collect(), index.catalog().clone())
         };
-        let Ok(survey) =
-            tokio::task::spawn_blocking(move || Survey::new(&nodes, catalog, now)).await
-        else {
-            return;
-        };
+        // A batch is held in memory as read, and a large one is read by listing every node.
+        let batch = (nodes.len() / MOST_BATCHES).max(SMALLEST_BATCH);
+        let survey = Survey::new(nodes, catalog, now);
         // Thinking takes at most a third of the time, however busy the cluster is.
         let rest = (started.elapsed() * 2).max(Duration::from_millis(50));
         let rest = rest.max(fights.pause(&survey.astray));
-        let mended = survey.astray.is_empty() || mend(&state, &survey).await;
+        let mut mended = true;
+        for nodes in survey.astray.chunks(batch) {
+            mended &= mend(&state, &survey, nodes).await;
+        }
         // After a write the cache is behind, and a status from it would report drift that is gone.
         let is_behind = mended && !survey.astray.is_empty();
         let reported = !is_behind && report(&state, &survey, &emptiness, now).await;
@@ -116,8 +119,8 @@ pub async fn run(state: Arc<State>, emptiness: Arc<Emptiness>) {
     }
 }
 
-async fn mend(state: &State, survey: &Survey) -> bool {
-    let outcome = converge(&state.api, Scope::Nodes(&survey.astray), |_, _| {}).await;
+async fn mend(state: &State, survey: &Survey, nodes: &[String]) -> bool {
+    let outcome = converge(&state.api, Scope::Nodes(nodes), |_, _| {}).await;
     let mut repairs: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();
     for change in &outcome.written {
         tracing::info!(
