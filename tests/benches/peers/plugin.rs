@@ -31,16 +31,22 @@ pub fn run() {
         "x",
         AtLeast(100.0),
     );
-    let (hundred, list, figures) = in_turn(7, || blockers("-l hundred=true"), raw_list);
-    report("blockers, 100 nodes, time to a raw list's", figures, hundred / list, "x", AtMost(2.0));
+    let (hundred, short_list, figures) = in_turn(7, || blockers("-l hundred=true"), raw_list);
+    report(
+        "blockers, 100 nodes, time to a raw list's",
+        figures,
+        hundred / short_list,
+        "x",
+        AtMost(2.0),
+    );
 
     add_nodes(&cluster, 100..1000);
     add_pods(&cluster, 100..1000);
     let (thousand, list, figures) = in_turn(3, || blockers("-l hundred"), raw_list);
     report(
-        "blockers, 1,000 nodes, time to ten times 100",
+        "blockers, 1,000 nodes, growth from 100 to a raw list's",
         format!("{figures} for a raw list"),
-        thousand / hundred / 10.0,
+        (thousand / hundred) / (list / short_list),
         "x",
         AtMost(1.2),
     );
