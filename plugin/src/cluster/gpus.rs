@@ -36,6 +36,16 @@ pub struct Route {
     idle_memory: Option<String>,
 }
 
+/// A route and its timeout, for the verbs that look once.
+#[derive(clap::Args)]
+pub struct TimedRoute {
+    /// How long each node has to answer
+    #[arg(long, value_name = "DURATION", default_value = TIMEOUT)]
+    pub timeout: String,
+    #[command(flatten)]
+    pub route: Route,
+}
+
 const IMAGE: &str = "busybox:1.37";
 
 /// The timeout of one node's probe, where the verb's own `--timeout` is for something else.

@@ -5,7 +5,7 @@ use crate::{
     args::{Connection, NodeNames, ReportOutput},
     cluster::{
         Source, Target,
-        gpus::{self, Route},
+        gpus::TimedRoute,
         store,
         survey::{Depth, Survey},
     },
@@ -28,13 +28,10 @@ pub struct Args {
     name: String,
     #[command(flatten)]
     nodes: NodeNames,
-    /// How long each node has to answer
-    #[arg(long, value_name = "DURATION", default_value = gpus::TIMEOUT)]
-    timeout: String,
     #[command(flatten)]
     output: ReportOutput,
     #[command(flatten)]
-    route: Route,
+    check: TimedRoute,
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
@@ -61,7 +58,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         .zip(&report.nodes)
         .filter(|(node, pods)| pods.empty == Some(true) && is_held(node.name()));
     let probed: Vec<_> = worth_probing.map(|(node, _)| node.clone()).collect();
-    let verdicts = args.route.verify(&api, &probed, &args.timeout, true).await?;
+    let verdicts = args.check.route.verify(&api, &probed, &args.check.timeout, true).await?;
 
     // A probe takes time, and the node must be the same one, closed and empty, at its end too.
     let (target, report) = if probed.is_empty() { (first, report) } else { observe().await? };
@@ -95,7 +92,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let next = match () {
         _ if any(Outcome::HandedOver) => format!("kubectl delete node {}", words::join(fresh, " ")),
         _ if report.blocking().next().is_some() => format!("kubectl reserve blockers {name}"),
-        _ if !probed.is_empty() => format!("kubectl reserve verify {name}{}", args.route.flags()),
+        _ if !probed.is_empty() => {
+            format!("kubectl reserve verify {name}{}", args.check.route.flags())
+        }
         _ => format!("kubectl reserve status {name}"),
     };
     let exit = Exit::of(any(Outcome::Blocked), any(Outcome::Unknown));

@@ -3,10 +3,7 @@
 use crate::{
     Exit,
     args::{Connection, Nodes, ReportOutput, file},
-    cluster::{
-        Source, Target,
-        gpus::{self, Route},
-    },
+    cluster::{Source, Target, gpus::TimedRoute},
     render::{self, verify::Verification},
 };
 use anyhow::Result;
@@ -26,13 +23,10 @@ pub struct Args {
     /// Judge a saved `nvidia-smi -q -x` alone, with no cluster
     #[arg(long, value_name = "FILE", conflicts_with_all = ["name", "nodes", "nodes_from", "selector", "probe"])]
     smi_xml: Option<PathBuf>,
-    /// How long each node has to answer
-    #[arg(long, value_name = "DURATION", default_value = gpus::TIMEOUT)]
-    timeout: String,
     #[command(flatten)]
     output: ReportOutput,
     #[command(flatten)]
-    route: Route,
+    check: TimedRoute,
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
@@ -48,7 +42,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 }
                 xml => xml,
             };
-            let idle_mib = args.route.idle_mib()?;
+            let idle_mib = args.check.route.idle_mib()?;
             vec![xml.map_or_else(
                 |why| NodeVerdict::unknown(&name, format!("{why:#}")),
                 |xml| gpu::judge_capture(&name, &xml, idle_mib),
@@ -59,7 +53,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             let target =
                 Target::resolve(&Source::Live(api.clone()), args.name.as_deref(), choice.as_ref())
                     .await?;
-            let mut verdicts = args.route.verify(&api, &target.nodes, &args.timeout, false).await?;
+            let mut verdicts =
+                args.check.route.verify(&api, &target.nodes, &args.check.timeout, false).await?;
             let missing = target.members.iter().filter(|member| member.state == State::Missing);
             verdicts.extend(missing.map(|member| {
                 NodeVerdict::unknown(&member.name, "it is not in the cluster".into())

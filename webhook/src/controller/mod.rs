@@ -6,6 +6,7 @@
 mod emptiness;
 mod nodes;
 mod pending;
+mod status;
 
 use crate::{State, options::Options};
 use kube_lease_manager::LeaseManagerBuilder;
