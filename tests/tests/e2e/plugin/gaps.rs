@@ -8,6 +8,10 @@ fn lists_pods(seen: &Seen) -> bool {
     seen.path.contains("/pods?") && !seen.is_watch()
 }
 
+fn watches_pods(seen: &Seen) -> bool {
+    seen.path.contains("/pods?") && seen.is_watch()
+}
+
 /// Enough nodes, with one pod each, that their pods come in one list of the whole cluster.
 fn crowded_site() -> Site {
     let names: Vec<_> = (10..28).map(|index| format!("n{index}")).collect();
@@ -47,11 +51,11 @@ fn a_watch_that_loses_an_event_neither_hangs_nor_misses_a_newcomer() {
     site.ok("cordon r --nodes n1");
     for fault in [Action::Expire, Action::DropDuring] {
         site.run([managed("team-b", "old").on("n1")]);
-        let proxy = Proxy::start(&site, move |seen| match seen.is_watch() {
+        let proxy = Proxy::start(&site, move |seen| match watches_pods(seen) {
             true => fault,
             false => Action::Pages(1),
         });
-        let watches = || proxy.requests().iter().filter(|seen| seen.is_watch()).count();
+        let watches = || proxy.requests().iter().filter(|seen| watches_pods(seen)).count();
         let mut child = proxy.reserve_command("wait r --timeout 2m").spawn().unwrap();
         eventually("a watch", || watches() == 1);
         site.create(managed("team-b", "new").on("n1"));
@@ -65,7 +69,7 @@ fn a_watch_that_loses_an_event_neither_hangs_nor_misses_a_newcomer() {
         // Here the event that is lost is the last one that there will ever be.
         let (api, mut first) = (Api::clone(&site), true);
         let proxy = Proxy::start(&site, move |seen| {
-            if !seen.is_watch() || !std::mem::take(&mut first) {
+            if !watches_pods(seen) || !std::mem::take(&mut first) {
                 return Action::Pass;
             }
             let now = json!({"gracePeriodSeconds": 0});

@@ -46,6 +46,8 @@ impl Claim {
                     ("Taint", "nodereserve.dev/closed"),
                 ],
             );
+            // A toleration of the cordon is one of every cordon, so it is steered under any policy.
+            let denies = denies && with == "Taint";
             let nodes = vec![pick(rng, &NODES[..6])];
             let object = closed(
                 &name,
