@@ -25,7 +25,7 @@ impl<T> Awaited for Option<T> {
     }
 }
 
-/// Polls `check` until it gives `true` or `Some`, for up to a minute.
+/// Polls `check` until it gives `true` or `Some`, for up to three minutes.
 #[track_caller]
 pub fn eventually<A: Awaited>(what: &str, check: impl FnMut() -> A) -> A::Value {
     within(PATIENCE, what, check)

@@ -144,6 +144,8 @@ fn a_killed_drain_carries_on_and_still_spares_what_needs_consent() {
 /// Fails about one request in five, in any of the ways that pass, and gives lists in small pages.
 fn flaky(site: &Site, seed: u64) -> Proxy {
     let mut random = fastrand::Rng::with_seed(seed);
+    // A list starts over when it expires, so a long one that kept expiring could never be read.
+    let mut expiries = 0..4;
     Proxy::start(site, move |seen| match random.u8(..30) {
         0 => Action::DropBefore,
         1 => Action::DropAfter,
@@ -152,7 +154,7 @@ fn flaky(site: &Site, seed: u64) -> Proxy {
         4 => Action::Answer(429, Some(0)),
         5..=10 if seen.method == "PATCH" => Action::Answer(409, None),
         5..=15 if seen.is_watch() => Action::Expire,
-        5..=7 if seen.continues() => Action::Answer(410, None),
+        5..=7 if seen.continues() && expiries.next().is_some() => Action::Answer(410, None),
         _ => Action::Pages(2),
     })
 }
