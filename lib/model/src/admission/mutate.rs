@@ -27,7 +27,14 @@ pub struct Mutation<'a> {
     pub avoided: Vec<&'a Requirement>,
 }
 
-impl Mutation<'_> {
+impl<'a> Mutation<'a> {
+    fn steer(&mut self, gate: &'a Gate) {
+        if gate.policy() != StrangerPolicy::Warn {
+            self.steered.push(gate.name());
+            self.avoided.push(&gate.elsewhere);
+        }
+    }
+
     pub fn warning(&self) -> Option<String> {
         (!self.steered.is_empty()).then(|| {
             format!(
@@ -65,6 +72,11 @@ impl Index {
                 mutation.tolerations.push(Toleration::of(taint));
             }
         }
+        // Steered, so that it stays Pending. The DaemonSet controller gives up a round of creations
+        // at the first refusal, which would keep its pods off the open nodes too.
+        if let Route::Pinned(node) = route {
+            self.passed_on(pod, node, now).for_each(|gate| mutation.steer(gate));
+        }
         if !matches!(route, Route::Scheduled) {
             return mutation;
         }
@@ -97,12 +109,8 @@ impl Index {
 
         let tolerations = [pod.spec.tolerations.as_slice(), &mutation.tolerations].concat();
         for (gate, pass) in self.gates.passed(&tolerations, &admitted, now) {
-            if gate.policy() != StrangerPolicy::Warn
-                && !gate.refuses(&pass, now)
-                && !gate.is_avoided_by(pod)
-            {
-                mutation.steered.push(gate.name());
-                mutation.avoided.push(&gate.elsewhere);
+            if !gate.refuses(&pass, now) && !gate.is_avoided_by(pod) {
+                mutation.steer(gate);
             }
         }
         mutation

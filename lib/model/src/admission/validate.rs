@@ -140,10 +140,8 @@ impl Index {
                 verdict.unless_may_patch = debugs.then(|| node.into());
             }
             Route::Pinned(node) => {
-                let passed = self
-                    .barring(pod, node, now)
-                    .filter(|gate| gate.pass(&pod.spec.tolerations, |_| true).is_some());
-                passed.for_each(|gate| verdict.note(gate, WayIn::DaemonSet(node.into())));
+                self.passed_on(pod, node, now)
+                    .for_each(|gate| verdict.note(gate, WayIn::DaemonSet(node.into())));
             }
             Route::Scheduled => {
                 let admitted = self.gates.admitting(pod, self.namespace_of(pod), now);
@@ -204,6 +202,18 @@ impl Index {
         let (holders, _) =
             hold::holders(node, &Record::of(node).unwrap_or_default(), self.catalog(), now);
         holders.iter().filter_map(|holder| self.gates.get(holder.name())).collect()
+    }
+
+    /// The holders of `node` that a scheduler would let `pod` past, though it is a stranger.
+    pub(super) fn passed_on<'a>(
+        &'a self,
+        pod: &Pod,
+        node: &str,
+        now: Timestamp,
+    ) -> impl Iterator<Item = &'a Gate> {
+        self.barring(pod, node, now).filter(|gate| {
+            gate.pass(&pod.spec.tolerations, |_| true).is_some() && !gate.is_avoided_by(pod)
+        })
     }
 
     /// The holders of `node` to which `pod` is a stranger.

@@ -153,10 +153,13 @@ fn daemon_set_and_mirror_pods_are_exempt_by_who_asks_and_not_with_a_gpu() {
     eventually("the agents", || nodes_of("team-b", "agent") == ["n1", "open"]);
     eventually("the admitted GPU pods", || nodes_of("team-a", "burn") == ["n1", "open"]);
     site.create(daemon_set(pod("team-b", "miner").tolerate(anything()).gpus(1)));
-    site.announces("miner", "FailedCreate", "Keep the DaemonSet off node n1");
-    eventually("the stranger's GPU pod on the open node", || {
-        nodes_of("team-b", "miner") == ["open"]
+    let mut miners = eventually("a pod for each node", || {
+        let pods = site.list("pods", "team-b?labelSelector=workload=miner");
+        let place = |pod: &Value| site.scheduled("team-b", text(&pod["metadata"]["name"]));
+        (pods.len() == 2).then(|| pods.iter().map(place).collect::<Vec<_>>())
     });
+    miners.sort();
+    assert_eq!(miners, [None, Some("open".into())]);
 
     let owner = json!({"apiVersion": "v1", "kind": "Node", "name": "n1", "uid": site.get("node", "n1")["metadata"]["uid"], "controller": true});
     let mirror =
@@ -164,6 +167,9 @@ fn daemon_set_and_mirror_pods_are_exempt_by_who_asks_and_not_with_a_gpu() {
     let mirror = mirror.with(json!({"metadata": {"ownerReferences": [owner]}}));
     site.dry_run(mirror.clone()).refused(403, "Remove spec.nodeName");
     site.as_user("system:node:n1").dry_run(mirror).ok();
+
+    site.delete("nres", "lab");
+    eventually("the pod that waited", || nodes_of("team-b", "miner") == ["n1", "open"]);
 }
 
 #[test]

@@ -61,8 +61,14 @@ fn a_daemon_sets_pod_needs_the_user_and_the_owner_and_with_a_gpu_is_judged_by_it
     for raw in [daemon("team-b", "n1", 0), daemon("team-b", "open", 1), daemon("team-a", "n1", 1)] {
         assert!(index.create_as(DAEMON_SETS, raw).is_untouched());
     }
-    let miner = index.create_as(DAEMON_SETS, daemon("team-b", "n1", 1));
-    assert_eq!(ways(&miner.verdict), [WayIn::DaemonSet("n1".into())]);
+    let miner = daemon("team-b", "n1", 1);
+    let steered = index.create_as(DAEMON_SETS, miner.clone());
+    assert_eq!((ways(&steered.verdict), steered.reaches), (vec![], vec![]));
+    assert!(index.create_as(DAEMON_SETS, steered.raw).is_untouched());
+    let unsteered = index.validate(&request(&read(miner.clone()), DAEMON_SETS));
+    assert_eq!(ways(&unsteered), [WayIn::DaemonSet("n1".into())]);
+    let warned = lab(json!({"strangerPolicy": "Warn"})).create_as(DAEMON_SETS, miner);
+    assert_eq!((warned.verdict.warned.len(), warned.reaches), (1, vec!["n1"]));
     let agent = daemon("team-b", "n1", 0);
     for (user, raw) in [("ada", agent.clone()), (DAEMON_SETS, owned(agent, "ReplicaSet"))] {
         assert!(index.create_as(user, raw).reaches.is_empty(), "{user}");
