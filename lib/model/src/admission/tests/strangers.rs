@@ -67,6 +67,7 @@ fn a_daemon_sets_pod_needs_the_user_and_the_owner_and_with_a_gpu_is_judged_by_it
     assert!(index.create_as(DAEMON_SETS, steered.raw).is_untouched());
     let unsteered = index.validate(&request(&read(miner.clone()), DAEMON_SETS));
     assert_eq!(ways(&unsteered), [WayIn::DaemonSet("n1".into())]);
+    assert!(unsteered.denial().unwrap().contains("Keep the DaemonSet off node n1"));
     let warned = lab(json!({"strangerPolicy": "Warn"})).create_as(DAEMON_SETS, miner);
     assert_eq!((warned.verdict.warned.len(), warned.reaches), (1, vec!["n1"]));
     let agent = daemon("team-b", "n1", 0);
