@@ -35,10 +35,9 @@ impl Index {
 
     /// Stores or deletes one reservation.
     pub fn set_reservation(&mut self, name: &str, reservation: Option<Reservation>) {
-        match reservation.map(|newer| self.catalog.refresh(newer)) {
-            // Most events are of a status, and gates read only the name and the spec.
-            Some(None) => {}
-            other => self.set_catalog(self.catalog.with(name, other.flatten())),
+        // Most events are of a status, and gates read only the name and the spec.
+        if self.catalog.set(name, reservation) {
+            self.gates = Gates::new(&self.catalog, &self.recorded);
         }
     }
 

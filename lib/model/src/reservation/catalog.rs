@@ -106,8 +106,12 @@ impl Catalog {
         self.all.iter()
     }
 
+    fn position(&self, name: &str) -> Option<usize> {
+        self.all.binary_search_by(|each| each.name().cmp(name)).ok()
+    }
+
     pub fn get(&self, name: &str) -> Option<&Reservation> {
-        Some(&self.all[self.all.binary_search_by(|each| each.name().cmp(name)).ok()?])
+        Some(&self.all[self.position(name)?])
     }
 
     /// Whether any admit rule has a namespace selector.
@@ -127,13 +131,19 @@ impl Catalog {
             .collect()
     }
 
-    /// Stores a reservation whose spec is the one already here, which needs no new look-up. Any other is given back.
-    pub fn refresh(&mut self, newer: Reservation) -> Option<Reservation> {
-        match self.all.binary_search_by(|each| each.name().cmp(newer.name())) {
-            Ok(index) if self.all[index].spec == newer.spec => self.all[index] = Arc::new(newer),
-            _ => return Some(newer),
+    /// [`Self::with`], in place. Says whether any spec may have changed.
+    pub fn set(&mut self, name: &str, replacement: Option<Reservation>) -> bool {
+        match (self.position(name), replacement) {
+            // The look-ups by node depend on the specs alone.
+            (Some(index), Some(newer)) if self.all[index].spec == newer.spec => {
+                self.all[index] = Arc::new(newer);
+                false
+            }
+            (_, replacement) => {
+                *self = self.with(name, replacement);
+                true
+            }
         }
-        None
     }
 
     /// The readable reservations that name or select `node`, whatever their times.
