@@ -2,6 +2,7 @@
 //!
 //! They drop everything else, so they are never written back whole.
 
+mod accelerator;
 mod affinity;
 mod labels;
 mod meta;
@@ -12,6 +13,7 @@ mod quantity;
 mod selector;
 mod taint;
 
+pub use accelerator::{is_accelerator, is_accelerator_driver};
 pub use affinity::{Affinity, NodeSelector, Term};
 pub use labels::Labels;
 pub use meta::{Meta, Owner};

@@ -1,7 +1,6 @@
 //! The smaller kinds: budgets, DaemonSets, volumes and DRA's claims and slices.
 
-use super::{Meta, Node, NodeSelector, Pod, Selector, Toleration, nullable};
-use crate::gpu::is_accelerator_driver;
+use super::{Meta, Node, NodeSelector, Pod, Selector, Toleration, is_accelerator_driver, nullable};
 use serde::Deserialize;
 
 /// Any object of which only the metadata matters, such as a namespace.

@@ -1,7 +1,7 @@
 //! Quantities, and the resources that matter to a reservation.
 
-use super::labels::Text;
-use crate::{Invalid, gpu::is_accelerator, invalid, words};
+use super::{is_accelerator, labels::Text};
+use crate::{Invalid, invalid, words};
 use serde::{Deserialize, Deserializer, de};
 use std::{fmt, str::FromStr};
 

@@ -2,7 +2,7 @@
 
 use super::Choice;
 use crate::{
-    Invalid, gpu,
+    Invalid,
     hold::record::{Mark, Record},
     input::{MAX_NODES, When},
     invalid,
@@ -278,7 +278,7 @@ fn adoptable(chosen: &[&Node], nodes: &[Node]) -> Option<Taint> {
                 && nodes.iter().filter(|node| node.has_taint(taint)).count() == chosen.len()
         });
     // Every GPU pod may be given a toleration of its resource's name, so any other taint serves better.
-    candidates.min_by_key(|taint| gpu::is_accelerator(&taint.key))
+    candidates.min_by_key(|taint| crate::k8s::is_accelerator(&taint.key))
 }
 
 /// What differs between two specs, one line a field.
