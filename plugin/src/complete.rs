@@ -3,7 +3,7 @@
 use crate::{Exit, args::Connection, cli::Cli, render::terminal};
 use clap::{CommandFactory, FromArgMatches};
 use clap_complete::engine::{self, ArgValueCompleter, CompletionCandidate};
-use reserve_model::{k8s::Named, reservation::Risk, workload::Workload};
+use reserve_model::{k8s::Named, rank::SortKey, reservation::Risk, workload::Workload};
 use reserve_sync::{Kind, Query};
 use std::{
     ffi::{OsStr, OsString},
@@ -20,6 +20,7 @@ enum Values {
     Live(Kind),
     Presets,
     Risks,
+    SortKeys,
     Files,
 }
 
@@ -27,9 +28,10 @@ fn values_of(argument: &str) -> Option<Values> {
     Some(match argument {
         "name" => Values::Live(Kind::RESERVATION),
         "nodes" => Values::Live(Kind::NODE),
-        "namespace" | "namespaces" | "protect" => Values::Live(Kind::NAMESPACE),
+        "namespace" | "namespaces" | "protect" | "helpers" => Values::Live(Kind::NAMESPACE),
         "workloads" => Values::Presets,
         "accept_risk" => Values::Risks,
+        "sort_by" => Values::SortKeys,
         "from" | "nodes_from" | "filename" | "smi_xml" | "kubeconfig" => Values::Files,
         _ => return None,
     })
@@ -75,6 +77,7 @@ pub async fn run(words: &[OsString]) -> anyhow::Result<Exit> {
         }
         Some(Values::Presets) => Workload::ALL.map(|preset| preset.to_string()).into(),
         Some(Values::Risks) => Risk::ALL.map(|risk| risk.to_string()).into(),
+        Some(Values::SortKeys) => SortKey::ALL.map(|key| key.to_string()).into(),
         Some(Values::Files) | None => Vec::new(),
     };
     candidates.extend(

@@ -17,6 +17,7 @@ mod tls;
 use anyhow::{Context, Result, bail};
 use clap::Parser;
 use options::{LogFormat, Options};
+use reserve_model::install::SERVICE;
 use reserve_sync::{Api, Limits, Method};
 use serde::Deserialize;
 use std::{
@@ -42,6 +43,10 @@ pub struct State {
     cache: cache::Cache,
     metrics: metrics::Metrics,
     certificate: Arc<tls::Current>,
+    /// Where the Lease is, and this replica's name in it.
+    namespace: String,
+    identity: String,
+    refusals: server::Refusals,
     /// Set by the first signal.
     draining: AtomicBool,
 }
@@ -126,6 +131,12 @@ async fn run(options: Options, controller: Handle) -> Result<()> {
         cache: Default::default(),
         metrics: Default::default(),
         certificate,
+        namespace: options.namespace.clone(),
+        identity: options
+            .identity
+            .clone()
+            .unwrap_or_else(|| format!("{SERVICE}-{:08x}", fastrand::u32(..))),
+        refusals: Default::default(),
         draining: false.into(),
     });
 
@@ -135,21 +146,23 @@ async fn run(options: Options, controller: Handle) -> Result<()> {
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let handle = axum_server::Handle::new();
     let mut serving = tokio::spawn(server::serve(public, state.clone(), handle.clone()));
-    tokio::spawn(admin::serve(private, state.clone()));
-    match files {
+    let admin = tokio::spawn(admin::serve(private, state.clone()));
+    let renewing = match files {
         Some(files) => tokio::spawn(files.follow(state.clone())),
         None => tokio::spawn(tls::manage(state.clone(), options.namespace.clone())),
     };
     let mut following = pin!(follow_cluster(&state, &options));
     let (resign, resigned) = tokio::sync::oneshot::channel();
-    let leading =
-        tokio::spawn(controller::campaign(state.clone(), options.clone(), controller, resigned));
+    let mut leading = tokio::spawn(controller::campaign(state.clone(), controller, resigned));
     tracing::info!(listen = %options.listen, version = env!("CARGO_PKG_VERSION"), "started");
 
     tokio::select! {
         () = signalled() => {}
         () = &mut following => bail!("the watches stopped"),
         ended = &mut serving => return ended?.context("the server stopped"),
+        ended = admin => return ended?.context("the health and metrics server stopped"),
+        ended = renewing => bail!("the certificate is no longer kept up: {ended:?}"),
+        ended = &mut leading => return ended?,
     }
     // The API server goes on calling until it hears that this pod has left the Service.
     tracing::info!(delay = ?options.shutdown_delay, "draining");

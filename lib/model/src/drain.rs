@@ -1,6 +1,11 @@
 //! Which pods `drain` may evict.
 
-use crate::blockers::{Consent, PodReport};
+use crate::{
+    blockers::{Consent, Context, Finding, PodReport},
+    hold,
+    k8s::{Node, Pod},
+    words,
+};
 use serde::Serialize;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -33,6 +38,40 @@ pub fn action(pod: &PodReport, given: &[Consent], namespaces: &[String]) -> Acti
         Action::Evict
     } else {
         Action::Keep { needs }
+    }
+}
+
+/// Why a pod that was planned for eviction is spared, on a fresh read of it, its node and all reservations.
+pub fn reprieve(
+    pod: &Pod,
+    node: Option<&Node>,
+    context: &Context,
+    given: &[Consent],
+) -> Option<String> {
+    let name = context.reservation.as_ref()?.name();
+    let Some(node) = node.filter(|node| hold::labelled_holders(node).any(|holder| holder == name))
+    else {
+        return Some(format!("reservation {name} no longer holds its node"));
+    };
+    if let Some(other) = hold::unreadable_holders(node, &context.catalog).next() {
+        return Some(format!("reservation {other} has become unreadable, and may protect it"));
+    }
+    let report = context.examine_alone(pod, node);
+    let unmet = report
+        .findings
+        .iter()
+        .find(|finding| finding.consent().is_some_and(|consent| !given.contains(&consent)));
+    match unmet {
+        _ if pod.is_finished() => None,
+        _ if !report.blocking => Some(format!("reservation {name} has admitted it meanwhile")),
+        Some(Finding::Protected { by }) => Some(format!("{by} has protected it meanwhile")),
+        unmet => unmet.map(|finding| {
+            format!(
+                "it has become {} meanwhile, which needs {}",
+                finding.kind(),
+                words::join(finding.consent().map(Consent::flag), "")
+            )
+        }),
     }
 }
 

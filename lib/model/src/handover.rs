@@ -52,7 +52,7 @@ impl SignOff {
             unproved: member.present && member.handover.is_none(),
         };
         let unseen = |reasons| match &member.handover {
-            Some(earlier) if seen.is_none_or(|(node, _)| !node.status.ready) => {
+            Some(earlier) if seen.is_none_or(|(node, _)| !node.status.conditions.ready) => {
                 of(Outcome::Earlier, reasons, Some(earlier.clone()))
             }
             _ => of(Outcome::Unknown, reasons, None),

@@ -125,11 +125,15 @@ struct LeaseSpec {
 }
 
 impl Lease {
+    /// Who took it last, however long ago.
+    pub fn holder(&self) -> Option<&str> {
+        self.spec.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+    }
+
     /// Who leads at `now`, if anyone.
     pub fn leader(&self, now: Timestamp) -> Option<&str> {
         let lasts = SignedDuration::from_secs(self.spec.lease_duration_seconds?);
-        let holder = self.spec.holder_identity.as_deref().filter(|holder| !holder.is_empty());
-        holder.filter(|_| {
+        self.holder().filter(|_| {
             self.spec.renew_time.is_some_and(|renewed| now.duration_since(renewed) <= lasts)
         })
     }

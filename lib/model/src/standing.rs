@@ -1,8 +1,9 @@
 //! How each reservation stands on its nodes, for `status`, `handover` and the controller.
 
 use crate::{
+    admission::Trouble,
     hold::{self, Obstacle, record::Record},
-    k8s::Node,
+    k8s::{Lifetime, Node, Taint, is_accelerator},
     reservation::{Catalog, Condition, Handover, Mode, Reservation, Status, held_label},
     words,
 };
@@ -49,6 +50,9 @@ pub struct Member {
     /// Whether the drift is a conflict, which `sync` cannot mend.
     #[serde(skip)]
     pub in_conflict: bool,
+    /// What else keeps admitted pods off a node that is held for them.
+    #[serde(skip)]
+    pub hindrances: Vec<Trouble>,
 }
 
 /// The members of every reservation, and of every deleted one that has left a trace, by name.
@@ -99,6 +103,7 @@ impl Member {
             notes: Vec::new(),
             handover: handover.cloned(),
             in_conflict: false,
+            hindrances: Vec::new(),
         }
     }
 
@@ -155,6 +160,21 @@ impl Member {
             member.state = State::Drifted;
         }
         member.notes.extend(drift);
+        if let Some(holder) =
+            has.filter(|holder| holder.mode == Mode::Dedicated && member.state == State::Held)
+        {
+            let ours = |taint: &Taint| {
+                record.holders.values().any(|any| any.wants.barrier().contains(taint))
+            };
+            // Pods that ask for a GPU are often given a toleration of its resource's name.
+            let others = hold::untolerated(node, &holder.wants.taints)
+                .into_iter()
+                .filter(|taint| !ours(taint) && !is_accelerator(&taint.key));
+            member.hindrances = others.map(|taint| hindrance(node, &taint)).collect();
+            member.notes.extend(
+                member.hindrances.iter().map(|each| format!("{}: {}", each.detail, each.remedy)),
+            );
+        }
         if let Some(lifted) = record
             .cordon_lifted_at
             .filter(|_| has.is_some_and(|holder| holder.mode == Mode::Closed))
@@ -180,6 +200,45 @@ impl Member {
             State::Held if mode == Mode::Closed => State::Empty,
             state => state,
         };
+    }
+}
+
+fn hindrance(node: &Node, taint: &Taint) -> Trouble {
+    let (name, Taint { key, effect, .. }) = (node.name(), taint);
+    let remedy = match node.lifetime(taint) {
+        _ if taint.same(&Taint::cordon()) => {
+            format!("once whoever cordoned it is done, run `kubectl uncordon {name}`")
+        }
+        Lifetime::Passing => "it goes when the tool that set it is done".into(),
+        _ => format!(
+            "if it is left over, remove it with `kubectl taint node {name} {key}:{effect}-`"
+        ),
+    };
+    Trouble {
+        detail: format!("the taint {taint} keeps admitted pods off, unless they tolerate it"),
+        remedy,
+    }
+}
+
+/// What to do about nodes that are missing or in conflict, and what each way gives up.
+pub fn advice(name: &str, reservation: Option<&Reservation>, members: &[Member]) -> Option<String> {
+    let by_name = reservation?.spec.as_ref().ok()?.nodes.selector.is_none();
+    let lost: Vec<_> =
+        members.iter().filter(|m| m.in_conflict || m.state == State::Missing).collect();
+    let wait = match lost.iter().any(|member| member.in_conflict) {
+        true => "A node in conflict is held once what is in its way is gone.",
+        false => "A missing node is held as soon as it joins the cluster.",
+    };
+    let nodes = words::join(lost.iter().map(|member| &member.name), ",");
+    match lost.len() {
+        0 => None,
+        _ if !by_name => Some(wait.into()),
+        all if all == members.len() => Some(format!(
+            "{wait} To give up all its nodes, and so the reservation, run `kubectl reserve release {name}`."
+        )),
+        _ => Some(format!(
+            "{wait} To give up only these, run `kubectl reserve release {name} --nodes {nodes}`."
+        )),
     }
 }
 
@@ -220,7 +279,7 @@ pub fn next_command(
         words::join(members.iter().filter(|m| test(m)).map(|m| &m.name), ",")
     };
     let spec = reservation.and_then(|reservation| reservation.spec.as_ref().ok());
-    let lost = those(&|member| member.in_conflict || member.state == State::Missing);
+
     let closed = spec.is_some_and(|spec| spec.mode == Mode::Closed);
     let notified = reservation.is_some_and(|reservation| reservation.status.notified_at.is_some());
     let command = match phase(reservation, members, now) {
@@ -235,9 +294,6 @@ pub fn next_command(
         _ if any(members, State::Occupied) && !closed => format!("blockers {name}"),
         _ if any(members, State::Occupied) && !notified => format!("notify {name}"),
         _ if any(members, State::Occupied) => format!("wait {name} --any"),
-        _ if !lost.is_empty() && spec.is_some_and(|spec| spec.nodes.selector.is_none()) => {
-            format!("release {name} --nodes {lost}")
-        }
         _ if !members.is_empty()
             && members.iter().all(|member| member.state == State::HandedOver) =>
         {
@@ -287,6 +343,9 @@ pub fn observed(
         Ok(_) => (true, "InForce", String::new()),
     };
     let ready = match &active {
+        (_, "Ended", _) if any(members, State::Drifted) => {
+            (false, "Overdue", problems(|m| m.state == State::Drifted))
+        }
         (false, ..) => active.clone(),
         _ if !astray.is_empty() => (false, "NodesNotHeld", astray),
         _ => (true, "NodesHeld", String::new()),
@@ -318,4 +377,28 @@ pub fn observed(
             .collect(),
         ..reservation.status.clone()
     }
+}
+
+/// The Events that a change of status calls for: each one's reason, whether it warns, and its message.
+pub fn news<'a>(old: &Status, new: &'a Status) -> Vec<(&'a str, bool, String)> {
+    let is_news = |now: &&Condition| {
+        !old.conditions.iter().any(|was| (&was.r#type, &was.reason) == (&now.r#type, &now.reason))
+    };
+    let event = |condition: &'a Condition| {
+        let (warning, message) = match (condition.r#type.as_str(), condition.reason.as_str()) {
+            ("Active", "InForce") => (false, "the reservation is in force".into()),
+            ("Ready", "Ended") => {
+                (false, "the reservation has ended, and its nodes are free".into())
+            }
+            ("Ready", "Overdue") => {
+                (true, format!("the reservation has ended, and is overdue: {}", condition.message))
+            }
+            ("Accepted", "Unreadable" | "Conflict") | ("Ready", "NodesNotHeld") => {
+                (true, condition.message.clone())
+            }
+            _ => return None,
+        };
+        Some((condition.reason.as_str(), warning, message))
+    };
+    new.conditions.iter().filter(is_news).filter_map(event).collect()
 }

@@ -41,14 +41,18 @@ const fn row(
 use Workload::*;
 
 const SPARK_CLUSTER: &str = "spark.operator/spark-cluster-name";
+const SPARK_CONNECT: &str = "sparkoperator.k8s.io/connect-name";
 
 #[rustfmt::skip]
-static PRESETS: [Signature; 16] = [
+static PRESETS: [Signature; 19] = [
     // spark-submit and both operators; then the Apache operator's standalone SparkCluster.
     row(SparkExecutor, &[("spark-role", "executor")], "spark-app-selector"),
     row(SparkDriver,   &[("spark-role", "driver")], "spark-app-selector"),
     row(SparkExecutor, &[("spark-role", "worker")], SPARK_CLUSTER),
     row(SparkDriver,   &[("spark-role", "master")], SPARK_CLUSTER),
+    // kubeflow/spark-operator's Spark Connect server, which has no application's selector.
+    row(SparkDriver,   &[("spark-role", "connect-server")], SPARK_CONNECT),
+    row(SparkExecutor, &[("spark-role", "executor")], SPARK_CONNECT),
     // The operator and classic KubeCluster; Dask Gateway; the Helm chart.
     row(DaskWorker,    &[("dask.org/component", "worker")], "dask.org/cluster-name"),
     row(DaskScheduler, &[("dask.org/component", "scheduler")], "dask.org/cluster-name"),
@@ -58,18 +62,84 @@ static PRESETS: [Signature; 16] = [
     row(DaskScheduler, &[("component", "scheduler"), ("app", "dask")], "release"),
     row(RayWorker,     &[("ray.io/node-type", "worker")], "ray.io/cluster"),
     row(RayHead,       &[("ray.io/node-type", "head")], "ray.io/cluster"),
-    // JupyterHub's two spellings; Kubeflow and OpenShift AI; the Dask chart's notebook.
+    // JupyterHub's two spellings; Kubeflow and OpenShift AI; Kubeflow Notebooks 2; the Dask chart's notebook.
     row(Notebook,      &[("component", "singleuser-server")], ""),
     row(Notebook,      &[("app.kubernetes.io/component", "singleuser-server")], ""),
     row(Notebook,      &[("notebook-name", "")], ""),
+    row(Notebook,      &[("notebooks.kubeflow.org/workspace-name", "")], ""),
     row(Notebook,      &[("component", "jupyter"), ("app", "dask")], ""),
 ];
 
+/// Pods of no preset that hold someone's work, though they never complete.
+#[rustfmt::skip]
+const SESSIONS: [(&str, &[(&str, &str)]); 9] = [
+    ("workspace", &[("workspace.jupyter.org/workspace-name", "")]),        // jupyter-infra/jupyter-k8s
+    ("workspace", &[("app.kubernetes.io/name", "coder-workspace")]),       // Coder's Kubernetes template
+    ("workspace", &[("controller.devfile.io/devworkspace_id", "")]),       // devfile/devworkspace-operator
+    ("workspace", &[("app.kubernetes.io/name", "AmaltheaSession")]),       // SwissDataScienceCenter/amalthea
+    ("workspace", &[("workloadKind", "InteractiveWorkload")]),             // Run:ai
+    ("virtual machine", &[("kubevirt.io", "virt-launcher")]),              // kubevirt/kubevirt
+    ("slurm node", &[("app.kubernetes.io/name", "slurmd")]),               // SlinkyProject/slurm-operator
+    ("flink-jobmanager", &[FLINK, ("component", "jobmanager")]),           // apache/flink
+    ("job", &[("dask.org/component", "job-runner")]),                      // dask/dask-kubernetes
+];
+
+const FLINK: (&str, &str) = ("type", "flink-native-kubernetes");
+
+fn has_labels(pod: &Pod, labels: &[(&str, &str)]) -> bool {
+    labels.iter().all(|(key, value)| {
+        pod.meta.labels.get(key).is_some_and(|v| value.is_empty() || v == *value)
+    })
+}
+
+/// For a pod by which YuniKorn holds room for a gang, the task group that it stands for.
+fn placeholder_for(pod: &Pod) -> Option<&str> {
+    let group = pod.meta.annotations.get("yunikorn.apache.org/task-group-name")?;
+    let markers = [
+        "internal.yunikorn.apache.org/placeholder",
+        "yunikorn.apache.org/placeholder",
+        "placeholder",
+    ];
+    markers.iter().any(|key| pod.meta.tag(key) == Some("true")).then_some(group)
+}
+
+/// The preset of a task group's pods, by the names that operators and people give the groups.
+fn preset_of_group(group: &str) -> Option<Workload> {
+    let name = group.to_ascii_lowercase();
+    let says = |word: &str| name.contains(word);
+    Some(match () {
+        _ if says("executor") => SparkExecutor,
+        _ if says("driver") => SparkDriver,
+        _ if says("dask") && says("scheduler") => DaskScheduler,
+        _ if says("dask") => DaskWorker,
+        _ if says("head") => RayHead,
+        // KubeRay's examples: workergroup, small-group, gpu-group.
+        _ if says("worker") || name.ends_with("group") => RayWorker,
+        _ => return None,
+    })
+}
+
+/// The kind of work that would end with the pod. Whatever runs to completion is work, whoever owns
+/// it, unless it is known to be a worker that its driver or scheduler replaces.
+pub fn work(pod: &Pod) -> Option<&'static str> {
+    let is_replaced = || {
+        [SparkExecutor, DaskWorker, RayWorker].iter().any(|worker| worker.matches(pod))
+            || has_labels(pod, &[FLINK, ("component", "taskmanager")])
+            || placeholder_for(pod).is_some()
+    };
+    let session =
+        || SESSIONS.iter().find(|(_, labels)| has_labels(pod, labels)).map(|(name, _)| *name);
+    // Also a PyTorchJob, a TFJob, an MPIJob and their like.
+    let is_job = pod.meta.controller().is_some_and(|owner| owner.kind.ends_with("Job"));
+    (Workload::leader(pod).map(|(leader, _)| leader.name()))
+        .or(Notebook.matches(pod).then(|| Notebook.name()))
+        .or_else(session)
+        .or((is_job || (pod.spec.runs_to_completion && !is_replaced())).then_some("job"))
+}
+
 impl Signature {
     fn matches(&self, pod: &Pod) -> bool {
-        self.labels.iter().all(|(key, value)| {
-            pod.meta.labels.get(key).is_some_and(|v| value.is_empty() || v == *value)
-        })
+        has_labels(pod, self.labels)
     }
 
     /// The label selector that lists its pods.
@@ -117,8 +187,11 @@ impl Workload {
     pub fn matches(self, pod: &Pod) -> bool {
         match self {
             // What a claim is for cannot be told from the pod, and admission makes no API call.
-            Gpu => pod.spec.asks_for_accelerator() || !pod.spec.resource_claims.is_empty(),
-            _ => self.signatures().any(|row| row.matches(pod)),
+            Gpu => pod.asks_for_accelerator() || !pod.spec.resource_claims.is_empty(),
+            _ => {
+                self.signatures().any(|row| row.matches(pod))
+                    || placeholder_for(pod).and_then(preset_of_group) == Some(self)
+            }
         }
     }
 
@@ -131,10 +204,12 @@ impl Workload {
     pub fn needs(self) -> String {
         match self {
             Gpu => "a request for an accelerator".into(),
-            _ => format!(
-                "the label {}",
-                words::join(self.signatures().map(Signature::selector), " or ")
-            ),
+            _ => {
+                let rows = self
+                    .signatures()
+                    .filter(|row| (row.workload, row.crew) != (SparkExecutor, SPARK_CONNECT));
+                format!("the label {}", words::join(rows.map(Signature::selector), " or "))
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! Requests, with what kube's client leaves out: a timeout, warnings, polite retries and the server's clock.
 
-use crate::Error;
+use crate::{Error, pause};
 use bytes::Bytes;
 pub use http::Method;
 use http::header;
@@ -30,7 +30,11 @@ pub struct Limits {
 }
 
 #[derive(Clone)]
-pub struct Api(Arc<Inner>);
+pub struct Api(Arc<Inner>, Option<Fence>);
+
+/// The count of pauses when a decision began to read.
+#[derive(Clone, Copy)]
+struct Fence(u64);
 
 struct Inner {
     client: kube::Client,
@@ -52,14 +56,15 @@ impl Api {
         config.default_retry = false;
         config.headers.push((header::USER_AGENT, header::HeaderValue::from_static(program)));
         let server = config.cluster_url.to_string().trim_end_matches('/').into();
-        let client = config.try_into()?;
-        Ok(Self(Arc::new(Inner {
-            client,
-            server,
-            limits,
-            listener: Box::new(listener),
-            skew: Mutex::new(None),
-        })))
+        let client = kube::client::ClientBuilder::try_from((config, pause::Executor))?.build();
+        let (listener, skew) = (Box::new(listener), Mutex::new(None));
+        Ok(Self(Arc::new(Inner { client, server, limits, listener, skew }), None))
+    }
+
+    /// For one decision: take it before the first read, and write through it. If the process stands
+    /// still in between, the write fails as [`Error::Stale`]. One that was under way may have been made.
+    pub fn fenced(&self) -> Self {
+        Self(self.0.clone(), Some(Fence(pause::count())))
     }
 
     pub(crate) fn page_size(&self) -> u32 {
@@ -159,15 +164,19 @@ impl Api {
         body: Option<&Value>,
     ) -> Result<Bytes, Error> {
         let started = Instant::now();
+        let exchange = async {
+            let exchange = self.exchange(&method, path, body);
+            match self.1.filter(|_| method != Method::GET) {
+                Some(Fence(known)) => {
+                    pause::unless_paused(known, exchange).await.ok_or(Error::Stale)?
+                }
+                None => exchange.await,
+            }
+        };
         let result =
-            tokio::time::timeout(self.0.limits.timeout, self.exchange(&method, path, body))
-                .await
-                .unwrap_or_else(|_| {
-                    Err(Error::Timeout {
-                        server: self.0.server.clone(),
-                        after: self.0.limits.timeout,
-                    })
-                });
+            tokio::time::timeout(self.0.limits.timeout, exchange).await.unwrap_or_else(|_| {
+                Err(Error::Timeout { server: self.0.server.clone(), after: self.0.limits.timeout })
+            });
         let outcome = result.as_ref().map_or_else(
             |error| error.code().map_or("failed".into(), |code| code.to_string()),
             |_| "OK".into(),
@@ -183,9 +192,16 @@ impl Api {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Bytes, Error> {
+        self.retry(|| self.once(method.clone(), path, body)).await
+    }
+
+    pub(crate) async fn retry<T, F: Future<Output = Result<T, Error>>>(
+        &self,
+        request: impl Fn() -> F,
+    ) -> Result<T, Error> {
         let mut attempt = 1;
         loop {
-            let result = self.once(method.clone(), path, body).await;
+            let result = request().await;
             // A server that has never answered is most likely the wrong one: say so at once.
             let attempts = if self.skew().is_some() { ATTEMPTS } else { 3 };
             match result {

@@ -27,6 +27,10 @@ pub enum Error {
     Malformed { path: String, why: String },
     #[error("other writers kept changing the nodes. Try again when they are quieter")]
     Contended,
+    #[error(
+        "what was read went out of date before it could be acted on. Run the same command again"
+    )]
+    Stale,
 }
 
 /// Admission and quotas answer 403 too.
@@ -92,6 +96,11 @@ impl Error {
     pub fn cause(&self, reason: &str) -> Option<&str> {
         let Self::Refused { causes, .. } = self else { return None };
         causes.iter().find(|(own, _)| own == reason).map(|(_, message)| message.as_str())
+    }
+
+    /// Whether a conditional write came too late, so that the object has to be read again.
+    pub fn is_overtaken(&self) -> bool {
+        matches!(self, Self::Stale | Self::Refused { code: 404 | 409, .. })
     }
 
     /// Whether the caller lacks a permission.

@@ -2,7 +2,7 @@
 
 use crate::{Api, Error, Kind, Method};
 use reserve_model::k8s::Meta;
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub struct Event<'a> {
     pub api_version: &'a str,
@@ -18,11 +18,16 @@ pub struct Event<'a> {
 
 impl Event<'_> {
     pub async fn send(self, api: &Api) -> Result<(), Error> {
+        self.send_with(api, Value::Null).await
+    }
+
+    /// With `annotations`, for a program to read.
+    pub async fn send_with(self, api: &Api, annotations: Value) -> Result<(), Error> {
         let Meta { name, namespace, uid, .. } = self.object;
         let key = self.key.unwrap_or_else(|| format!("{:x}", fastrand::u64(..)));
         let now = api.second();
         let event = json!({
-            "metadata": {"name": format!("{uid}.{key}")},
+            "metadata": {"name": format!("{uid}.{key}"), "annotations": annotations},
             "involvedObject": {"apiVersion": self.api_version, "kind": self.kind, "name": name, "namespace": namespace, "uid": uid},
             "type": if self.warning { "Warning" } else { "Normal" },
             "reason": self.reason,

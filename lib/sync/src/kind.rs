@@ -22,6 +22,13 @@ impl Kind {
     pub const CLAIM: Self = Self::new("resource.k8s.io", "resourceclaims");
     pub const SLICE: Self = Self::new("resource.k8s.io", "resourceslices");
     pub const NOTEBOOK: Self = Self::new("kubeflow.org", "notebooks");
+    pub const WORKSPACE: Self =
+        Self { version: "v1beta1", ..Self::new("kubeflow.org", "workspaces") };
+    pub const DEPLOYMENT: Self = Self::new("apps", "deployments");
+    pub const STATEFUL_SET: Self = Self::new("apps", "statefulsets");
+    pub const CRON_JOB: Self = Self::new("batch", "cronjobs");
+    pub const STORAGE_CLASS: Self = Self::new("storage.k8s.io", "storageclasses");
+    pub const CSI_NODE: Self = Self::new("storage.k8s.io", "csinodes");
     pub const RESERVATION: Self = Self::new(reserve_model::reservation::GROUP, "nodereservations");
     pub const CRD: Self = Self::new("apiextensions.k8s.io", "customresourcedefinitions");
     pub const MUTATING: Self =

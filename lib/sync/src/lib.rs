@@ -5,6 +5,7 @@ mod error;
 pub mod event;
 mod kind;
 pub mod nodes;
+mod pause;
 mod read;
 mod watch;
 

@@ -1,11 +1,12 @@
 //! The one loop that writes nodes.
 //!
 //! Each pass reads the nodes, then the reservations, then patches each node on condition of its
-//! resourceVersion. In that order, anyone who acted on a newer reservation has also changed the
-//! node, and our patch fails. A node that was written is read again until it needs nothing, which
-//! undoes a write for a reservation that was deleted meanwhile.
+//! resourceVersion. That stops a patch once another writer has changed the node, but a node that
+//! already suits a newer reservation is not changed. So a pass also ends when the process has stood
+//! still, or when the reservations, which it reads again every second, are no longer the same. A node
+//! that was written is read again until it needs nothing.
 
-use crate::{Api, CONCURRENCY, Error, Kind};
+use crate::{Api, CONCURRENCY, Error, Kind, Method};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use reserve_model::{
@@ -15,12 +16,43 @@ use reserve_model::{
 };
 use std::{
     sync::atomic::{AtomicUsize, Ordering},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 const PASSES: u64 = 40;
 /// After this many refusals the rest would be refused too.
 const REFUSALS: usize = 32;
+
+const RECHECK: Duration = Duration::from_secs(1);
+
+/// What a pass was decided on.
+struct Premises<'a> {
+    api: &'a Api,
+    catalog: Catalog,
+    now: Timestamp,
+    /// When they were last seen to hold; `None` once they do not.
+    checked: tokio::sync::Mutex<Option<Instant>>,
+}
+
+impl Premises<'_> {
+    async fn check(&self) -> Result<(), Error> {
+        let mut checked = self.checked.lock().await;
+        if checked.is_some_and(|last| last.elapsed() > RECHECK) {
+            *checked = self.catalog.has_specs_of(&self.api.catalog().await?).then(Instant::now);
+        }
+        let in_time = self.catalog.next_boundary(self.now).is_none_or(|next| self.api.now() < next);
+        checked.filter(|_| in_time).map(drop).ok_or(Error::Stale)
+    }
+
+    async fn write(&self, change: &Change) -> Result<(), Error> {
+        let (path, patch) = (Kind::NODE.named(&change.node), change.patch());
+        let attempt = || async {
+            self.check().await?;
+            self.api.once(Method::PATCH, &path, Some(&patch)).await.map(drop)
+        };
+        self.api.retry(attempt).await
+    }
+}
 
 #[derive(Debug, Clone, Copy)]
 pub enum Scope<'a> {
@@ -85,11 +117,15 @@ pub async fn rewrite(
     let (mut outcome, mut touched, mut refused) = (Outcome::default(), Vec::new(), Vec::new());
     for pass in 0..=PASSES {
         let scope = if pass == 0 { scope } else { Scope::Nodes(&touched) };
-        let changes = match read(api, scope).await {
+        let api = &api.fenced();
+        let (changes, premises) = match read(api, scope).await {
             Ok((nodes, catalog)) => {
                 // Named nodes are already just those in scope.
                 let scope = if matches!(scope, Scope::Nodes(_)) { Scope::All } else { scope };
-                scope.changes_by(&nodes, &catalog, |node| decide(node, &catalog, api.second()))
+                let (now, checked) = (api.second(), Some(Instant::now()).into());
+                let changes =
+                    scope.changes_by(&nodes, &catalog, |node| decide(node, &catalog, now));
+                (changes, &Premises { api, catalog, now, checked })
             }
             Err(error) => {
                 outcome.error = Some(error);
@@ -106,14 +142,7 @@ pub async fn rewrite(
         let (total, refusals) = (changes.len(), &AtomicUsize::new(0));
         let write = |change: Change| async move {
             let hopeless = refusals.load(Ordering::Relaxed) >= REFUSALS;
-            (
-                if hopeless {
-                    None
-                } else {
-                    Some(api.patch(&Kind::NODE.named(&change.node), &change.patch()).await)
-                },
-                change,
-            )
+            (if hopeless { None } else { Some(premises.write(&change).await) }, change)
         };
         let mut writes = stream::iter(changes).map(write).buffer_unordered(CONCURRENCY).enumerate();
         while let Some((done, (result, change))) = writes.next().await {
@@ -123,7 +152,7 @@ pub async fn rewrite(
                     touched.push(change.node.clone());
                     outcome.written.push(change);
                 }
-                Some(Err(error)) if error.is(409) || error.is(404) => {
+                Some(Err(error)) if error.is_overtaken() => {
                     touched.push(change.node.clone());
                     outcome.unfinished.push(change.node);
                 }

@@ -6,7 +6,8 @@ use reserve_model::{
     k8s::{Node, Pod},
     reservation::{Catalog, Reservation},
 };
-use serde::{Deserialize, de::DeserializeOwned, de::IgnoredAny};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
 use std::collections::HashSet;
 
 #[derive(Deserialize)]
@@ -56,9 +57,11 @@ impl Api {
         self.fold(query, Vec::new, Vec::push).await
     }
 
-    /// Whether the cluster has `kind`'s group and version. Anyone may ask.
+    /// Whether the cluster has `kind`. Anyone may ask.
     pub async fn serves(&self, kind: Kind) -> Result<bool, Error> {
-        Ok(self.get::<IgnoredAny>(&kind.root()).await?.is_some())
+        let group: Value = self.get(&kind.root()).await?.unwrap_or_default();
+        let mut served = group["resources"].as_array().into_iter().flatten();
+        Ok(served.any(|resource| resource["name"] == kind.plural))
     }
 
     /// `None` if the cluster does not have the kind. Discovery has the last word on that: RBAC

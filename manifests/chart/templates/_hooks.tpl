@@ -6,7 +6,7 @@
   reinvocationPolicy: {{ . }}
   {{- end }}
   timeoutSeconds: {{ .root.Values.timeoutSeconds }}
-  sideEffects: None
+  sideEffects: {{ if eq .path "/validate" }}NoneOnDryRun{{ else }}None{{ end }}
   admissionReviewVersions: [v1]
   clientConfig:
     {{- /* Absent rather than empty, or each apply would blank the bundle that was injected. */}}
@@ -52,4 +52,9 @@
 
 {{- define "nodereserve.injectCA" -}}
 cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/reserve-webhook
+{{- end }}
+
+{{/* Without this, AKS edits the hooks' namespace selectors, and the next server-side apply conflicts. */}}
+{{- define "nodereserve.noEnforcer" -}}
+admissions.enforcer/disabled: "true"
 {{- end }}

@@ -3,10 +3,12 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
   {{- include "nodereserve.clusterMetadata" (list . "nodereserve") | nindent 2 }}
-  {{- if $certManager }}
+    {{- include "nodereserve.noEnforcer" . | nindent 4 }}
   annotations:
+    {{- include "nodereserve.noEnforcer" . | nindent 4 }}
+    {{- if $certManager }}
     {{- include "nodereserve.injectCA" . | nindent 4 }}
-  {{- end }}
+    {{- end }}
 webhooks:
   {{- include "nodereserve.hook" (dict "root" . "name" "mutate" "path" "/mutate"
         "failurePolicy" "Ignore" "reinvocationPolicy" "IfNeeded"
@@ -21,7 +23,9 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "nodereserve.clusterMetadata" (list . "nodereserve") | nindent 2 }}
+    {{- include "nodereserve.noEnforcer" . | nindent 4 }}
   annotations:
+    {{- include "nodereserve.noEnforcer" . | nindent 4 }}
     # The plugin learns from these how the webhook was installed. Editing them changes no hook.
     nodereserve.dev/namespace: {{ .Release.Namespace | quote }}
     nodereserve.dev/exempt-namespaces: {{ include "nodereserve.exemptNamespaces" . | quote }}

@@ -1,7 +1,8 @@
 //! The Eviction API. There is no fallback to DELETE.
 
 use reserve_model::{
-    blockers::{Context, PodReport},
+    blockers::{Consent, Context, PodReport},
+    drain::reprieve,
     k8s::{Named, Node, Pod},
     reservation::Reservation,
 };
@@ -22,58 +23,70 @@ pub enum Attempt {
     },
 }
 
-/// Evicts `pod`, unless `reservation` has changed since the plan was made from it.
-pub async fn evict(
-    api: &Api,
-    reservation: &Reservation,
-    pod: &PodReport,
-    grace_period: Option<i64>,
-    dry_run: bool,
-) -> Attempt {
-    match api.get::<Reservation>(&Kind::RESERVATION.named(reservation.name())).await {
-        Ok(Some(now)) if now.has_spec_of(reservation) => {
-            if !dry_run && now.spec.is_ok_and(|spec| spec.has_ended(api.now())) {
-                return refused("the reservation has ended meanwhile, and its nodes are open");
-            }
-        }
-        Ok(_) => {
-            return refused("the reservation was changed or released meanwhile: run drain again");
-        }
-        Err(error) => return failure(&error),
-    }
-    // Without the UID, a retry could hit a StatefulSet's replacement on another node.
-    let options = json!({"preconditions": {"uid": pod.uid}, "gracePeriodSeconds": grace_period, "dryRun": dry_run.then_some(["All"])});
-    let metadata = json!({"name": pod.name, "namespace": pod.namespace});
-    let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
-    let Err(error) = api
-        .once(
-            Method::POST,
-            &format!("{}/eviction", Kind::POD.object(&pod.namespace, &pod.name)),
-            Some(&eviction),
-        )
-        .await
-    else {
-        return Attempt::Accepted;
-    };
-    failure(&error)
+/// What a drain was planned from, and what was agreed to.
+pub struct Evictor<'a> {
+    pub api: &'a Api,
+    pub reservation: &'a Reservation,
+    pub given: &'a [Consent],
+    pub grace_period: Option<i64>,
+    pub dry_run: bool,
 }
 
-/// What stands in the way of trying `pod` again, if it has become protected while it waited.
-pub async fn second_thoughts(api: &Api, node: &Node, pod: &PodReport) -> Option<Attempt> {
-    let protector = async {
-        let path = Kind::POD.object(&pod.namespace, &pod.name);
-        let (now, catalog) = tokio::try_join!(api.get::<Pod>(&path), api.catalog())?;
-        let Some(now) = now.filter(|now| now.meta.uid == pod.uid) else { return Ok(None) };
+impl Evictor<'_> {
+    /// Evicts `pod` if, on a fresh read, the plan still holds for it.
+    pub async fn evict(&self, pod: &PodReport) -> Attempt {
+        self.attempt(&self.api.fenced(), pod).await.unwrap_or_else(|error| failure(&error))
+    }
+
+    async fn attempt(&self, api: &Api, planned: &PodReport) -> Result<Attempt, Error> {
+        let path = Kind::POD.object(&planned.namespace, &planned.name);
+        let Some(pod) = api.get::<Pod>(&path).await?.filter(|now| now.meta.uid == planned.uid)
+        else {
+            return Ok(Attempt::Accepted);
+        };
         // By a list, which is the permission that the plan needed.
-        let fields = format!("metadata.name={}", pod.namespace);
-        let own: Vec<Named> = api.list(&Query { fields, ..Kind::NAMESPACE.all() }).await?;
-        let namespaces = own.into_iter().map(|each| (each.meta.name.clone(), each)).collect();
-        Ok(Context { catalog, namespaces, ..Context::new(api.second()) }
-            .protector(&now, Some(node)))
-    };
-    match protector.await {
-        Ok(by) => by.map(|by| refused(&format!("{by} has protected it meanwhile"))),
-        Err(error) => Some(failure(&error)),
+        let named = |kind: Kind, name: &str| Query {
+            fields: format!("metadata.name={name}"),
+            ..kind.all()
+        };
+        let (node, namespace) =
+            (named(Kind::NODE, &pod.spec.node_name), named(Kind::NAMESPACE, &pod.meta.namespace));
+        let own = Kind::RESERVATION.named(self.reservation.name());
+        let (reservation, catalog, node, namespace) = tokio::try_join!(
+            api.get::<Reservation>(&own),
+            api.catalog(),
+            api.list::<Node>(&node),
+            api.list::<Named>(&namespace)
+        )?;
+        let Some(reservation) = reservation.filter(|now| now.has_spec_of(self.reservation)) else {
+            return Ok(refused(
+                "the reservation was changed or released meanwhile: run drain again",
+            ));
+        };
+        if !self.dry_run {
+            if reservation.spec.as_ref().is_ok_and(|spec| spec.has_ended(api.now())) {
+                return Ok(refused("the reservation has ended meanwhile, and its nodes are open"));
+            }
+            let namespaces =
+                namespace.into_iter().map(|each| (each.meta.name.clone(), each)).collect();
+            let context = Context {
+                reservation: Some(reservation),
+                catalog,
+                namespaces,
+                ..Context::new(api.second())
+            };
+            if let Some(why) = reprieve(&pod, node.first(), &context, self.given) {
+                return Ok(refused(&why));
+            }
+        }
+        // Without the UID, a retry could hit a StatefulSet's replacement on another node.
+        let preconditions =
+            json!({"uid": pod.meta.uid, "resourceVersion": pod.meta.resource_version});
+        let options = json!({"preconditions": preconditions, "gracePeriodSeconds": self.grace_period, "dryRun": self.dry_run.then_some(["All"])});
+        let metadata = json!({"name": pod.meta.name, "namespace": pod.meta.namespace});
+        let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
+        api.once(Method::POST, &format!("{path}/eviction"), Some(&eviction)).await?;
+        Ok(Attempt::Accepted)
     }
 }
 
@@ -85,6 +98,7 @@ fn failure(error: &Error) -> Attempt {
     let message = if let Error::Refused { message, .. } = error { message.as_str() } else { "" };
     let wait = error.retry_after().unwrap_or(BUDGET_RETRY).min(Duration::from_secs(60));
     match error.code() {
+        _ if matches!(error, Error::Stale) => Attempt::Later(Duration::ZERO, error.to_string()),
         Some(404) => Attempt::Accepted,
         Some(409) if message.contains("UID") => Attempt::Accepted,
         Some(403) if error.cause("NamespaceTerminating").is_some() => Attempt::Accepted,

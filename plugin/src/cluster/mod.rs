@@ -10,6 +10,7 @@ pub mod probe_pod;
 pub mod room;
 mod source;
 pub mod store;
+pub mod stuck;
 pub mod survey;
 mod target;
 pub mod trial;

@@ -37,9 +37,14 @@ struct Tenancy {
     relisted: Occupants,
 }
 
+type Events = LocalBoxStream<'static, (Option<String>, Seen<Pod>)>;
+
 pub struct Occupancy {
     /// Each event with the node that its watch is for, or `None` for a watch of every pod.
-    events: LocalBoxStream<'static, (Option<String>, Seen<Pod>)>,
+    events: Events,
+    /// Starts the watch of pods again, so that each is judged again.
+    pods: Box<dyn Fn() -> Events>,
+    relabelled: LocalBoxStream<'static, Seen<Named>>,
     nodes: BTreeMap<String, Tenancy>,
     reservation: Option<Reservation>,
     namespaces: HashMap<String, Named>,
@@ -54,19 +59,29 @@ impl Occupancy {
         // Each watch takes a connection, so many nodes share one.
         let shared = lists_whole_cluster(target.nodes.len(), 0);
         let scopes = if shared { vec![None] } else { names().map(Some).collect() };
-        let watch = |node: Option<String>| {
-            api.watch(&node.as_deref().map_or(Kind::POD.all(), Query::pods_on))
-                .map(move |seen| (node.clone(), seen))
+        let watcher = api.clone();
+        let pods = move || {
+            let watch = |node: Option<String>| {
+                watcher
+                    .watch(&node.as_deref().map_or(Kind::POD.all(), Query::pods_on))
+                    .map(move |seen| (node.clone(), seen))
+            };
+            stream::select_all(scopes.iter().cloned().map(watch))
+                .chain(stream::pending())
+                .boxed_local()
         };
-
-        let namespaces: Vec<Named> = match target.catalog.reads_namespace_labels() {
-            true => api.list(&Kind::NAMESPACE.all()).await?,
-            false => Vec::new(),
+        let reads_labels = target.catalog.reads_namespace_labels();
+        let namespaces: Vec<Named> =
+            if reads_labels { api.list(&Kind::NAMESPACE.all()).await? } else { Vec::new() };
+        let relabelled = if reads_labels {
+            api.watch(&Kind::NAMESPACE.all()).boxed_local()
+        } else {
+            stream::pending().boxed_local()
         };
         Ok(Self {
-            events: stream::select_all(scopes.into_iter().map(watch))
-                .chain(stream::pending())
-                .boxed_local(),
+            relabelled,
+            events: pods(),
+            pods: Box::new(pods),
             nodes: names().map(|name| (name, Tenancy::default())).collect(),
             reservation: target.reservation.clone(),
             namespaces: namespaces.into_iter().map(|each| (each.meta.name.clone(), each)).collect(),
@@ -86,7 +101,19 @@ impl Occupancy {
 
     /// Waits until something is different. Safe to cancel.
     pub async fn changed(&mut self) -> Result<()> {
-        while let Some((scope, seen)) = self.events.next().await {
+        loop {
+            let (scope, seen) = tokio::select! {
+                Some(event) = self.events.next() => event,
+                Some(seen) = self.relabelled.next() => {
+                    if let Seen::Listed(now) | Seen::Changed(now) = seen
+                        && self.namespaces.get(&now.meta.name).is_none_or(|was| was.meta.labels != now.meta.labels)
+                    {
+                        self.namespaces.insert(now.meta.name.clone(), now);
+                        self.events = (self.pods)();
+                    }
+                    continue;
+                }
+            };
             let scoped = self
                 .nodes
                 .iter_mut()

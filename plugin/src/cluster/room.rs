@@ -1,26 +1,29 @@
-//! Reads just enough of the other nodes to estimate the room on them.
+//! Reads just enough of the rest of the cluster for an estimate or a warning. What cannot be read is
+//! left out, since neither decides anything.
 
 use super::{Source, Target};
 use futures::{StreamExt, stream};
 use reserve_model::{
-    blockers::{Load, blocks, homeless},
-    k8s::Pod,
+    blockers::{Context, Load, Room, neighbouring_namespaces},
+    k8s::{Controller, Named, PersistentVolume, Pod},
+    request::Surroundings,
+    reservation::Spec,
 };
-use reserve_sync::{Api, CONCURRENCY, Query};
-use std::collections::{HashMap, HashSet};
+use reserve_sync::{Api, CONCURRENCY, Kind, Query};
+use serde::de::DeserializeOwned;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-/// How many other nodes are read for the estimate of room, before it gives pods the benefit of the doubt.
-const ROOM_NODES: usize = 64;
+/// How many nodes' pods are read for an estimate or a warning.
+const MOST_NODES: usize = 64;
 
-/// The load of each of `nodes` that could be read, for an estimate.
-pub async fn loads(api: &Api, nodes: &[&str]) -> HashMap<String, Load> {
-    let read = async |node: &&str| {
-        let query = Query { cached: true, ..Query::pods_on(node) };
-        Some((
-            node.to_string(),
-            api.fold(&query, Load::default, |load, pod| load.add(&pod)).await.ok()?,
-        ))
-    };
+async fn cached<T: DeserializeOwned>(api: &Api, query: Query) -> Option<Vec<T>> {
+    api.list(&Query { cached: true, ..query }).await.ok()
+}
+
+/// The pods of each of `nodes` that could be read.
+pub async fn pods_of(api: &Api, nodes: &[&str]) -> HashMap<String, Vec<Pod>> {
+    let read =
+        async |node: &&str| Some((node.to_string(), cached(api, Query::pods_on(node)).await?));
     stream::iter(nodes)
         .map(read)
         .buffer_unordered(CONCURRENCY)
@@ -29,27 +32,99 @@ pub async fn loads(api: &Api, nodes: &[&str]) -> HashMap<String, Load> {
         .await
 }
 
+pub fn by_claim(volumes: Vec<PersistentVolume>) -> HashMap<String, PersistentVolume> {
+    volumes.into_iter().filter_map(|volume| Some((volume.claim()?, volume))).collect()
+}
+
+/// Fills in what the warnings of `taint` and `cordon` need.
+pub async fn look_around(
+    api: &Api,
+    around: &mut Surroundings<'_>,
+    old: Option<&Spec>,
+    spec: &Spec,
+) {
+    let members =
+        around.nodes.iter().filter(|node| spec.nodes.selects(node)).map(|node| node.name());
+    let members: Vec<_> = members.take(MOST_NODES).collect();
+    let gains_nodes = old.is_none_or(|old| old.nodes != spec.nodes);
+    let workloads = async |(kind, name): (Kind, &'static str)| {
+        let listed: Option<Vec<Controller>> =
+            if gains_nodes { cached(api, kind.all()).await } else { None };
+        listed.into_iter().flatten().map(move |each| (name, each))
+    };
+    let kinds = [
+        (Kind::DEPLOYMENT, "Deployment"),
+        (Kind::STATEFUL_SET, "StatefulSet"),
+        (Kind::CRON_JOB, "CronJob"),
+    ];
+    let (namespaces, workloads, pods) = tokio::join!(
+        cached::<Named>(api, Kind::NAMESPACE.all()),
+        futures::future::join_all(kinds.map(workloads)),
+        pods_of(api, &members)
+    );
+    around.namespaces =
+        namespaces.map(|all| all.into_iter().map(|each| (each.meta.name.clone(), each)).collect());
+    around.workloads = workloads.into_iter().flatten().collect();
+    around.pods = pods.into_values().flatten().collect();
+    around.pods.sort_by_key(|pod| pod.meta.path());
+    if gains_nodes && around.pods.iter().any(|pod| pod.claims().next().is_some()) {
+        around.volumes = by_claim(cached(api, Kind::VOLUME.all()).await.unwrap_or_default());
+    }
+}
+
 /// The pods with no room elsewhere. Only the nodes that the estimate would use are read.
-pub async fn room(
+pub async fn unschedulable(
     source: &Source,
     target: &Target,
+    context: &Context,
+    volumes: &HashMap<String, PersistentVolume>,
     pods: &[&Pod],
-    loads: &mut HashMap<String, Load>,
+    mut loads: HashMap<String, Load>,
 ) -> HashSet<String> {
     // A file may hold only some of the cluster's nodes.
     if source.api().is_none() && target.others.is_empty() {
-        return Default::default();
+        return HashSet::new();
     }
-    let spec = target.reservation.as_ref();
-    let pods: Vec<_> = pods.iter().copied().filter(|pod| blocks(pod, spec, None)).collect();
-    let (others, mut budget): (Vec<_>, _) = (target.others.iter().collect(), ROOM_NODES);
+    async fn list_if<T: DeserializeOwned>(
+        needed: bool,
+        source: &Source,
+        query: Query,
+    ) -> Option<Vec<T>> {
+        if needed { source.list(&query).await.ok() } else { None }
+    }
+    let pods: Vec<_> = pods.iter().copied().filter(|pod| context.blocks(pod)).collect();
+    let ephemeral =
+        pods.iter().flat_map(|pod| &pod.spec.volumes).any(|volume| volume.ephemeral.is_some());
+    let namespaces: BTreeSet<_> =
+        pods.iter().flat_map(|pod| neighbouring_namespaces(pod)).collect();
+    let namespace =
+        namespaces.first().filter(|_| namespaces.len() == 1).map_or("", |only| only).into();
+    let (classes, csi_nodes, neighbours) = tokio::join!(
+        list_if(ephemeral, source, Kind::STORAGE_CLASS.all()),
+        list_if(!volumes.is_empty() && !pods.is_empty(), source, Kind::CSI_NODE.all()),
+        list_if(!namespaces.is_empty(), source, Query { namespace, ..Kind::POD.all() }),
+    );
+    let room = Room {
+        leaving: &target.nodes,
+        others: &target.others,
+        volumes,
+        classes: &classes.unwrap_or_default(),
+        csi_nodes: &csi_nodes.unwrap_or_default(),
+        resource_claims: &context.resource_claims,
+        namespaces: &context.namespaces,
+        neighbours: neighbours.as_deref(),
+    };
+    let mut budget = MOST_NODES;
     loop {
-        let (homeless, mut assumed) = homeless(&pods, &others, loads);
+        let (unschedulable, mut assumed) = room.unschedulable(&pods, &loads);
         let Some(api) = source.api().filter(|_| !assumed.is_empty() && budget > 0) else {
-            return homeless;
+            return unschedulable;
         };
         assumed.truncate(budget);
         budget -= assumed.len();
-        loads.extend(self::loads(api, &assumed).await);
+        for (node, pods) in pods_of(api, &assumed).await {
+            let load = loads.entry(node).or_default();
+            pods.iter().for_each(|pod| load.add(pod));
+        }
     }
 }

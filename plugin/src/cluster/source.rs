@@ -16,7 +16,7 @@ pub enum Source {
     Saved(Documents),
 }
 
-const KINDS: [(Kind, &str); 8] = [
+const KINDS: [(Kind, &str); 11] = [
     (Kind::NODE, "Node"),
     (Kind::POD, "Pod"),
     (Kind::NAMESPACE, "Namespace"),
@@ -24,6 +24,9 @@ const KINDS: [(Kind, &str); 8] = [
     (Kind::VOLUME, "PersistentVolume"),
     (Kind::CLAIM, "ResourceClaim"),
     (Kind::NOTEBOOK, "Notebook"),
+    (Kind::WORKSPACE, "Workspace"),
+    (Kind::STORAGE_CLASS, "StorageClass"),
+    (Kind::CSI_NODE, "CSINode"),
     (Kind::RESERVATION, "NodeReservation"),
 ];
 

@@ -121,9 +121,11 @@ pub async fn update_status(
     let (name, path) = (reservation.name(), Kind::RESERVATION.named(reservation.name()));
     for _ in 0..ATTEMPTS {
         let Some(now) =
-            api.get::<Reservation>(&path).await?.filter(|now| now.meta.uid == reservation.meta.uid)
+            api.get::<Reservation>(&path).await?.filter(|now| now.has_spec_of(reservation))
         else {
-            bail!("reservation {name} was deleted meanwhile: see `kubectl reserve status`");
+            bail!(
+                "reservation {name} was changed or deleted meanwhile: see `kubectl reserve status`, and run this again"
+            );
         };
         let patch = json!({"metadata": {"resourceVersion": now.meta.resource_version}, "status": change(now.status)});
         match api.patch(&format!("{path}/status{}", options(false)), &patch).await {

@@ -1,9 +1,9 @@
 //! Reads the pods of some nodes, and whatever their findings depend on. Each extra list is made only
 //! if some pod needs it, and one that fails makes the report incomplete, never empty.
 
-use super::{Source, Target, install, pods::residents, room::room, usage::usage};
+use super::{Source, Target, install, pods::residents, room, usage::usage};
 use reserve_model::{
-    blockers::{Context, Report},
+    blockers::{Context, Report, notebook_of, user},
     hold,
     k8s::{Named, PersistentVolume, Pod},
     reservation::Rule,
@@ -67,7 +67,7 @@ impl Survey {
             )
         }));
         let mut residents = residents(source, target, self.exact, &mut incomplete).await;
-        let mut loads = std::mem::take(&mut residents.loads);
+        let loads = std::mem::take(&mut residents.loads);
         let pods = residents.movable();
         let those = |depth: Depth, test: fn(&Pod) -> bool| -> Vec<&Pod> {
             pods.iter().copied().filter(|pod| self.depth >= depth && test(pod)).collect()
@@ -75,8 +75,7 @@ impl Survey {
         let reads_labels = target.catalog.reads_namespace_labels();
         let owned = those(if reads_labels { Depth::Count } else { Depth::People }, |_| true);
         let notebooks = those(Depth::People, |pod| {
-            pod.meta.labels.has("notebook-name")
-                && reserve_model::blockers::user(pod, None, &[]).is_none()
+            notebook_of(pod).is_some() && user(pod, None, &[]).is_none()
         });
         let stored = those(Depth::Loss, |pod| {
             pod.spec.volumes.iter().any(|volume| {
@@ -85,22 +84,35 @@ impl Survey {
         });
         let claiming = if self.depth >= Depth::Loss { residents.claiming() } else { Vec::new() };
         let evicted = those(Depth::Aftermath, |_| true);
-        let (namespaces, notebooks, volumes, claims, budgets, workers, webhook, usage, homeless) = tokio::join!(
+        let (namespaces, notebooks, volumes, claims, budgets, workers, webhook, usage) = tokio::join!(
             beside::<Named>(source, Kind::NAMESPACE.all(), &owned),
-            beside::<Named>(source, Kind::NOTEBOOK.all(), &notebooks),
+            self::notebooks(source, &notebooks),
             beside::<PersistentVolume>(source, Kind::VOLUME.all(), &stored),
             beside(source, Kind::CLAIM.all(), &claiming),
             beside(source, Kind::BUDGET.all(), &evicted),
             workers(source, &evicted),
             async { install::webhook(source.api().filter(|_| !evicted.is_empty())?).await.ok()? },
             usage(source.api().filter(|_| self.usage), &pods),
-            room(source, target, &evicted, &mut loads),
         );
         fn noted<T: Default>(result: Result<T, String>, incomplete: &mut Vec<String>) -> T {
             result.map_err(|why| incomplete.push(why)).unwrap_or_default()
         }
         incomplete.extend(usage.1);
-        let context = Context {
+        let volumes = room::by_claim(noted(volumes, &mut incomplete));
+        let all: Vec<_> = target.nodes.iter().chain(&target.others).collect();
+        let local_claims = |pod: &&Pod| {
+            let node = target.nodes.iter().find(|node| node.name() == pod.spec.node_name);
+            let claims = pod.claims().map(|claim| format!("{}/{claim}", pod.meta.namespace));
+            claims
+                .filter(|claim| {
+                    volumes
+                        .get(claim)
+                        .zip(node)
+                        .is_some_and(|(volume, node)| volume.is_local(node, &all))
+                })
+                .collect::<Vec<_>>()
+        };
+        let mut context = Context {
             now: source.now(),
             reservation: target.reservation.clone(),
             catalog: target.catalog.clone(),
@@ -110,24 +122,42 @@ impl Survey {
                 .into_iter()
                 .map(|each| (each.meta.name.clone(), each))
                 .collect(),
-            notebooks: noted(notebooks, &mut incomplete)
-                .into_iter()
-                .map(|each| (each.meta.path(), each))
-                .collect(),
-            local_claims: noted(volumes, &mut incomplete)
-                .iter()
-                .filter_map(PersistentVolume::local_claim)
-                .collect(),
+            notebooks: noted(notebooks, &mut incomplete),
+            local_claims: stored.iter().flat_map(local_claims).collect(),
             resource_claims: noted(claims, &mut incomplete),
             budgets: noted(budgets, &mut incomplete),
             workers: noted(workers, &mut incomplete),
             webhook: webhook.map(|configuration| configuration.exemptions()),
             usage: usage.0,
-            homeless,
+            unschedulable: Default::default(),
             incomplete,
         };
+        context.unschedulable =
+            room::unschedulable(source, target, &context, &volumes, &evicted, loads).await;
         context.report(&target.nodes, residents)
     }
+}
+
+/// The Notebooks and Workspaces of `pods`, by kind and `namespace/name`.
+async fn notebooks(
+    source: &Source,
+    pods: &[&Pod],
+) -> Result<HashMap<(&'static str, String), Named>, String> {
+    let mut found = HashMap::new();
+    for (kind, name) in [(Kind::NOTEBOOK, "Notebook"), (Kind::WORKSPACE, "Workspace")] {
+        let own: Vec<_> = pods
+            .iter()
+            .copied()
+            .filter(|pod| notebook_of(pod).is_some_and(|(own, _)| own == name))
+            .collect();
+        found.extend(
+            beside::<Named>(source, kind.all(), &own)
+                .await?
+                .into_iter()
+                .map(|each| ((name, each.meta.path()), each)),
+        );
+    }
+    Ok(found)
 }
 
 /// By each driver's or scheduler's UID, how many workers it has anywhere in the cluster.

@@ -3,19 +3,18 @@
 use crate::{
     Exit,
     args::{Connection, DataOutput},
-    cluster::{self, install, trial},
+    cluster::{self, install, stuck::stuck, trial},
     render::{self, doctor::Checkup},
 };
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use reserve_model::{
-    admission::Index,
     health::{self, Check, Health},
     install::{CONFIGURATION, Configuration, Exemptions, SECRET},
-    k8s::{DaemonSet, Named, Pod},
+    k8s::{Controller, Named},
     reservation::CRD_NAME,
 };
-use reserve_sync::{Api, Error, Kind, Query};
+use reserve_sync::{Api, Error, Kind};
 use serde_json::Value;
 
 #[derive(clap::Args)]
@@ -67,13 +66,26 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 checks.extend(trial::run(&api, &index, webhook, &args.namespace).await);
             }
             checks.extend(health::reservations(&index, webhook.as_ref(), api.now()));
-            let daemon_sets = api.list::<DaemonSet>(&Kind::DAEMON_SET.all()).await;
+            let daemon_sets = api.list::<Controller>(&Kind::DAEMON_SET.all()).await;
             checks.push(made("DaemonSets", daemon_sets, |daemon_sets| {
                 health::daemon_sets(&index, &daemon_sets, api.now())
             }));
-            checks.push(made("Pending pods", missed(&api, &index).await, |(late, lost)| {
-                health::pending(&late, &lost)
-            }));
+            let namespaces: Vec<Named> = api.list(&Kind::NAMESPACE.all()).await.unwrap_or_default();
+            match stuck(&api, &index).await {
+                Ok((stuck, unread)) => {
+                    checks.extend(health::pending(
+                        &stuck,
+                        &index,
+                        &namespaces,
+                        webhook.as_ref(),
+                        api.now(),
+                    ));
+                    checks.extend(
+                        unread.map(|error| Check::skipped("refused pods", &error.to_string())),
+                    );
+                }
+                Err(error) => checks.push(Check::unknown("Pending pods", error.to_string())),
+            }
         }
     }
     checks.push(made("your permissions", lacking(&api).await, |lacking| {
@@ -95,17 +107,6 @@ async fn certificate(api: &Api, webhook: &Configuration) -> Check {
         leaf = leaf.or(secret.and_then(|secret| expiry(secret["data"]["tls.crt"].as_str()?)));
     }
     health::certificate(ca, leaf, webhook, api.now())
-}
-
-/// The unscheduled pods that lack a toleration that is theirs: those that can be given it, and the others.
-async fn missed(api: &Api, index: &Index) -> Result<(Vec<String>, Vec<String>), Error> {
-    let add = |(late, lost): &mut (Vec<String>, Vec<String>), pod: Pod| match index
-        .missed_tolerations(&pod, api.now())
-    {
-        Some(missed) => late.extend((!missed.is_empty()).then(|| pod.meta.path())),
-        None => lost.push(pod.meta.path()),
-    };
-    api.fold(&Query::pods_on(""), Default::default, add).await
 }
 
 /// Each permission that the caller lacks, and the verbs that need it.

@@ -5,7 +5,7 @@ use crate::{
     args::{self, Connection, DataOutput, DryRun, DryRunFlag, NodeNames},
     cluster::{
         Source, Target,
-        evict::{Attempt, evict, second_thoughts},
+        evict::{Attempt, Evictor},
         occupancy::Occupancy,
         survey::{Depth, Survey},
     },
@@ -25,7 +25,7 @@ use reserve_model::{
     standing::State,
     words,
 };
-use reserve_sync::Api;
+
 use std::{collections::HashSet, time::Duration};
 use tokio::{sync::Semaphore, time::Instant};
 
@@ -119,7 +119,13 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     // With 0, the pod's object would go before any kubelet had stopped it, and its node look empty.
     let grace_period =
         args.grace_period.filter(|seconds| *seconds >= 0).map(|seconds| seconds.max(1));
-    let (reservation, _) = target.named()?;
+    let evictor = Evictor {
+        api: &api,
+        reservation: target.named()?.0,
+        given: &given,
+        grace_period,
+        dry_run: drain.dry_run,
+    };
     match args.dry_run.dry_run {
         _ if unread => {
             render::emit(args.output.format, &drain)?;
@@ -131,7 +137,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         DryRun::Client => {}
         DryRun::Server => {
             for each in drain.pods.iter_mut().filter(|each| each.fate == Fate::ToEvict) {
-                match evict(&api, reservation, &each.pod, grace_period, true).await {
+                match evictor.evict(&each.pod).await {
                     Attempt::Accepted => {}
                     Attempt::Later(_, why) => each.detail = Some(format!("would wait: {why}")),
                     Attempt::Refused { why, forbidden } => each.fail(why, forbidden),
@@ -140,8 +146,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         }
         DryRun::None => {
             confirm(&drain, args.yes, args.output.format).await?;
-            carry_out(&api, &target, &mut drain, grace_period, args.include_protected, limit)
-                .await?;
+            carry_out(&evictor, &target, &mut drain, limit).await?;
         }
     }
     let settled = if drain.dry_run { Fate::ToEvict } else { Fate::Evicted };
@@ -175,16 +180,14 @@ async fn confirm(drain: &Drain, yes: bool, format: Format) -> Result<()> {
 
 /// Evicts only the pods of the plan, and follows them until they are gone or time is up.
 async fn carry_out(
-    api: &Api,
+    evictor: &Evictor<'_>,
     target: &Target,
     drain: &mut Drain,
-    grace_period: Option<i64>,
-    protected_too: bool,
     limit: Duration,
 ) -> Result<()> {
     let (deadline, mut board, slots) =
         (Instant::now() + limit, Board::default(), Semaphore::new(EVICTIONS_AT_ONCE));
-    let ((reservation, _), mut occupancy) = (target.named()?, Occupancy::watch(api, target).await?);
+    let mut occupancy = Occupancy::watch(evictor.api, target).await?;
     // A watch that is refused must show before the first eviction.
     while occupancy.nodes().any(|(_, pods)| pods.is_none()) {
         let Ok(changed) = tokio::time::timeout_at(deadline, occupancy.changed()).await else {
@@ -195,25 +198,22 @@ async fn carry_out(
         };
         changed?;
     }
-    // `retry` is how long to wait, and the pod's node.
-    let attempt = async |index: usize, pod: PodReport, retry: Option<(Duration, String)>| {
-        tokio::time::sleep(retry.as_ref().map_or(Duration::ZERO, |(after, _)| *after)).await;
+    let attempt = async |index: usize, pod: PodReport, after: Duration| {
+        tokio::time::sleep(after).await;
         let _slot = slots.acquire().await;
-        let node = retry.and_then(|(_, name)| target.nodes.iter().find(|node| node.name() == name));
-        if let Some(node) = node.filter(|_| !protected_too)
-            && let Some(instead) = second_thoughts(api, node, &pod).await
-        {
-            return (index, instead);
-        }
-        (index, evict(api, reservation, &pod, grace_period, false).await)
+        (index, evictor.evict(&pod).await)
     };
     let planned = drain.pods.iter().enumerate().filter(|(_, each)| each.fate == Fate::ToEvict);
     let mut attempts: FuturesUnordered<_> =
-        planned.map(|(index, each)| attempt(index, each.pod.clone(), None)).collect();
+        planned.map(|(index, each)| attempt(index, each.pod.clone(), Duration::ZERO)).collect();
     let expects_return =
         drain.pods.iter().any(|each| each.fate == Fate::ToEvict && each.pod.has("Returns"));
-    let unready: HashSet<_> =
-        target.nodes.iter().filter(|node| !node.status.ready).map(|node| node.name()).collect();
+    let unready: HashSet<_> = target
+        .nodes
+        .iter()
+        .filter(|node| !node.status.conditions.ready)
+        .map(|node| node.name())
+        .collect();
     let known: HashSet<_> = drain.pods.iter().map(|each| each.pod.uid.clone()).collect();
     let arrivals = |occupancy: &Occupancy| -> Vec<Drained> {
         let pods = occupancy.nodes().flat_map(|(node, pods)| {
@@ -290,7 +290,7 @@ async fn carry_out(
                     Attempt::Later(after, why) => {
                         board.set(&each.pod.path(), &format!("waiting: {why}"));
                         (each.fate, each.detail) = (Fate::Waiting, Some(why));
-                        attempts.push(attempt(index, each.pod.clone(), Some((after, each.node.clone()))));
+                        attempts.push(attempt(index, each.pod.clone(), after));
                     }
                 }
             }

@@ -36,7 +36,8 @@ pub struct Args {
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let (choice, api) = (args.nodes.read()?.map(Choice::Names), connection.connect().await?);
-    let source = Source::Live(api.clone());
+    // Evidence from before a Ctrl-Z is not recorded after it.
+    let (source, api) = (Source::Live(api.clone()), api.fenced());
     let observe = async || -> Result<(Target, Report)> {
         let target = Target::resolve(&source, Some(&args.name), choice.as_ref()).await?;
         let (reservation, spec) = target.named()?;

@@ -40,9 +40,13 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let source = Source::Live(api.clone());
     let target = Target::resolve(&source, Some(&args.name), choice.as_ref()).await?;
     let (reservation, spec) = target.named()?;
-    let report = Survey { owner_keys: args.owner_key, ..Survey::at(Depth::Loss) }
+    let mut report = Survey { owner_keys: args.owner_key, ..Survey::at(Depth::Loss) }
         .run(&source, &target)
         .await;
+    if spec.has_ended(api.now()) {
+        // Its nodes are open again, so nobody has to move.
+        report.nodes.clear();
+    }
     let notices = Notices::new(reservation.name(), spec, &report);
     render::emit(args.output.format, &notices)?;
     let mut refused = Vec::new();
@@ -57,7 +61,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             let message = words::inert(&format!(
                 "Reservation {} needs node {node}. {}",
                 reservation.name(),
-                notices::request(spec).join(" ")
+                notices::request(spec, api.now()).join(" ")
             ));
             let event = Event {
                 api_version: "v1",

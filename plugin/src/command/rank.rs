@@ -19,6 +19,9 @@ pub struct Args {
     /// Pods that should be left alone, and so count most; may be repeated
     #[arg(long, value_name = "NS[/SELECTOR]")]
     protect: Vec<String>,
+    /// What counts most, of: protected, work-gpus, work, gpus, data, cpu, memory. The rest follow in that order
+    #[arg(long, value_name = "KEY,..", value_delimiter = ',')]
+    sort_by: Vec<String>,
     /// Read a saved `kubectl get nodes,pods -A -o json` (or yaml), not a cluster
     #[arg(long, value_name = "FILE")]
     from: Option<PathBuf>,
@@ -29,11 +32,13 @@ pub struct Args {
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
     let (choice, survey) =
         (args.nodes.choice()?, Survey { protect: each(&args.protect)?, ..Survey::at(Depth::Loss) });
+    let sort_by = each(&args.sort_by)?;
     let source = Source::open(args.from.as_deref(), connection).await?;
     let target = Target::resolve(&source, None, choice.as_ref()).await?;
     let report = survey.run(&source, &target).await;
     let ranking = Ranking {
-        nodes: reserve_model::rank::rank(&target.nodes, &report),
+        nodes: reserve_model::rank::rank(&target.nodes, &report, &sort_by),
+        sort_by,
         incomplete: report.incomplete,
         left_out: source.left_out(),
     };

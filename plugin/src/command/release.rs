@@ -131,22 +131,25 @@ async fn write(api: &Api, plan: &Release, dry_run: bool) -> Result<()> {
 }
 
 /// Pods that must run on a label that is about to go.
-async fn stranded_pods(api: &Api, plan: &Release) -> Option<String> {
+async fn stranded_pods(api: &Api, plan: &Release) -> Vec<String> {
     if !plan.may_strand_pods() {
-        return None;
+        return Vec::new();
     }
-    let add = |found: &mut Vec<String>, pod: Pod| {
-        found.extend(plan.strands(&pod).then(|| pod.meta.path()))
+    let add = |(pending, placed): &mut (Vec<String>, usize), pod: Pod| match plan.strands(&pod) {
+        true if pod.spec.node_name.is_empty() => pending.push(pod.meta.path()),
+        strands => *placed += usize::from(strands),
     };
-    match api.fold(&Kind::POD.all(), Vec::new, add).await {
-        Ok(pods) if pods.is_empty() => None,
-        Ok(pods) => Some(format!(
-            "{} still Require the reservation's nodes. Running ones carry on until their kubelet restarts; delete those that are Pending, which can never be scheduled: {}",
-            words::count(pods.len(), "pod"),
-            words::some(&pods, 10)
-        )),
-        Err(error) => Some(format!(
-            "Pods placed with Require can no longer be scheduled, and could not be listed: {error}"
-        )),
-    }
+    let (pending, placed) = match api.fold(&Kind::POD.all(), Default::default, add).await {
+        Ok(found) => found,
+        Err(error) => {
+            return vec![format!(
+                "Pods placed with Require can no longer be scheduled, and could not be listed: {error}"
+            )];
+        }
+    };
+    let lines = [
+        (!pending.is_empty()).then(|| format!("Pending pods that Require the reservation's nodes can never be scheduled. Delete them, so that they are made again: {}", words::some(&pending, 10))),
+        (placed > 0).then(|| format!("Pods that Require its nodes and already have one ({placed}) carry on until their kubelet restarts.")),
+    ];
+    lines.into_iter().flatten().collect()
 }

@@ -38,6 +38,9 @@ pub struct Args {
     /// Only this many of those nodes, the least disruptive first. Members stay
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     count: Option<u32>,
+    /// What counts most, of: protected, work-gpus, work, gpus, data, cpu, memory. The rest follow in that order
+    #[arg(long, value_name = "KEY,..", value_delimiter = ',', requires = "count")]
+    sort_by: Vec<String>,
     /// Why; shown in denials and notices
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -97,6 +100,7 @@ impl Args {
             name: reservation_name(&self.name)?.into(),
             nodes: self.nodes.choice()?,
             count: self.count.map(|count| count as usize),
+            sort_by: each(&self.sort_by)?,
             reason: self.reason.clone(),
             contact: self.contact.clone(),
             protect: each(&self.protect)?,
@@ -188,19 +192,27 @@ async fn plan(
     let mut chosen = request.offered(&spec, &nodes)?;
     let mut ranked = Vec::new();
     if let Some(count) = request.count {
-        ranked = least_disruptive(api, count, name, &spec, &chosen, &nodes, &catalog).await?;
+        ranked = least_disruptive(api, count, request, &spec, &chosen, &nodes, &catalog).await?;
         chosen.retain(|node| ranked.iter().any(|picked| picked.name == node.name()));
     }
     let spec = request.complete(spec, &chosen, &nodes)?;
     let daemon_sets = daemon_sets.map_err(|error| error.to_string());
-    let mut assessment =
-        Surroundings { nodes: &nodes, catalog: &catalog, daemon_sets, webhook, controller, now }
-            .assess(name, &spec);
+    let mut around = Surroundings {
+        daemon_sets,
+        webhook,
+        controller,
+        ..Surroundings::new(&nodes, &catalog, now)
+    };
+    room::look_around(api, &mut around, old, &spec).await;
+    let mut assessment = around.assess(name, &spec);
     if !assessment.refusals.is_empty() {
         bail!(refusal(&assessment.refusals));
     }
-    let loads = room::loads(api, &assessment.room_sample()).await;
-    assessment.weigh_room(&loads);
+    let sample: Vec<_> =
+        room::pods_of(api, &assessment.room_sample()).await.into_values().collect();
+    assessment.weigh_room(&sample, |pod| {
+        spec.admits(pod, around.namespace(&pod.meta.namespace)).is_some()
+    });
 
     let next = if spec.mode == Mode::Closed { "blockers" } else { "status" };
     let plan = Reserved {
@@ -216,6 +228,7 @@ async fn plan(
         members: assessment.members,
         nodes: assessment.changes,
         chosen: ranked,
+        sort_by: request.sort_by.clone(),
         open_before: assessment.open_before,
         open_after: assessment.open_after,
         warnings: assessment.warnings,
@@ -227,13 +240,13 @@ async fn plan(
 async fn least_disruptive(
     api: &Api,
     count: usize,
-    name: &str,
+    request: &Request,
     spec: &Spec,
     offered: &[&Node],
     nodes: &[Node],
     catalog: &Catalog,
 ) -> Result<Vec<Ranked>> {
-    let members = &spec.nodes.names;
+    let (name, members) = (request.name.as_str(), &spec.nodes.names);
     let (mut candidates, mut skipped) = (std::collections::HashSet::new(), Vec::new());
     for node in offered
         .iter()
@@ -254,7 +267,13 @@ async fn least_disruptive(
         "--count cannot choose, since it could not read {}. Or name the nodes with --nodes",
         report.incomplete.join("; ")
     );
-    Ok(request::pick(name, count, members, rank(&target.nodes, &report), &skipped)?)
+    Ok(request::pick(
+        name,
+        count,
+        members,
+        rank(&target.nodes, &report, &request.sort_by),
+        &skipped,
+    )?)
 }
 
 fn refusal(concerns: &[Concern]) -> terminal::Refusal {

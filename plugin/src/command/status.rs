@@ -3,7 +3,7 @@
 use crate::{
     Exit,
     args::{Connection, ReportOutput, reservation_name},
-    cluster::{self, Source, Target, pods},
+    cluster::{self, Source, Target, install, pods, stuck::stuck},
     render::{
         self,
         status::{NodeStanding, Standing, Status},
@@ -11,12 +11,12 @@ use crate::{
 };
 use anyhow::Result;
 use reserve_model::{
+    admission::{Index, Stuck},
     blockers::blocks,
     k8s::{Named, Node},
     standing::{self, Phase, State},
 };
 use reserve_sync::Kind;
-use std::collections::HashMap;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,7 +39,11 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         }
     }
 
-    let mut incomplete = Vec::new();
+    let (mut incomplete, mut unread) = (Vec::new(), Vec::new());
+    let webhook = install::webhook(&api).await.ok().flatten();
+    let mut index = Index::new(webhook.map(|webhook| webhook.exemptions()).unwrap_or_default());
+    nodes.iter().for_each(|node| _ = index.set_node(node.name(), Some(node.clone())));
+    index.set_catalog(catalog.clone());
     let present = members
         .values()
         .flatten()
@@ -53,15 +57,22 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         &mut incomplete,
     )
     .await;
-    let mut namespaces = HashMap::new();
+
     if catalog.reads_namespace_labels() {
         let listed: Vec<Named> = api
             .list(&Kind::NAMESPACE.all())
             .await
             .map_err(|error| incomplete.push(format!("namespaces: {error}")))
             .unwrap_or_default();
-        namespaces.extend(listed.into_iter().map(|each| (each.meta.name.clone(), each)));
+        listed
+            .into_iter()
+            .for_each(|each| _ = index.set_namespace(&each.meta.name.clone(), Some(each)));
     }
+    let (stuck, error) =
+        stuck(&api, &index).await.unwrap_or_else(|error| (Stuck::default(), Some(error)));
+    unread.extend(
+        error.map(|error| format!("Pods that were turned away are not all shown: {error}")),
+    );
 
     let mut reservations = Vec::new();
     for (name, mut members) in members {
@@ -74,7 +85,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 .filter(|_| spec.is_some_and(|spec| !spec.has_ended(now)));
             let blocking = pods.map(|pods| {
                 pods.iter()
-                    .filter(|pod| blocks(pod, reservation, namespaces.get(&pod.meta.namespace)))
+                    .filter(|pod| blocks(pod, reservation, index.namespace(&pod.meta.namespace)))
             });
             let paths: Option<Vec<_>> =
                 blocking.map(|pods| pods.map(|pod| pod.meta.path()).collect());
@@ -87,6 +98,12 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             phase: standing::phase(reservation, &members, now),
             next: standing::next_command(&name, reservation, &members, now)
                 .map(|command| connection.aimed(command)),
+            advice: standing::advice(&name, reservation, &members),
+            stuck_pods: stuck
+                .pinned(&name, &index)
+                .into_iter()
+                .chain(stuck.outlived(|ended| ended == name))
+                .collect(),
             spec: spec.cloned(),
             problem: reservation.and_then(|each| each.spec.clone().err()),
             days_left: spec.and_then(|spec| spec.empty_by).map(|by| standing::days_left(by, now)),
@@ -108,6 +125,10 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         any(Phase::Overdue, State::Drifted),
         any(Phase::Unreadable, State::Missing) || !incomplete.is_empty(),
     );
+    unread
+        .iter()
+        .filter(|_| !reservations.is_empty())
+        .for_each(|note| render::terminal::warn(note));
     render::emit(args.output.format, &Status { observed_at: now, reservations, incomplete })?;
     Ok(exit)
 }

@@ -17,7 +17,7 @@ pub struct Args {
     #[command(flatten)]
     common: reserve::Args,
     /// Admit nobody: close the nodes with the taint nodereserve.dev/closed
-    #[arg(long, help_heading = WHO, conflicts_with_all = ["namespaces", "all_namespaces", "workloads", "pod_selector", "service_accounts", "taints", "placement"])]
+    #[arg(long, help_heading = WHO, conflicts_with_all = ["namespaces", "all_namespaces", "workloads", "pod_selector", "service_accounts", "taints", "placement", "helpers"])]
     close: bool,
     /// Admit pods of these namespaces. A trailing * matches any ending
     #[arg(short, long = "namespace", value_name = "NS,..", value_delimiter = ',', help_heading = WHO)]
@@ -25,6 +25,9 @@ pub struct Args {
     /// Admit pods of every namespace
     #[arg(short = 'A', long, conflicts_with = "namespaces", help_heading = WHO)]
     all_namespaces: bool,
+    /// Also let in these namespaces' pods, which follow admitted ones to their node: storage and GPU helpers. It adds; '' takes all back
+    #[arg(long, value_name = "NS,..", value_delimiter = ',', help_heading = WHO)]
+    helpers: Vec<String>,
     /// Only these kinds of pod: spark-executor, spark-driver, dask-worker, dask-scheduler, ray-worker, ray-head, notebook, gpu
     #[arg(long = "for", value_name = "PRESET,..", value_delimiter = ',', help_heading = WHO)]
     workloads: Vec<String>,
@@ -57,6 +60,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let request = Request {
         close_with: args.close.then_some(CloseWith::Taint),
         namespaces: if args.all_namespaces { vec!["*".into()] } else { trimmed(&args.namespaces) },
+        helpers: (!args.helpers.is_empty())
+            .then(|| trimmed(&args.helpers).into_iter().filter(|name| !name.is_empty()).collect()),
         workloads: each(&args.workloads)?,
         pod_selector: args.pod_selector.as_deref().map(str::parse).transpose()?,
         service_accounts: trimmed(&args.service_accounts),

@@ -216,7 +216,7 @@ impl Waiting<'_> {
             }
             tokio::time::sleep(FIRST_REPROBE).await;
         };
-        nodes.retain(|node| node.status.ready || !self.signed_off.contains(node.name()));
+        nodes.retain(|node| node.status.conditions.ready || !self.signed_off.contains(node.name()));
         for name in names.into_iter().filter(|name| !nodes.iter().any(|node| node.name() == name)) {
             self.board.remove(&name);
             if self.nodes.remove(&name).is_some() && !self.signed_off.contains(&name) {

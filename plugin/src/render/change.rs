@@ -3,7 +3,7 @@
 use super::{Page, Table, Tone, View, handover, rank};
 use reserve_model::{
     hold::{Change, Step},
-    rank::Ranked,
+    rank::{Ranked, SortKey},
     request::Capacity,
     reservation::{Handover, Mode, Spec},
     words,
@@ -38,6 +38,8 @@ pub struct Reserved {
     pub nodes: Vec<Change>,
     /// The nodes that `--count` chose.
     pub chosen: Vec<Ranked>,
+    #[serde(skip)]
+    pub sort_by: Vec<SortKey>,
     pub open_before: Capacity,
     pub open_after: Capacity,
     pub warnings: Vec<String>,
@@ -167,7 +169,7 @@ impl View for Reserved {
         page.lines(terms(&self.name, &self.spec).into_iter().chain(empty_by));
         page.list("Changed:", &self.changed);
         if !self.chosen.is_empty() {
-            page.table(rank::table(&self.chosen));
+            page.table(rank::table(&self.chosen, &self.sort_by));
         }
         changes(
             &mut page,

@@ -63,7 +63,7 @@ impl View for Explanations {
                 pod.node
                     .iter()
                     .map(|node| Text::from(format!("Its node is {node}.")))
-                    .chain(pod.denial.iter().map(|denial| Tone::Bad.of(denial))),
+                    .chain(pod.denial.iter().chain(&pod.stuck).map(|denial| Tone::Bad.of(denial))),
             );
             let mut table = Table::new(&["RESERVATION", "RESULT", "WHY"]);
             for fit in &pod.reservations {

@@ -37,10 +37,9 @@ struct Parts {
 }
 
 /// What is asked of people, why, and whom they can ask.
-pub fn request(spec: &Spec) -> Vec<String> {
+pub fn request(spec: &Spec, now: Timestamp) -> Vec<String> {
     let when = spec
-        .empty_by
-        .or(spec.start_time)
+        .leave_by(now)
         .map_or("as soon as you can".into(), |time| format!("by {}", words::moment(time)));
     let ask = format!(
         "Please save your work and stop it {when}. Started again after that, it runs on another node."
@@ -81,6 +80,7 @@ impl Notices {
         let notice = |(contact, pods): (Result<&str, &str>, Vec<(&str, &PodReport)>)| {
             let by = spec
                 .empty_by
+                .filter(|time| *time > report.observed_at)
                 .map(|time| format!(" by {}", words::moment(time)))
                 .unwrap_or_default();
             let fate = if spec.mode == Mode::Closed {
@@ -103,7 +103,7 @@ impl Notices {
                     .iter()
                     .map(|(node, pod)| pod_line(node, pod, report.observed_at))
                     .collect(),
-                closing: request(spec),
+                closing: request(spec, report.observed_at),
             };
             let fill = |text: &String| wrap(&words::inert(text), 76).join("\n");
             let list = words::join(

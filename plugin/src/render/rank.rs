@@ -1,59 +1,65 @@
 //! `rank`: each figure in a column.
 
 use super::{Page, Table, Text, Tone, View, figure, node_names};
-use reserve_model::{rank::Ranked, words};
+use reserve_model::{
+    rank::{Cost, Ranked, SortKey},
+    words,
+};
 use serde::Serialize;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Ranking {
     pub nodes: Vec<Ranked>,
+    #[serde(skip)]
+    pub sort_by: Vec<SortKey>,
     pub incomplete: Vec<String>,
     pub left_out: Vec<&'static str>,
 }
 
-pub fn table(nodes: &[Ranked]) -> Table {
-    let mut table = Table::new(&[
-        "#",
-        "NODE",
-        "PROTECTED",
-        "ENDS WORK",
-        "GPUS HELD",
-        "LOSES DATA",
-        "CPU",
-        "MEMORY",
-        "PODS",
-    ]);
+fn header(key: SortKey) -> &'static str {
+    ["PROTECTED", "WORK GPUS", "ENDS WORK", "GPUS HELD", "LOSES DATA", "CPU", "MEMORY"]
+        [key as usize]
+}
+
+fn cell(key: SortKey, node: &Ranked, cost: &Cost) -> Text {
+    match (key, key.of(cost)) {
+        (SortKey::Gpus, held) if node.gpu_capacity > 0 => {
+            format!("{held} of {}", node.gpu_capacity).into()
+        }
+        (SortKey::Cpu, millicores) => words::decimal(millicores as f64 / 1000.0).into(),
+        (SortKey::Memory, bytes) => words::bytes(bytes).into(),
+        (_, count) => figure(count),
+    }
+}
+
+/// The columns are in order of weight.
+pub fn table(nodes: &[Ranked], sort_by: &[SortKey]) -> Table {
+    let keys = SortKey::order(sort_by);
+    let headers: Vec<_> =
+        ["#", "NODE"].into_iter().chain(keys.iter().copied().map(header)).chain(["PODS"]).collect();
+    let mut table = Table::new(&headers);
     for (node, place) in nodes.iter().zip(1..) {
-        let name = Text::from(if node.cordoned {
-            format!("{} (cordoned)", node.name)
-        } else {
-            node.name.clone()
-        });
-        let Some(cost) = &node.cost else {
-            let cells =
-                [Tone::Faint.of("-"), name].into_iter().chain(std::iter::repeat_n("?".into(), 7));
-            table
-                .row(cells)
-                .notes([Tone::Warn
-                    .of(format!("unknown, and never chosen: {}", node.reasons.join("; ")))]);
-            continue;
+        let name =
+            Text::from(format!("{}{}", node.name, if node.cordoned { " (cordoned)" } else { "" }));
+        let figures: Vec<_> = match &node.cost {
+            Some(cost) => keys
+                .iter()
+                .map(|key| cell(*key, node, cost))
+                .chain([figure(node.blocking_pods.unwrap_or_default())])
+                .collect(),
+            None => vec!["?".into(); keys.len() + 1],
         };
-        table.row([
-            figure(place),
-            name,
-            figure(cost.protected_pods),
-            figure(cost.running_work),
-            if node.gpu_capacity > 0 {
-                format!("{} of {}", cost.gpus_held, node.gpu_capacity).into()
-            } else {
-                figure(cost.gpus_held)
-            },
-            figure(cost.pods_losing_data),
-            words::decimal(cost.cpu_millicores as f64 / 1000.0).into(),
-            words::bytes(cost.memory_bytes).into(),
-            figure(node.blocking_pods.unwrap_or_default()),
-        ]);
+        let note = match (&node.leaving, &node.doubtful_taint) {
+            _ if node.unknown => format!("unknown, and never chosen: {}", node.reasons.join("; ")),
+            (Some(why), _) => format!("being taken away, and never chosen: {why}"),
+            (_, Some(taint)) => format!(
+                "after the others, since the taint {taint} may be another tool's passing mark"
+            ),
+            _ => String::new(),
+        };
+        let place = figure(if node.can_be_chosen() { place } else { 0 });
+        table.row([place, name].into_iter().chain(figures)).notes([Tone::Warn.of(note)]);
     }
     table
 }
@@ -67,15 +73,15 @@ impl View for Ranking {
             "{}, least disruptive to empty first",
             words::count(self.nodes.len(), "node")
         ));
-        page.table(table(&self.nodes));
-        page.lines([Tone::Faint.of("Compared column by column, from the left. CPU and memory are requests of pods that would move.")]);
+        page.table(table(&self.nodes, &self.sort_by));
+        page.lines([Tone::Faint.of("Compared column by column, from the left; --sort-by changes the order. WORK GPUS are those that running work holds. CPU and memory are requests of pods that would move.")]);
         page.left_out(&self.left_out);
         page.incomplete(&self.incomplete);
         page
     }
 
-    /// In order, without the unknown ones.
+    /// In order, without those that are never chosen.
     fn names(&self) -> Vec<String> {
-        node_names(self.nodes.iter().filter(|node| !node.unknown).map(|node| &node.name))
+        node_names(self.nodes.iter().filter(|node| node.can_be_chosen()).map(|node| &node.name))
     }
 }

@@ -123,6 +123,8 @@ fn status(reason: &str) -> Status {
         phase: standing::phase(Some(&stored), &members, now()),
         next: standing::next_command("move", Some(&stored), &members, now()),
         problem: None,
+        advice: None,
+        stuck_pods: vec![],
         days_left: spec.empty_by.map(|by| standing::days_left(by, now())),
         notified_at: Some(now()),
         spec: Some(spec),
@@ -196,7 +198,8 @@ fn reports_keep_their_text_and_json() {
         "rank",
         &Ranking {
             left_out: vec![],
-            nodes: reserve_model::rank::rank(&open_nodes(), &few),
+            nodes: reserve_model::rank::rank(&open_nodes(), &few, &[]),
+            sort_by: vec![],
             incomplete: vec![],
         },
     );
@@ -285,14 +288,8 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
     let spec = json!({"mode": "Dedicated", "nodes": {"names": ["wrk-94"]}, "admit": [{"namespaces": ["spark"], "workloads": ["spark-executor"]}]});
     let stored: Reservation = read(json!({"metadata": {"name": "spark"}, "spec": spec}));
     let (spec, nodes) = (stored.spec.clone().unwrap(), open_nodes());
-    let around = Surroundings {
-        nodes: &nodes,
-        catalog: &Catalog::default(),
-        daemon_sets: Ok(vec![]),
-        webhook: Ok(None),
-        controller: Ok(false),
-        now: now(),
-    };
+    let none = Catalog::default();
+    let around = Surroundings::new(&nodes, &none, now());
     let plan = around.assess("spark", &spec);
     let reserved = Reserved {
         name: "spark".into(),
@@ -305,6 +302,7 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
         members: plan.members,
         nodes: plan.changes,
         chosen: vec![],
+        sort_by: vec![],
         open_before: plan.open_before,
         open_after: plan.open_after,
         warnings: plan.warnings,

@@ -3,6 +3,7 @@
 use super::{Page, Table, Text, Tone, View, change, node_names};
 use jiff::Timestamp;
 use reserve_model::{
+    admission::Trouble,
     reservation::{Mode, Spec},
     standing::{Member, Phase, State},
     words,
@@ -33,6 +34,10 @@ pub struct Standing {
     pub days_left: Option<i64>,
     pub notified_at: Option<Timestamp>,
     pub nodes: Vec<NodeStanding>,
+    /// What to do about nodes that are missing or in conflict.
+    pub advice: Option<String>,
+    /// Pods that it keeps from running anywhere.
+    pub stuck_pods: Vec<Trouble>,
     pub next: Option<String>,
 }
 
@@ -173,6 +178,13 @@ impl View for Status {
             page.heading(reservation.heading());
             page.lines(reservation.about(self.observed_at));
             reservation.checklist(&mut page, wide);
+            page.lines(&reservation.advice);
+            page.lines(
+                reservation
+                    .stuck_pods
+                    .iter()
+                    .map(|each| Tone::Warn.of(format!("{} {}", each.detail, each.remedy))),
+            );
             page.next(&reservation.next);
         }
         page.incomplete(&self.incomplete);

@@ -1,17 +1,18 @@
 //! The controller, which one replica runs at a time.
 //!
-//! A replica that is cut off may still believe that it leads, so every write is conditional and two
-//! leaders do no harm.
+//! A replica that is cut off may still believe that it leads, so every write is conditional. One that
+//! was decided from the cache is made only if the API server still names this replica as the leader.
 
 mod emptiness;
 mod nodes;
 mod pending;
 mod status;
 
-use crate::{State, options::Options};
+use crate::State;
+use anyhow::{Result, anyhow};
 use kube_lease_manager::LeaseManagerBuilder;
 use reserve_model::{
-    install::{LEASE, SERVICE},
+    install::{LEASE, Lease, SERVICE},
     reservation::{API_VERSION, KIND, Reservation},
 };
 use reserve_sync::{Kind, event::Event};
@@ -22,50 +23,65 @@ use tokio::{runtime::Handle, sync::oneshot, task::JoinSet};
 const LEASE_SECONDS: u64 = 10;
 const RENEW_WITH_SECONDS_LEFT: u64 = 5;
 
-/// Runs the controller on `thread` whenever this replica holds the Lease, until told to resign.
+/// Runs the controller on `thread` whenever this replica holds the Lease, until told to resign or
+/// until one of its tasks dies. Either way it gives the Lease up.
 pub async fn campaign(
     state: Arc<State>,
-    options: Options,
     thread: Handle,
     mut resign: oneshot::Receiver<()>,
-) {
-    let identity =
-        options.identity.unwrap_or_else(|| format!("{SERVICE}-{:08x}", fastrand::u32(..)));
+) -> Result<()> {
     loop {
         let candidate = LeaseManagerBuilder::new(state.api.client(), LEASE)
-            .with_namespace(&options.namespace)
-            .with_identity(&identity)
+            .with_namespace(&state.namespace)
+            .with_identity(&state.identity)
             .with_duration(LEASE_SECONDS)
             .with_grace(RENEW_WITH_SECONDS_LEFT);
         state.cache.until_synced().await;
         let (mut leads, renewing) = match candidate.build().await {
             Ok(lease) => lease.watch().await,
             Err(error) => {
-                tracing::warn!(%error, namespace = options.namespace, "cannot use the Lease: check the namespace and RBAC");
+                tracing::warn!(%error, namespace = state.namespace, "cannot use the Lease: check the namespace and RBAC");
                 tokio::time::sleep(Duration::from_secs(2)).await;
                 continue;
             }
         };
         loop {
-            let term = leads.borrow_and_update().then(|| Term::begin(&state, &thread));
-            tokio::select! {
-                changed = leads.changed() => if changed.is_err() { break },
-                () = until_deleted(&state, &options.namespace) => break,
-                _ = &mut resign => {
-                    // Closing the channel gives the Lease up, so that another replica need not wait it out.
-                    drop((term, leads));
-                    _ = renewing.await;
-                    return;
-                }
-            }
+            let mut term = leads.borrow_and_update().then(|| Term::begin(&state, &thread));
+            let result = tokio::select! {
+                changed = leads.changed() => if changed.is_err() { break } else { continue },
+                () = until_deleted(&state) => break,
+                _ = &mut resign => Ok(()),
+                death = first_death(term.as_mut().map(|term| &mut term.tasks)) => Err(death),
+            };
+            // Closing the channel gives the Lease up, so that another replica need not wait it out.
+            drop((term, leads));
+            _ = tokio::time::timeout(Duration::from_secs(2), renewing).await;
+            return result;
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }
 
+/// Waits until one of `tasks` ends, which none should.
+async fn first_death(tasks: Option<&mut JoinSet<()>>) -> anyhow::Error {
+    let Some(tasks) = tasks else { return std::future::pending().await };
+    let how = tasks
+        .join_next()
+        .await
+        .and_then(Result::err)
+        .map_or("it returned".into(), |error| error.to_string());
+    anyhow!("a task of the controller ended ({how}), so this replica exits to be started again")
+}
+
+/// Whether the API server says now that this replica leads. Its own belief may be from before a pause.
+async fn leads(state: &State) -> bool {
+    let lease = state.api.get::<Lease>(&Kind::LEASE.object(&state.namespace, LEASE)).await;
+    lease.ok().flatten().is_some_and(|lease| lease.holder() == Some(&state.identity))
+}
+
 /// The Lease's manager creates it only at its start.
-async fn until_deleted(state: &State, namespace: &str) {
-    let path = Kind::LEASE.object(namespace, LEASE);
+async fn until_deleted(state: &State) {
+    let path = Kind::LEASE.object(&state.namespace, LEASE);
     loop {
         tokio::time::sleep(Duration::from_secs(LEASE_SECONDS)).await;
         if matches!(state.api.get::<IgnoredAny>(&path).await, Ok(None)) {
@@ -77,7 +93,7 @@ async fn until_deleted(state: &State, namespace: &str) {
 /// The controller's tasks, which end when this is dropped.
 struct Term {
     state: Arc<State>,
-    _tasks: JoinSet<()>,
+    tasks: JoinSet<()>,
 }
 
 impl Term {
@@ -88,7 +104,7 @@ impl Term {
         tasks.spawn_on(nodes::run(state.clone(), emptiness.clone()), thread);
         tasks.spawn_on(emptiness.run(state.clone()), thread);
         tasks.spawn_on(pending::run(state.clone()), thread);
-        Self { state: state.clone(), _tasks: tasks }
+        Self { state: state.clone(), tasks }
     }
 }
 
@@ -118,5 +134,20 @@ async fn announce(state: &State, event: Event<'_>) {
     tracing::info!(object = event.object.name, reason = event.reason, "{}", event.message);
     if let Err(error) = event.send(&state.api).await {
         tracing::warn!(%error, "cannot send an Event");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_task_that_panics_or_returns_ends_the_term_though_the_others_run() {
+        let mut tasks = JoinSet::new();
+        tasks.spawn(std::future::pending());
+        tasks.spawn(async { panic!("out of range") });
+        assert!(first_death(Some(&mut tasks)).await.to_string().contains("out of range"));
+        tasks.spawn(async {});
+        assert!(first_death(Some(&mut tasks)).await.to_string().contains("it returned"));
     }
 }

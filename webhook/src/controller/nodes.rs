@@ -48,16 +48,6 @@ impl Survey {
             catalog,
         }
     }
-
-    /// The next start or end.
-    fn next_boundary(&self, now: Timestamp) -> Option<Timestamp> {
-        let specs = self.catalog.iter().filter_map(|each| each.spec.as_ref().ok());
-        specs
-            .flat_map(|spec| [spec.start_time, spec.end_time])
-            .flatten()
-            .filter(|time| *time > now)
-            .min()
-    }
 }
 
 /// By node: how often in a row it has had to be written, and when last.
@@ -82,7 +72,8 @@ pub async fn run(state: Arc<State>, emptiness: Arc<Emptiness>) {
     let (mut changed, mut fights) = (state.cache.changed.subscribe(), Fights::default());
     loop {
         changed.mark_unchanged();
-        let (started, now) = (Instant::now(), state.api.second());
+        let (started, api) = (Instant::now(), state.api.fenced());
+        let now = api.second();
         let (nodes, catalog): (Vec<_>, _) = {
             let index = state.cache.read();
             (index.nodes().cloned().collect(), index.catalog().clone())
@@ -99,11 +90,12 @@ pub async fn run(state: Arc<State>, emptiness: Arc<Emptiness>) {
         }
         // After a write the cache is behind, and a status from it would report drift that is gone.
         let is_behind = mended && !survey.astray.is_empty();
-        let reported =
-            !is_behind && report(&state, &survey.catalog, &survey.members, &emptiness, now).await;
+        let reported = !is_behind
+            && report(&state, &api, &survey.catalog, &survey.members, &emptiness, now).await;
         let settled = mended && reported;
 
         let boundary = survey
+            .catalog
             .next_boundary(now)
             .map(|time| time.duration_since(state.api.now()).try_into().unwrap_or_default());
         let wake = tokio::time::sleep(boundary.unwrap_or(RESYNC).min(if settled {

@@ -1,14 +1,14 @@
 //! Gives admitted pods that are still unscheduled the tolerations that they missed.
 
-use super::announce;
+use super::{announce, leads};
 use crate::State;
 use futures::StreamExt;
-use reserve_model::{install::SERVICE, k8s::Pod, words};
-use reserve_sync::{Query, Seen, event::Event};
+use reserve_model::{admission::Lack, install::SERVICE, k8s::Pod, words};
+use reserve_sync::{Error, Method, Query, Seen, event::Event};
 use serde_json::json;
 use std::{sync::Arc, time::Duration};
 
-const RETRY: Duration = Duration::from_secs(30);
+const RETRY: Duration = Duration::from_secs(10);
 
 pub async fn run(state: Arc<State>) {
     let mut rules_changed = state.cache.rules_changed.subscribe();
@@ -23,9 +23,19 @@ pub async fn run(state: Arc<State>) {
         // Starting the watch again lists the pods again, so that none has to be kept.
         tokio::select! {
             _ = rules_changed.changed() => {}
+            () = gates_changed(&state) => {}
             () = follow(&state), if admits_anyone => {}
         }
         tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+}
+
+/// A toleration that would have opened another reservation's nodes can be given once that has left them.
+async fn gates_changed(state: &State) {
+    let gates = || state.cache.read().gates_version(state.api.now());
+    let known = gates();
+    while gates() == known {
+        tokio::time::sleep(Duration::from_secs(1)).await;
     }
 }
 
@@ -53,24 +63,24 @@ async fn follow(state: &State) {
     }
 }
 
-async fn mend(state: &State, pod: &Pod) -> Result<(), reserve_sync::Error> {
-    let missed = state.cache.read().missed_tolerations(pod, state.api.now()).unwrap_or_default();
-    if missed.is_empty() {
+async fn mend(state: &State, pod: &Pod) -> Result<(), Error> {
+    let api = state.api.fenced();
+    let Some(Lack::Tolerations(missed)) = state.cache.read().lack(pod, api.now()) else {
         return Ok(());
+    };
+    if !leads(state).await {
+        return Err(Error::Stale);
     }
     let message =
         format!("added {}, since a reservation admits this pod", words::join(&missed, " and "));
     let mut patch =
         reserve_model::admission::Mutation { tolerations: missed, ..Default::default() }.patch(pod);
     patch.push(json!({"op": "add", "path": "/metadata/resourceVersion", "value": pod.meta.resource_version}));
-    match state
-        .api
-        .patch(&reserve_sync::Kind::POD.object(&pod.meta.namespace, &pod.meta.name), &patch.into())
-        .await
-    {
+    let path = reserve_sync::Kind::POD.object(&pod.meta.namespace, &pod.meta.name);
+    match api.once(Method::PATCH, &path, Some(&patch.into())).await {
         // The watch is about to bring the newer pod.
         Err(error) if error.is(409) || error.is(404) => return Ok(()),
-        result => result?,
+        result => _ = result?,
     }
     let reason = "TolerationsAdded";
     announce(

@@ -1,20 +1,21 @@
 //! Says how each reservation stands: in its status, in Events and in metrics.
 
-use super::{announce, emptiness::Emptiness, event};
+use super::{announce, emptiness::Emptiness, event, leads};
 use crate::State;
 use futures::StreamExt;
 use jiff::Timestamp;
 use reserve_model::{
-    reservation::{Catalog, Mode, Reservation},
+    reservation::{Catalog, Mode, Reservation, Status},
     standing::{self, Member},
 };
-use reserve_sync::{CONCURRENCY, Kind, event::Event};
+use reserve_sync::{Api, CONCURRENCY, Kind, Method, event::Event};
 use serde_json::json;
 use std::collections::BTreeMap;
 
-/// Says whether every status is written.
+/// Says whether every status is written. `api` was fenced before `members` were worked out.
 pub async fn report(
     state: &State,
+    api: &Api,
     catalog: &Catalog,
     members: &BTreeMap<String, Vec<Member>>,
     emptiness: &Emptiness,
@@ -30,25 +31,27 @@ pub async fn report(
             (name.as_str(), label, members.iter().filter(|member| member.state == counted).count())
         })
     }));
-    let writes: Vec<_> = catalog
-        .iter()
-        .filter_map(|each| {
-            Some(write_status(state, each, members.get(each.name())?, emptiness, now))
-        })
-        .collect();
+    let changed = |each| {
+        Some((each, changed_status(each, members.get(Reservation::name(each))?, emptiness, now)?))
+    };
+    let changed: Vec<_> = catalog.iter().map(|each| &**each).filter_map(changed).collect();
+    if !changed.is_empty() && !leads(state).await {
+        return false;
+    }
+    let writes: Vec<_> =
+        changed.into_iter().map(|(each, new)| write_status(state, api, each, new)).collect();
     futures::stream::iter(writes)
         .buffer_unordered(CONCURRENCY / 4)
         .fold(true, async |all, written| all && written)
         .await
 }
 
-async fn write_status(
-    state: &State,
+fn changed_status(
     reservation: &Reservation,
     members: &[Member],
     emptiness: &Emptiness,
     now: Timestamp,
-) -> bool {
+) -> Option<Status> {
     let (old, closed) = (
         &reservation.status,
         reservation.spec.as_ref().is_ok_and(|spec| spec.mode == Mode::Closed),
@@ -60,10 +63,10 @@ async fn write_status(
     // A new leader keeps the old count until it has looked at every node itself.
     let empty =
         emptiness.count(held).or(old.empty_nodes.map(|count| count as usize)).filter(|_| closed);
-    let new = standing::observed(reservation, members, empty, now);
-    if new == *old {
-        return true;
-    }
+    Some(standing::observed(reservation, members, empty, now)).filter(|new| new != old)
+}
+
+async fn write_status(state: &State, api: &Api, reservation: &Reservation, new: Status) -> bool {
     let mut patch =
         json!({"metadata": {"resourceVersion": reservation.meta.resource_version}, "status": new});
     // Said outright, since a merge patch keeps what it leaves out.
@@ -73,12 +76,9 @@ async fn write_status(
         .as_object_mut()
         .into_iter()
         .for_each(|status| status.retain(|key, _| key != "handovers" && key != "notifiedAt"));
-    match state
-        .api
-        .patch(&format!("{}/status", Kind::RESERVATION.named(reservation.name())), &patch)
-        .await
-    {
-        Ok(()) => {}
+    let path = format!("{}/status", Kind::RESERVATION.named(reservation.name()));
+    match api.once(Method::PATCH, &path, Some(&patch)).await {
+        Ok(_) => {}
         // The watch is about to bring the newer object.
         Err(error) if error.is(409) || error.is(404) => return true,
         Err(error) => {
@@ -86,19 +86,8 @@ async fn write_status(
             return false;
         }
     }
-    let is_news = |reason: &str| !old.conditions.iter().any(|condition| condition.reason == reason);
-    for condition in new.conditions.iter().filter(|condition| is_news(&condition.reason)) {
-        let (warning, message) = match (condition.r#type.as_str(), condition.reason.as_str()) {
-            ("Active", "InForce") => (false, "the reservation is in force".into()),
-            ("Active", "Ended") => {
-                (false, "the reservation has ended, and its nodes are free".into())
-            }
-            ("Accepted", "Unreadable" | "Conflict") | ("Ready", "NodesNotHeld") => {
-                (true, condition.message.clone())
-            }
-            _ => continue,
-        };
-        announce(state, Event { warning, ..event(reservation, &condition.reason, message) }).await;
+    for (reason, warning, message) in standing::news(&reservation.status, &new) {
+        announce(state, Event { warning, ..event(reservation, reason, message) }).await;
     }
     true
 }

@@ -65,7 +65,7 @@ pub async fn judge(state: &State, hook: Hook, body: &[u8]) -> Result<Vec<u8>, Re
             if hook == Hook::Mutate {
                 mutate(state, &asked)
             } else {
-                validate(state, &asked, &request.user_info).await
+                validate(state, &asked, &request.user_info, request.dry_run == Some(true)).await
             }
         }
         ("Binding", "CREATE", Hook::Validate) => bind(state, Request::parse(body)?).await?,
@@ -139,7 +139,12 @@ fn mutate(state: &State, request: &admission::Request) -> Answer {
     Answer { patch: mutation.patch(request.pod), warning: mutation.warning(), denial: None }
 }
 
-async fn validate(state: &State, request: &admission::Request<'_>, user: &User) -> Answer {
+async fn validate(
+    state: &State,
+    request: &admission::Request<'_>,
+    user: &User,
+    dry_run: bool,
+) -> Answer {
     let mut verdict = state.cache.read().validate(request);
     if let Some(node) = verdict
         .unless_may_patch
@@ -159,6 +164,9 @@ async fn validate(state: &State, request: &admission::Request<'_>, user: &User) 
             tracing::info!(user = user.username, node, "let a debugging pod onto a held node");
             verdict = Verdict::default();
         }
+    }
+    if !dry_run {
+        super::refusals::record(state, &verdict, &request.pod.meta);
     }
     conclude(state, &verdict, &request.pod.meta, &user.username)
 }

@@ -3,7 +3,10 @@
 mod body;
 mod deadline;
 mod hooks;
+mod refusals;
 mod review;
+
+pub use refusals::Refusals;
 
 use crate::State;
 use axum::{

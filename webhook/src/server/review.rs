@@ -34,6 +34,7 @@ pub struct Request<'a, T> {
     pub namespace: Cow<'a, str>,
     #[serde(default)]
     pub user_info: User,
+    pub dry_run: Option<bool>,
     pub object: Option<T>,
     pub old_object: Option<T>,
 }

@@ -2,8 +2,9 @@
 
 use super::{Index, Request, Route, gates::Gate};
 use crate::{
+    hold,
     k8s::{Pod, Taint, Toleration},
-    reservation::{Mode, Placement},
+    reservation::{Mode, Placement, held_label},
     words,
 };
 use serde::Serialize;
@@ -22,6 +23,8 @@ pub struct Explanation {
     pub adds: Vec<String>,
     /// The message with which it would be refused.
     pub denial: Option<String>,
+    /// Why it has to be created again, if it does.
+    pub stuck: Option<String>,
     pub reservations: Vec<Fit>,
 }
 
@@ -94,13 +97,15 @@ impl Index {
             steered: mutation.steered.contains(&gate.name()) || gate.is_avoided_by(pod),
             ..self.fit(gate, &patched, mutation.admitted.contains(&gate.name()), now)
         };
+        let ended = self.ended_requirement(pod, now).filter(|_| pod.spec.node_name.is_empty());
         Explanation {
             subject,
             node: Some(pod.spec.node_name.clone()).filter(|node| !node.is_empty()),
             exempt: matches!(self.route(&request), Route::Exempt),
             adds,
             denial: verdict.denial(),
-            reservations: self.gates.iter().map(fit).collect(),
+            stuck: ended.map(|name| format!("It was made to Require the nodes of reservation {name}, which has ended, so it can never be scheduled. Delete it, so that it is made again.")),
+reservations: self.gates.iter().map(fit).collect(),
         }
     }
 
@@ -161,7 +166,17 @@ impl Index {
             steered: false,
             reasons,
             nodes: nodes.len(),
-            unselected_nodes: nodes.iter().filter(|node| !pod.spec.selects(node)).count(),
+            // The affinity that we gave it is not its own.
+            unselected_nodes: nodes
+                .iter()
+                .filter(|node| {
+                    !pod.spec.selects(node)
+                        && (hold::required_holder(pod, |name| {
+                            !node.meta.labels.has(&held_label(name))
+                        }))
+                        .is_none()
+                })
+                .count(),
             kept_off_by: taints.into_iter().map(obstruction).collect(),
         }
     }

@@ -8,6 +8,7 @@ mod gates;
 mod index;
 mod mutate;
 mod patch;
+mod pending;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -15,6 +16,7 @@ mod validate;
 pub use explain::{Explanation, Fit, Obstruction};
 pub use index::Index;
 pub use mutate::Mutation;
+pub use pending::{Lack, Refused, Stuck, Trouble};
 pub use validate::{Breach, Verdict, WayIn};
 
 use crate::k8s::{Named, Pod};
@@ -51,7 +53,7 @@ impl Index {
             && self.exemptions.daemon_set_controllers.iter().any(|name| name == user);
         if self.exemptions.covers(&pod.meta.namespace)
             || mirror
-            || (daemon && !pod.spec.asks_for_accelerator())
+            || (daemon && !pod.asks_for_accelerator())
         {
             return Route::Exempt;
         }

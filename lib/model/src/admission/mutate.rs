@@ -5,7 +5,7 @@ use super::{
     gates::{Gate, Pass},
 };
 use crate::{
-    k8s::{Pod, Requirement, Term, Toleration},
+    k8s::{Requirement, Term, Toleration},
     reservation::{Placement, StrangerPolicy},
     words,
 };
@@ -114,28 +114,5 @@ impl Index {
             }
         }
         mutation
-    }
-
-    /// The tolerations that an admitted pod missed, because it is older than the reservation or the
-    /// webhook was down. `None` if they would also let it onto another reservation's nodes: it is too
-    /// late to steer it, so it has to be created again.
-    pub fn missed_tolerations(&self, pod: &Pod, now: Timestamp) -> Option<Vec<Toleration>> {
-        let waiting = pod.spec.node_name.is_empty()
-            && pod.meta.deletion_timestamp.is_none()
-            && !pod.is_bystander();
-        let request = Request { pod, old: None, user: "", now };
-        let missed = if waiting { self.mutate(&request).tolerations } else { Vec::new() };
-        if missed.is_empty() {
-            return Some(missed);
-        }
-        let (old, admitted) =
-            (&pod.spec.tolerations, self.gates.admitting(pod, self.namespace_of(pod), now));
-        let new = [old.as_slice(), &missed].concat();
-        let intrudes = self.gates.passed(&new, &admitted, now).iter().any(|(gate, _)| {
-            gate.policy() != StrangerPolicy::Warn
-                && gate.is_opened(old, &new)
-                && !gate.is_avoided_by(pod)
-        });
-        (!intrudes).then_some(missed)
     }
 }

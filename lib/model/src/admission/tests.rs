@@ -5,7 +5,7 @@ mod explain;
 mod patch;
 mod strangers;
 
-use super::{Index, Request, Verdict, WayIn};
+use super::{Index, Lack, Request, Verdict, WayIn};
 use crate::{
     hold,
     install::Exemptions,

@@ -28,6 +28,8 @@ pub struct Verdict {
 pub struct Breach {
     pub reservation: String,
     pub way: WayIn,
+    /// The node, if the pod can run on no other.
+    pub only_node: Option<String>,
     /// Whom the nodes are for, why, and whom to ask.
     about: String,
 }
@@ -58,7 +60,9 @@ impl Verdict {
             spec.and_then(|spec| spec.contact.as_ref())
                 .map(|contact| format!(". Contact: {contact}")),
         );
-        let breach = Breach { reservation: gate.name().into(), way, about: words::inert(&about) };
+        let only_node = if let WayIn::NodeName(node) = &way { Some(node.clone()) } else { None };
+        let breach =
+            Breach { reservation: gate.name().into(), way, only_node, about: words::inert(&about) };
         if gate.policy() == StrangerPolicy::Warn { &mut self.warned } else { &mut self.denied }
             .push(breach);
     }
@@ -163,6 +167,9 @@ impl Index {
                         },
                     }
                 }
+                for breach in &mut verdict.denied {
+                    breach.only_node = pod.spec.only_node().map(String::from);
+                }
             }
         }
         verdict
@@ -217,7 +224,12 @@ impl Index {
     }
 
     /// The holders of `node` to which `pod` is a stranger.
-    fn barring(&self, pod: &Pod, node: &str, now: Timestamp) -> impl Iterator<Item = &Gate> {
+    pub(super) fn barring(
+        &self,
+        pod: &Pod,
+        node: &str,
+        now: Timestamp,
+    ) -> impl Iterator<Item = &Gate> {
         let admits = |gate: &Gate| {
             gate.spec().is_some_and(|spec| spec.admits(pod, self.namespace_of(pod)).is_some())
         };

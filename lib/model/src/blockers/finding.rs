@@ -25,12 +25,12 @@ pub enum Finding {
     NoRoomElsewhere,
 }
 
-/// An emptyDir volume.
+/// A volume that goes with its pod: an emptyDir, or an ephemeral one.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Scratch {
     pub name: String,
-    /// `Disk`, `Memory` or `HugePages`.
+    /// `Disk`, `Memory`, `HugePages` or `Ephemeral`.
     pub medium: String,
     pub mount_path: Option<String>,
     /// Only when usage was asked for, and the kubelet has measured it.

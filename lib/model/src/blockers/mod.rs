@@ -1,6 +1,7 @@
 //! What is still on a set of nodes, and what evicting each pod would cost.
 
 mod finding;
+mod neighbours;
 mod people;
 mod room;
 mod survey;
@@ -8,8 +9,9 @@ mod survey;
 mod tests;
 
 pub use finding::{Consent, Finding, Scratch};
-pub use people::user;
-pub use room::{Load, homeless};
+pub use neighbours::neighbouring_namespaces;
+pub use people::{notebook_of, user};
+pub use room::{Load, Room};
 pub use survey::{Context, Residents, blocks};
 
 use crate::k8s::Node;
@@ -81,7 +83,7 @@ impl NodeReport {
         pods.sort_unstable_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
         Self {
             name: node.name().into(),
-            ready: (*node != Node::named(node.name())).then_some(node.status.ready),
+            ready: (*node != Node::named(node.name())).then_some(node.status.conditions.ready),
             empty,
             pods,
         }

@@ -6,18 +6,34 @@ use crate::{
 };
 
 /// Annotations that hold a real, unescaped user name.
-const USER_KEYS: [&str; 3] =
-    ["hub.jupyter.org/username", "opendatahub.io/username", "notebooks.kubeflow.org/creator"];
+const USER_KEYS: [&str; 5] = [
+    "hub.jupyter.org/username",
+    "opendatahub.io/username",
+    "notebooks.kubeflow.org/creator",
+    "notebooks.kubeflow.org/created-by",
+    "workspace.jupyter.org/created-by",
+];
 
-const NAMESPACE_OWNER_KEYS: [&str; 5] = [
+/// The kind and the `namespace/name` of the object that `pod` says it is the notebook of.
+pub fn notebook_of(pod: &Pod) -> Option<(&'static str, String)> {
+    let labels =
+        [("Notebook", "notebook-name"), ("Workspace", "notebooks.kubeflow.org/workspace-name")];
+    labels.into_iter().find_map(|(kind, key)| {
+        Some((kind, format!("{}/{}", pod.meta.namespace, pod.meta.labels.get(key)?)))
+    })
+}
+
+const NAMESPACE_OWNER_KEYS: [&str; 7] = [
     "cf_pi",
     "openshift.io/requester",
     "owner",
     "field.cattle.io/creatorId",
     "capsule.clastix.io/tenant",
+    "che.eclipse.org/username",
+    "onyxia_owner",
 ];
 
-/// The person behind `pod`. `notebook` is its Notebook object, whose annotations do not all reach the pod.
+/// The person behind `pod`. `notebook` is its Notebook or Workspace, whose annotations do not all reach the pod.
 pub fn user(pod: &Pod, notebook: Option<&Meta>, site_keys: &[String]) -> Option<String> {
     let metas = || [Some(&pod.meta), notebook].into_iter().flatten();
     let tag = |key: &str| metas().find_map(|meta| meta.tag(key));
@@ -27,7 +43,8 @@ pub fn user(pod: &Pod, notebook: Option<&Meta>, site_keys: &[String]) -> Option<
     let stated = site_keys
         .iter()
         .find_map(|key| tag(key))
-        .or_else(|| USER_KEYS.into_iter().find_map(annotation));
+        .or_else(|| USER_KEYS.into_iter().find_map(annotation))
+        .or_else(|| tag("com.coder.user.username"));
     let escaped =
         || tag("opendatahub.io/user").or_else(|| tag(USER_KEYS[0])).or_else(|| in_pod_name(pod));
     stated.map(String::from).or_else(|| escaped().map(unescape))
@@ -50,7 +67,7 @@ fn in_pod_name(pod: &Pod) -> Option<&str> {
     }
     // A Deployment may be called jupyter-something too, but a spawned server has no controller.
     let spawned = pod.meta.controller().is_none()
-        || (Workload::Notebook.matches(pod) && !pod.meta.labels.has("notebook-name"));
+        || (Workload::Notebook.matches(pod) && notebook_of(pod).is_none());
     pod.meta
         .name
         .strip_prefix("jupyter-")

@@ -4,12 +4,22 @@ use super::{Finding, Load, NodeReport, PodReport, Report, Scratch, people};
 use crate::{
     hold::record::Record,
     install::Exemptions,
-    k8s::{Budget, Named, Node, Pod, ResourceClaim, Taint, Toleration, Volume},
+    k8s::{Budget, InlineCsi, Named, Node, Pod, ResourceClaim, Taint, Toleration, Volume},
     reservation::{Catalog, Reservation, Rule, StrangerPolicy},
-    workload::Workload,
+    workload,
 };
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{HashMap, HashSet};
+
+/// Parts of the names of CSI drivers whose inline volumes only mount what is kept elsewhere.
+const REMOTE: [&str; 6] = [
+    "gcsfuse",  // GoogleCloudPlatform/gcs-fuse-csi-driver
+    "file.csi", // kubernetes-sigs/azurefile-csi-driver
+    "blob.csi", // kubernetes-sigs/blob-csi-driver
+    "nfs.csi",  // kubernetes-csi/csi-driver-nfs
+    "smb.csi",  // kubernetes-csi/csi-driver-smb
+    "secrets",  // kubernetes-sigs/secrets-store-csi-driver
+];
 
 /// Whether `pod` keeps a node of `reservation` from being empty.
 pub fn blocks(pod: &Pod, reservation: Option<&Reservation>, namespace: Option<&Named>) -> bool {
@@ -90,17 +100,18 @@ pub struct Context {
     pub owner_keys: Vec<String>,
     pub namespaces: HashMap<String, Named>,
     pub budgets: Vec<Budget>,
+
+    pub resource_claims: Vec<ResourceClaim>,
+    /// Notebooks and Workspaces, by kind and `namespace/name`.
+    pub notebooks: HashMap<(&'static str, String), Named>,
     /// `namespace/name` of each claim that is bound to a local volume.
     pub local_claims: HashSet<String>,
-    pub resource_claims: Vec<ResourceClaim>,
-    /// Notebook objects by `namespace/name`.
-    pub notebooks: HashMap<String, Named>,
     /// By a driver's or scheduler's UID, how many workers it has.
     pub workers: HashMap<String, usize>,
     /// Bytes by pod UID and volume name.
     pub usage: HashMap<(String, String), i64>,
     /// UIDs of pods for which there is no room elsewhere.
-    pub homeless: HashSet<String>,
+    pub unschedulable: HashSet<String>,
     /// Whom the webhook exempts, if it is installed to steer everyone else.
     pub webhook: Option<Exemptions>,
     pub incomplete: Vec<String>,
@@ -195,7 +206,7 @@ impl Context {
             pod.mirror_uid().map(|_| Finding::Mirror),
             pod.is_finished().then_some(Finding::Finished),
             self.protector(pod, node).map(|by| Finding::Protected { by }),
-            work(pod).map(|work| Finding::EndsWork {
+            workload::work(pod).filter(|_| !pod.is_bystander()).map(|work| Finding::EndsWork {
                 work,
                 workers: self.workers.get(&meta.uid).copied(),
             }),
@@ -211,12 +222,9 @@ impl Context {
                 .map(|paths| Finding::HostPath { paths }),
             node.is_some_and(|node| blocking && self.returns(pod, node))
                 .then_some(Finding::Returns),
-            self.homeless.contains(&meta.uid).then_some(Finding::NoRoomElsewhere),
+            self.unschedulable.contains(&meta.uid).then_some(Finding::NoRoomElsewhere),
         ];
-        let notebook = meta
-            .labels
-            .get("notebook-name")
-            .and_then(|name| self.notebooks.get(&format!("{}/{name}", meta.namespace)));
+        let notebook = people::notebook_of(pod).and_then(|key| self.notebooks.get(&key));
         let user = people::user(pod, notebook.map(|notebook| &notebook.meta), &self.owner_keys);
         PodReport {
             namespace: meta.namespace.clone(),
@@ -234,14 +242,23 @@ impl Context {
         }
     }
 
-    /// An emptyDir, and whether it is only the shared memory of the pod's processes.
+    /// A volume whose files go with the pod, and whether it is only the shared memory of the pod's processes.
     fn scratch(&self, pod: &Pod, volume: &Volume) -> Option<(Scratch, bool)> {
-        let medium = &*volume.empty_dir.as_ref()?.detail;
         let mounts = pod.spec.all_containers().flat_map(|container| &container.volume_mounts);
-        let paths: Vec<&str> = mounts
-            .filter(|mount| mount.name == volume.name)
-            .map(|mount| &*mount.mount_path)
-            .collect();
+        let mounts: Vec<_> = mounts.filter(|mount| mount.name == volume.name).collect();
+        let written = |csi: &InlineCsi| {
+            csi.read_only != Some(true)
+                && mounts.iter().any(|mount| !mount.read_only)
+                && !REMOTE.iter().any(|part| csi.driver.contains(part))
+        };
+        let medium = match &volume.empty_dir {
+            Some(source) => &*source.detail,
+            None if volume.ephemeral.is_some() || volume.csi.as_deref().is_some_and(written) => {
+                "Ephemeral"
+            }
+            None => return None,
+        };
+        let paths: Vec<&str> = mounts.iter().map(|mount| &*mount.mount_path).collect();
         let elsewhere = paths.iter().find(|path| path.trim_end_matches('/') != "/dev/shm");
         let scratch = Scratch {
             name: volume.name.to_string(),
@@ -253,14 +270,14 @@ impl Context {
     }
 
     fn local_claims_of(&self, pod: &Pod) -> Vec<String> {
-        let claim = |volume: &Volume| match &volume.persistent_volume_claim {
-            Some(claim) => Some(claim.detail.to_string()),
-            None => volume.ephemeral.map(|_| format!("{}-{}", pod.meta.name, volume.name)),
-        };
-        let claims = pod.spec.volumes.iter().filter_map(claim);
-        claims
-            .filter(|claim| self.local_claims.contains(&format!("{}/{claim}", pod.meta.namespace)))
-            .collect()
+        let is_local =
+            |claim: &&str| self.local_claims.contains(&format!("{}/{claim}", pod.meta.namespace));
+        pod.claims().filter(is_local).map(String::from).collect()
+    }
+
+    /// The report on one pod of `node`, without what depends on other pods.
+    pub fn examine_alone(&self, pod: &Pod, node: &Node) -> PodReport {
+        self.examine(pod, Some(node), &HashMap::new())
     }
 
     /// What protects `pod` from `drain`, if anything does.
@@ -290,6 +307,10 @@ impl Context {
         };
         if matches(&self.protect) {
             Some("--protect".into())
+        } else if ["kai-resource-reservation", "runai-reservation"].contains(&&*pod.meta.namespace)
+        {
+            // Its scheduler would delete them, past any protection, and removes it once they have gone.
+            Some("the pods that share its GPU".into())
         } else if pod.meta.annotations.get(autoscaler) == Some("false") {
             Some(autoscaler.into())
         } else {
@@ -325,17 +346,4 @@ impl Context {
 fn filled<T>(mut list: Vec<T>) -> Option<Vec<T>> {
     list.shrink_to_fit();
     (!list.is_empty()).then_some(list)
-}
-
-/// The kind of work that would end with the pod.
-fn work(pod: &Pod) -> Option<&'static str> {
-    match Workload::leader(pod) {
-        _ if pod.is_bystander() => None,
-        Some((leader, _)) => Some(leader.name()),
-        None if Workload::Notebook.matches(pod) => Some(Workload::Notebook.name()),
-        // Also a PyTorchJob, a TFJob, an MPIJob and their like.
-        None => {
-            pod.meta.controller().is_some_and(|owner| owner.kind.ends_with("Job")).then_some("job")
-        }
-    }
 }

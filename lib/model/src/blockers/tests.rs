@@ -108,7 +108,18 @@ fn room_is_used_up_pod_by_pod_and_an_unread_node_counts_as_idle() {
         )
     };
     let (first, second, other) = (big("a"), big("b"), node("n2", json!({})));
-    let (without_room, assumed) = homeless(&[&first, &second], &[&other], &HashMap::new());
+    let (others, volumes, namespaces) = ([other], HashMap::new(), HashMap::new());
+    let room = Room {
+        leaving: &[],
+        others: &others,
+        volumes: &volumes,
+        classes: &[],
+        csi_nodes: &[],
+        resource_claims: &[],
+        namespaces: &namespaces,
+        neighbours: None,
+    };
+    let (without_room, assumed) = room.unschedulable(&[&first, &second], &HashMap::new());
     assert_eq!((without_room, assumed), (["b".to_string()].into(), vec!["n2"]));
 }
 
@@ -134,7 +145,7 @@ fn each_figure_of_the_ranking_outweighs_all_that_follow() {
     let mut nodes: Vec<_> =
         ["a", "b", "c", "d", "e", "f", "h", "g"].map(|name| node(name, json!({}))).into();
     nodes.push(node("0", json!({"status": {"allocatable": {"cpu": "0"}}})));
-    let ranked = rank(&nodes, &survey(Context::default(), &nodes, pods));
+    let ranked = rank(&nodes, &survey(Context::default(), &nodes, pods), &[]);
     assert_eq!(ranked.iter().map(|node| node.name.as_str()).collect::<String>(), "ghfedcba0");
     assert_eq!(ranked[8].reasons, ["it reports no CPU"]);
 }

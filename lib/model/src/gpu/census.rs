@@ -22,7 +22,7 @@ pub(super) fn nvidia_gpus(node: &Node, reading: &Reading, report: &Report) -> us
     let labelled = number("nvidia.com/gpu.count")
         .map(|count| if strategy == Some("single") { unsliced(count) } else { count });
 
-    let capacity = node.status.capacity.accelerator("nvidia.com/gpu") as usize;
+    let capacity = node.status.capacity.amount("nvidia.com/gpu") as usize;
     let replicas = number("nvidia.com/gpu.replicas")
         .or(number("cloud.google.com/gke-max-shared-clients-per-gpu"));
     let shared = labels.get("nvidia.com/gpu.sharing-strategy").is_some_and(|way| way != "none")
@@ -59,7 +59,7 @@ impl<'a> Others<'a> {
         let offered: Vec<_> =
             capacity.accelerators.iter().map(|(name, _)| name.as_str()).chain(drivers).collect();
         for name in signs(node).map(|(name, _)| name).chain(offered.iter().copied()) {
-            let whole = |resource| (capacity.accelerator(resource) as usize).max(1);
+            let whole = |resource| (capacity.amount(resource) as usize).max(1);
             match name {
                 _ if name.contains("amd.com") => others.amd = whole("amd.com/gpu"),
                 _ if name.contains("gpu.intel.com") => others.intel = 1,

@@ -128,7 +128,7 @@ pub(super) fn trace(
             Some(pod) => {
                 pod.has_daemon_set_owner()
                     && pod.spec.has_host_access()
-                    && !pod.spec.asks_for_accelerator()
+                    && !pod.asks_for_accelerator()
             }
             None => origin == Origin::Host && place.is_some_and(|place| place.service),
         };

@@ -192,7 +192,7 @@ impl Evidence<'_> {
 
     /// Whether a probe could run there and tell anything.
     pub fn needs_probe(&self) -> bool {
-        self.node.status.ready && self.shows_gpus()
+        self.node.status.conditions.ready && self.shows_gpus()
     }
 
     /// The verdict without a probe, and `why` there was none.
@@ -223,7 +223,7 @@ impl Evidence<'_> {
     fn begin(&self) -> Tally {
         let mut tally =
             Tally { busy: self.allocations(), doubts: self.unread.to_vec(), ..Tally::default() };
-        if !self.node.status.ready {
+        if !self.node.status.conditions.ready {
             tally.doubts.push(
                 "the node is not Ready, so nothing on it can be seen: bring its kubelet back"
                     .into(),

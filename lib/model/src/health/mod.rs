@@ -5,11 +5,11 @@ mod trial;
 pub use trial::{Reply, Trial, admitted_pod, reachability, stranger_pod, unplaceable_pod};
 
 use crate::{
-    admission::Index,
+    admission::{Index, Lack, Stuck, Trouble},
     hold,
     install::{Configuration, NAMESPACE, SERVICE},
-    k8s::{DaemonSet, Named},
-    request::stranded,
+    k8s::{Controller, Meta, Named},
+    request::{ShutOut, stranded},
     reservation::{Catalog, Mode, schema},
     standing::{self, Phase, State},
     words,
@@ -242,13 +242,47 @@ pub fn reservations(index: &Index, webhook: Option<&Configuration>, now: Timesta
                 ),
             ));
         } else if !detail.is_empty() {
-            let next = standing::next_command(&name, stored, &members, now)
-                .unwrap_or(format!("kubectl reserve status {name}"));
-            checks.push(Check::ailing(&title, result, detail, format!("run `{next}`")));
+            let remedy = match standing::next_command(&name, stored, &members, now) {
+                Some(next)
+                    if members.iter().any(|m| m.state == State::Drifted && !m.in_conflict) =>
+                {
+                    Some(format!("run `{next}`"))
+                }
+                _ => standing::advice(&name, stored, &members),
+            };
+            checks.push(Check::ailing(
+                &title,
+                result,
+                detail,
+                remedy.unwrap_or(format!("run `kubectl reserve status {name}`")),
+            ));
+        }
+        let hindered: Vec<_> = members
+            .iter()
+            .flat_map(|member| member.hindrances.iter().map(|each| (&member.name, each)))
+            .collect();
+        if let Some((_, first)) = hindered.first() {
+            let detail = words::some(
+                hindered.iter().map(|(node, each)| format!("{node}: {}", each.detail)),
+                3,
+            );
+            checks.push(Check::ailing(&title, Health::Warning, detail, &first.remedy));
         }
         let spec = stored
             .and_then(|stored| stored.spec.as_ref().ok())
             .filter(|spec| spec.mode == Mode::Dedicated);
+        if let Some(taint) =
+            spec.into_iter().flat_map(|spec| &spec.taints).find(|taint| taint.tells_of_a_state())
+        {
+            let detail = format!(
+                "its taint {taint} looks like another tool's passing mark: admitted pods tolerate it on every node, and it is put back when removed"
+            );
+            let remedy = format!(
+                "run `kubectl reserve taint {name} --taint {}`, then remove the old taint where its maintenance is over",
+                crate::k8s::Taint::reserved(&name)
+            );
+            checks.push(Check::ailing(&title, Health::Warning, detail, remedy));
+        }
         if let Some(warning) =
             webhook.zip(spec).and_then(|(webhook, spec)| webhook.unguarded(&spec.taints))
             && standing::phase(stored, &members, now) != Phase::Ended
@@ -269,7 +303,7 @@ pub fn reservations(index: &Index, webhook: Option<&Configuration>, now: Timesta
     checks
 }
 
-pub fn daemon_sets(index: &Index, daemon_sets: &[DaemonSet], now: Timestamp) -> Check {
+pub fn daemon_sets(index: &Index, daemon_sets: &[Controller], now: Timestamp) -> Check {
     let mut held: Vec<_> = index.nodes().filter(|node| !hold::traces(node).is_empty()).collect();
     held.sort_by_key(|node| node.name());
     let freed: Vec<_> =
@@ -293,21 +327,69 @@ pub fn daemon_sets(index: &Index, daemon_sets: &[DaemonSet], now: Timestamp) -> 
     }
 }
 
-/// The controller can mend the `late` pods, and not the `lost` ones.
-pub fn pending(late: &[String], lost: &[String]) -> Check {
-    let (pods, remedy) = match (late, lost) {
-        ([], []) => return Check::ok("Pending pods", "none has missed a toleration"),
-        (_, []) => (
-            late,
-            "a running controller adds it within seconds; or create the pods again once the webhook is up",
-        ),
-        _ => (
-            lost,
+/// Whether admitted pods can run: their tolerations, and the helpers that must follow them.
+pub fn pending(
+    stuck: &Stuck,
+    index: &Index,
+    namespaces: &[Named],
+    webhook: Option<&Configuration>,
+    now: Timestamp,
+) -> Vec<Check> {
+    const NAME: &str = "Pending pods";
+    let check = |name: &str, result, Trouble { detail, remedy }| {
+        Check::ailing(name, result, detail, remedy)
+    };
+    let missed = |result, test: fn(&Lack) -> bool, remedy: &str| {
+        let pods = words::some(stuck.those(test).map(Meta::path), 5);
+        (!pods.is_empty()).then(|| {
+            Check::ailing(
+                NAME,
+                result,
+                format!("admitted, and without their toleration: {pods}"),
+                remedy,
+            )
+        })
+    };
+    let found = [
+        missed(
+            Health::Failed,
+            |lack| *lack == Lack::Unsteered,
             "create them again while the webhook is up: added now, it would also open another reservation's nodes",
         ),
-    };
-    let detail = format!("admitted, and without their toleration: {}", words::some(pods, 5));
-    Check::ailing("Pending pods", Health::Failed, detail, remedy)
+        missed(
+            Health::Failed,
+            |lack| matches!(lack, Lack::Tolerations(_)),
+            "a running controller adds it within seconds; or create the pods again once the webhook is up",
+        ),
+        missed(
+            Health::Warning,
+            |lack| *lack == Lack::Deferred,
+            "a running controller adds it once the earlier reservation with the same taint has ended",
+        ),
+        stuck.outlived(|_| true).map(|trouble| check(NAME, Health::Failed, trouble)),
+    ];
+    let mut checks: Vec<_> = found.into_iter().flatten().collect();
+    if checks.is_empty() {
+        checks.push(Check::ok(NAME, "none has missed a toleration"));
+    }
+    let exemptions = webhook.map(Configuration::exemptions).unwrap_or_default();
+    for reservation in index.catalog().iter() {
+        let (name, spec) = (
+            reservation.name(),
+            reservation.spec.as_ref().ok().filter(|spec| !spec.has_ended(now)),
+        );
+        let helpers = spec.and_then(|spec| ShutOut::of(name, spec, namespaces, &exemptions));
+        let helpers = helpers
+            .map(|helpers| Trouble { detail: helpers.to_string(), remedy: helpers.remedy() });
+        checks.extend(
+            stuck
+                .pinned(name, index)
+                .into_iter()
+                .chain(helpers)
+                .map(|trouble| check(&format!("reservation {name}"), Health::Warning, trouble)),
+        );
+    }
+    checks
 }
 
 pub fn permissions(lacking: &[String]) -> Check {

@@ -10,7 +10,7 @@ mod tests;
 pub use change::{Change, Step};
 
 use crate::{
-    k8s::{Node, Taint},
+    k8s::{Node, Pod, Taint, Term},
     reservation::{Catalog, HELD_PREFIX, Mode, Reservation, Spec, held_label},
 };
 use jiff::Timestamp;
@@ -180,9 +180,34 @@ pub fn plan(node: &Node, catalog: &Catalog, now: Timestamp) -> Plan {
     Plan { node: planned, record, obstacles }
 }
 
+/// What keeps a pod off `node` that was given the tolerations of `own`.
+pub fn untolerated(node: &Node, own: &[Taint]) -> Vec<Taint> {
+    let mut others = node.barriers();
+    others.retain(|taint| {
+        !own.iter()
+            .any(|ours| ours.same(taint) || ours.dask_twin().is_some_and(|twin| twin.same(taint)))
+    });
+    others
+}
+
 /// The reservations whose label is on `node`.
 pub fn labelled_holders(node: &Node) -> impl Iterator<Item = &str> {
     node.meta.labels.iter().filter_map(|(key, _)| key.strip_prefix(HELD_PREFIX))
+}
+
+/// A reservation whose label `pod` requires, if it can run nowhere without one that is `gone`.
+pub fn required_holder(pod: &Pod, gone: impl Fn(&str) -> bool) -> Option<&str> {
+    fn required(term: &Term) -> impl Iterator<Item = &str> {
+        let conditions = term
+            .match_expressions
+            .iter()
+            .filter(|each| matches!(each.operator.as_str(), "Exists" | "In"));
+        conditions.filter_map(|each| each.key.strip_prefix(HELD_PREFIX))
+    }
+    let terms = pod.spec.required_affinity()?.terms.iter().filter(|term| !term.is_empty());
+    terms
+        .map(|term| required(term).find(|name| gone(name)))
+        .reduce(|first, next| next.and(first))?
 }
 
 /// The Closed reservations whose label is on `node`.

@@ -1,12 +1,51 @@
-//! Node affinity. Absent and empty are kept apart, since a JSON patch needs to know which it is.
+//! Affinity and spread. Absent and empty are kept apart, since a JSON patch needs to know which it is.
 
-use super::{Node, Requirement};
+use super::{Node, Requirement, Selector};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Affinity {
     pub node_affinity: Option<NodeAffinity>,
+    #[serde(deserialize_with = "required_terms")]
+    pub pod_affinity: Vec<PodTerm>,
+    #[serde(deserialize_with = "required_terms")]
+    pub pod_anti_affinity: Vec<PodTerm>,
+}
+
+/// A required term of affinity to other pods, or against them.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PodTerm {
+    pub label_selector: Option<Selector>,
+    pub topology_key: String,
+    #[serde(deserialize_with = "super::nullable")]
+    pub namespaces: Vec<String>,
+    pub namespace_selector: Option<Selector>,
+}
+
+fn required_terms<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<PodTerm>, D::Error> {
+    #[derive(Default, Deserialize)]
+    struct Terms {
+        #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+        required: Option<Vec<PodTerm>>,
+    }
+    Ok(super::nullable::<_, Terms>(from)?.required.unwrap_or_default())
+}
+
+/// A topology spread constraint.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Spread {
+    pub max_skew: usize,
+    pub topology_key: String,
+    pub when_unsatisfiable: String,
+    pub label_selector: Option<Selector>,
+    pub min_domains: Option<usize>,
+    pub node_affinity_policy: Option<String>,
+    pub node_taints_policy: Option<String>,
+    #[serde(deserialize_with = "super::nullable")]
+    pub match_label_keys: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]

@@ -4,6 +4,7 @@
 
 mod accelerator;
 mod affinity;
+mod conditions;
 mod labels;
 mod meta;
 mod node;
@@ -11,21 +12,30 @@ mod objects;
 mod pod;
 mod quantity;
 mod selector;
+mod storage;
 mod taint;
+mod upkeep;
 
 pub use accelerator::{is_accelerator, is_accelerator_driver};
-pub use affinity::{Affinity, NodeSelector, Term};
+pub use affinity::{Affinity, NodeSelector, PodTerm, Spread, Term};
+pub use conditions::Conditions;
 pub use labels::Labels;
 pub use meta::{Meta, Owner};
 pub use node::Node;
-pub use objects::{Budget, DaemonSet, Named, PersistentVolume, ResourceClaim, ResourceSlice};
-pub use pod::{Container, Pod, PodSpec, Volume};
+pub use objects::{Budget, Controller, Named, ResourceClaim, ResourceSlice};
+pub use pod::{Container, Pod, PodSpec, Port, Volume};
 pub use quantity::{Quantity, Resources};
 pub use selector::{Requirement, Selector};
+pub use storage::{ClaimTemplate, CsiNode, InlineCsi, PersistentVolume, StorageClass};
 pub use taint::{Taint, Toleration};
+pub use upkeep::Lifetime;
 
 use crate::{Invalid, invalid, words::quoted};
 use serde::{Deserialize, Deserializer};
+
+/// Lists that are searched by name are cut here, far above any real one, so that a saved file of any
+/// shape costs time in proportion to its size.
+const MOST_NAMES: usize = 256;
 
 /// Reads `null` as the default, as the API server does.
 fn nullable<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(

@@ -1,6 +1,6 @@
 //! Nodes.
 
-use super::{Meta, Resources, Taint, nullable};
+use super::{Conditions, Meta, Resources, Taint, nullable};
 use serde::Deserialize;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -25,8 +25,7 @@ pub struct NodeSpec {
 pub struct NodeStatus {
     pub capacity: Resources,
     pub allocatable: Resources,
-    #[serde(rename = "conditions", deserialize_with = "super::pod::ready")]
-    pub ready: bool,
+    pub conditions: Conditions,
 }
 
 const CONTROL_PLANE: [&str; 3] = [
@@ -36,13 +35,16 @@ const CONTROL_PLANE: [&str; 3] = [
 ];
 
 /// Labels that cloud node pools and Karpenter put on their nodes.
-const POOLS: [&str; 6] = [
+const POOLS: [&str; 9] = [
     "cloud.google.com/gke-nodepool",
     "kubernetes.azure.com/agentpool",
     "agentpool",
     "eks.amazonaws.com/nodegroup",
     "alpha.eksctl.io/nodegroup-name",
     "karpenter.sh/nodepool",
+    "kops.k8s.io/instancegroup",
+    "worker.gardener.cloud/pool",
+    "doks.digitalocean.com/node-pool",
 ];
 
 impl Node {
@@ -93,6 +95,6 @@ impl Node {
 
     /// Whether an ordinary pod can be scheduled on it.
     pub fn is_open(&self) -> bool {
-        self.status.ready && self.barriers().is_empty()
+        self.status.conditions.ready && self.barriers().is_empty()
     }
 }

@@ -1,4 +1,4 @@
-//! The smaller kinds: budgets, DaemonSets, volumes and DRA's claims and slices.
+//! The smaller kinds: budgets, controllers of pods, and DRA's claims and slices.
 
 use super::{Meta, Node, NodeSelector, Pod, Selector, Toleration, is_accelerator_driver, nullable};
 use serde::Deserialize;
@@ -53,32 +53,34 @@ impl Budget {
     pub fn charges(&self, pod: &Pod) -> bool {
         let healthy = self.status.desired_healthy > 0
             && self.status.current_healthy >= self.status.desired_healthy;
-        pod.status.ready
+        pod.status.conditions.ready
             || !(healthy
                 || self.spec.unhealthy_pod_eviction_policy.as_deref() == Some("AlwaysAllow"))
     }
 }
 
+/// A DaemonSet, Deployment, StatefulSet or CronJob.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct DaemonSet {
+pub struct Controller {
     #[serde(rename = "metadata")]
     pub meta: Meta,
-    spec: DaemonSetSpec,
+    spec: ControllerSpec,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-struct DaemonSetSpec {
+#[serde(default, rename_all = "camelCase")]
+struct ControllerSpec {
     template: Pod,
+    job_template: Option<Box<Controller>>,
 }
 
-impl DaemonSet {
+impl Controller {
     pub fn template(&self) -> &Pod {
-        &self.spec.template
+        self.spec.job_template.as_ref().map_or(&self.spec.template, |job| job.template())
     }
 
-    /// Whether its controller would create a pod for `node`. That is decided from the template, so
+    /// Whether a DaemonSet would create a pod for `node`. That is decided from the template, so
     /// no pod webhook can help. The controller tolerates Kubernetes' own taints by itself.
     pub fn can_start_on(&self, node: &Node) -> bool {
         let spec = &self.template().spec;
@@ -92,51 +94,8 @@ impl DaemonSet {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct PersistentVolume {
-    #[serde(rename = "metadata")]
-    pub meta: Meta,
-    spec: VolumeSpec,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct VolumeSpec {
-    claim_ref: Option<ClaimRef>,
-    local: Option<serde::de::IgnoredAny>,
-    host_path: Option<serde::de::IgnoredAny>,
-    node_affinity: Option<VolumeAffinity>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-struct ClaimRef {
-    namespace: String,
-    name: String,
+struct Consumer {
     uid: String,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-struct VolumeAffinity {
-    required: NodeSelector,
-}
-
-impl PersistentVolume {
-    /// The `namespace/name` of its claim, if its data cannot follow a pod to another node.
-    pub fn local_claim(&self) -> Option<String> {
-        let terms = self.spec.node_affinity.iter().flat_map(|affinity| &affinity.required.terms);
-        // CSI drivers for local disks pin by a key of their own, such as topology.topolvm.io/node.
-        let pinned = terms
-            .flat_map(|term| term.match_expressions.iter().chain(&term.match_fields))
-            .any(|each| {
-                ["hostname", "/node", "nodename", "nodeid", "metadata.name"]
-                    .iter()
-                    .any(|end| each.key.to_lowercase().ends_with(end))
-            });
-        let claim = self.spec.claim_ref.as_ref()?;
-        (pinned || self.spec.local.is_some() || self.spec.host_path.is_some())
-            .then(|| format!("{}/{}", claim.namespace, claim.name))
-    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -152,7 +111,7 @@ pub struct ResourceClaim {
 struct ClaimStatus {
     allocation: Allocation,
     #[serde(deserialize_with = "nullable")]
-    reserved_for: Vec<ClaimRef>,
+    reserved_for: Vec<Consumer>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -192,6 +151,17 @@ impl ResourceClaim {
 
     pub fn is_reserved_for(&self, pod: &Pod) -> bool {
         self.status.reserved_for.iter().any(|consumer| consumer.uid == pod.meta.uid)
+    }
+
+    /// Whether a pod on `node` can use it. One that several pods share stays where it was allocated.
+    pub fn reaches(&self, node: &Node) -> bool {
+        self.status.reserved_for.len() < 2
+            || self
+                .status
+                .allocation
+                .node_selector
+                .as_ref()
+                .is_none_or(|selector| selector.matches(node))
     }
 
     /// Whether its accelerators are on `node`.

@@ -1,7 +1,8 @@
 //! The one pod type, for admission and for what is already running.
 
 use super::{
-    Affinity, Labels, Meta, Node, NodeSelector, Resources, Toleration, labels::Text, nullable,
+    Affinity, ClaimTemplate, Conditions, InlineCsi, Labels, MOST_NAMES, Meta, Node, NodeSelector,
+    Resources, Spread, Toleration, accelerator::annotated_share, labels::Text, nullable,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
@@ -26,7 +27,11 @@ pub struct PodSpec {
     pub affinity: Option<Box<Affinity>>,
     #[serde(deserialize_with = "fitted")]
     pub tolerations: Vec<Toleration>,
+    #[serde(deserialize_with = "fitted")]
+    pub topology_spread_constraints: Vec<Spread>,
     pub service_account_name: String,
+    #[serde(rename = "restartPolicy", deserialize_with = "completes")]
+    pub runs_to_completion: bool,
     #[serde(rename = "hostPID")]
     pub host_pid: bool,
     pub host_network: bool,
@@ -52,6 +57,26 @@ pub struct Container {
     #[serde(deserialize_with = "fitted")]
     pub volume_mounts: Vec<Mount>,
     pub security_context: Option<SecurityContext>,
+    #[serde(deserialize_with = "host_ports")]
+    ports: Vec<Port>,
+}
+
+/// A port that a container takes on its node.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Port {
+    host_port: u16,
+    #[serde(rename = "hostIP")]
+    host_ip: Box<str>,
+    protocol: Box<str>,
+}
+
+impl Port {
+    pub fn clashes(&self, other: &Self) -> bool {
+        let everywhere = |port: &Self| matches!(&*port.host_ip, "" | "0.0.0.0");
+        (self.host_port, &self.protocol) == (other.host_port, &other.protocol)
+            && (everywhere(self) || everywhere(other) || self.host_ip == other.host_ip)
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -72,6 +97,7 @@ pub struct SecurityContext {
 pub struct Mount {
     pub name: Box<str>,
     pub mount_path: Box<str>,
+    pub read_only: bool,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -81,7 +107,8 @@ pub struct Volume {
     pub empty_dir: Option<Source>,
     pub host_path: Option<Source>,
     pub persistent_volume_claim: Option<Source>,
-    pub ephemeral: Option<serde::de::IgnoredAny>,
+    pub ephemeral: Option<Box<ClaimTemplate>>,
+    pub csi: Option<Box<InlineCsi>>,
 }
 
 /// The one field of a volume source that matters: the medium, the path or the claim.
@@ -96,8 +123,7 @@ pub struct Source {
 pub struct PodStatus {
     pub phase: String,
     pub start_time: Option<Timestamp>,
-    #[serde(rename = "conditions", deserialize_with = "ready")]
-    pub ready: bool,
+    pub conditions: Conditions,
     #[serde(deserialize_with = "fitted")]
     container_statuses: Vec<ContainerStatus>,
     #[serde(deserialize_with = "fitted")]
@@ -114,6 +140,8 @@ struct ContainerStatus {
     id: Box<str>,
     /// What is really allocated, which differs from the spec during an in-place resize.
     resources: Option<Box<Requirements>>,
+    #[serde(rename = "allocatedResources")]
+    allocated: Option<Box<Resources>>,
 }
 
 /// A list without spare room, since tens of thousands of pods are held at once.
@@ -130,18 +158,15 @@ fn requests<'de, D: Deserializer<'de>>(from: D) -> Result<Resources, D::Error> {
     Ok(requests)
 }
 
-/// Whether a list of conditions says Ready.
-pub(super) fn ready<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
-    #[derive(Deserialize)]
-    struct Condition<'a> {
-        #[serde(borrow)]
-        r#type: Option<Text<'a>>,
-        #[serde(borrow)]
-        status: Option<Text<'a>>,
-    }
-    let is = |text: &Option<Text>, wanted: &str| text.as_ref().is_some_and(|text| text.0 == wanted);
-    let conditions: Vec<Condition> = nullable(from)?;
-    Ok(conditions.iter().any(|each| is(&each.r#type, "Ready") && is(&each.status, "True")))
+fn completes<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    Ok(Option::<Text>::deserialize(from)?.is_some_and(|Text(policy)| policy != "Always"))
+}
+
+fn host_ports<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Port>, D::Error> {
+    let mut ports: Vec<Port> = nullable(from)?;
+    ports.retain(|port| port.host_port > 0);
+    ports.shrink_to_fit();
+    Ok(ports)
 }
 
 impl Pod {
@@ -178,37 +203,85 @@ impl Pod {
         .any(|each| each.id.rsplit_once("://").is_some_and(|(_, own)| own == id))
     }
 
-    /// What the scheduler counts for this pod.
+    /// Whether it asks for an accelerator or for a share of one. A DRA claim may be for anything.
+    pub fn asks_for_accelerator(&self) -> bool {
+        self.spec.all_containers().any(|container| container.requests.gpus() > 0)
+            || annotated_share(&self.meta).is_some()
+    }
+
+    /// What the scheduler counts for this pod on its node. During a resize that is the most that it
+    /// asks for or has been granted; once the node has refused the resize, only what it was granted.
     pub fn effective_requests(&self) -> Resources {
+        let status = &self.status;
+        self.sum_requests(|container| {
+            let mut statuses = status
+                .container_statuses
+                .iter()
+                .chain(&status.init_container_statuses)
+                .take(MOST_NAMES);
+            let own = statuses.find(|each| *each.name == *container.name);
+            let Some((own, actual)) = own.and_then(|own| Some((own, own.resources.as_ref()?)))
+            else {
+                return container.requests.clone();
+            };
+            let mut held = actual.requests.clone();
+            own.allocated.iter().for_each(|allocated| held.raise(allocated));
+            match status.conditions.resize_is_infeasible {
+                // Only CPU and memory can be resized, and a status may leave the rest out.
+                true => held.fill(&container.requests),
+                false => held.raise(&container.requests),
+            }
+            held
+        })
+    }
+
+    /// What a new pod with the same spec asks for.
+    pub fn requests(&self) -> Resources {
+        self.sum_requests(|container| container.requests.clone())
+    }
+
+    fn sum_requests(&self, of_running: impl Fn(&Container) -> Resources) -> Resources {
         let (mut running, mut peak) = (Resources::default(), Resources::default());
         for init in &self.spec.init_containers {
-            if init.restart_policy.as_deref() == Some("Always") {
-                running.add(&init.requests);
+            if init.is_sidecar() {
+                running.add(&of_running(init));
             } else {
                 let mut with_sidecars = running.clone();
                 with_sidecars.add(&init.requests);
                 peak.raise(&with_sidecars);
             }
         }
-        for container in &self.spec.containers {
-            let status =
-                self.status.container_statuses.iter().find(|each| *each.name == *container.name);
-            let mut held = container.requests.clone();
-            if let Some(allocated) = status.and_then(|status| status.resources.as_ref()) {
-                held.raise(&allocated.requests);
-            }
-            running.add(&held);
-        }
+        self.spec.containers.iter().for_each(|container| running.add(&of_running(container)));
         running.raise(&peak);
         if let Some(whole_pod) = &self.spec.resources {
-            running.cpu = whole_pod.requests.cpu.or(running.cpu);
-            running.memory = whole_pod.requests.memory.or(running.memory);
+            let mut stated = Resources { accelerators: Vec::new(), ..whole_pod.requests.clone() };
+            stated.fill(&running);
+            running = stated;
         }
         if let Some(overhead) = &self.spec.overhead {
             running.add(overhead);
         }
         running.accelerators.retain(|(_, count)| *count > 0);
+        if running.accelerators.is_empty() {
+            running
+                .accelerators
+                .extend(annotated_share(&self.meta).map(|devices| ("shared GPU".into(), devices)));
+        }
         running
+    }
+
+    /// The names of its PersistentVolumeClaims, but for ephemeral ones.
+    pub fn claims(&self) -> impl Iterator<Item = &str> {
+        self.spec
+            .volumes
+            .iter()
+            .filter_map(|volume| Some(&*volume.persistent_volume_claim.as_ref()?.detail))
+    }
+}
+
+impl Container {
+    fn is_sidecar(&self) -> bool {
+        self.restart_policy.as_deref() == Some("Always")
     }
 }
 
@@ -217,8 +290,10 @@ impl PodSpec {
         self.containers.iter().chain(&self.init_containers)
     }
 
-    pub fn asks_for_accelerator(&self) -> bool {
-        self.all_containers().any(|container| container.requests.gpus() > 0)
+    /// The node's ports that it holds for as long as it runs.
+    pub fn host_ports(&self) -> impl Iterator<Item = &Port> {
+        let sidecars = self.init_containers.iter().filter(|init| init.is_sidecar());
+        self.containers.iter().chain(sidecars).flat_map(|container| &container.ports)
     }
 
     pub fn host_paths(&self) -> impl Iterator<Item = &str> {
@@ -238,6 +313,25 @@ impl PodSpec {
 
     pub fn required_affinity(&self) -> Option<&NodeSelector> {
         self.affinity.as_ref()?.node_affinity.as_ref()?.required.as_ref()
+    }
+
+    /// The one node that its node selector or affinity names.
+    pub fn only_node(&self) -> Option<&str> {
+        const HOSTNAME: &str = "kubernetes.io/hostname";
+        let by_label = || match &self.required_affinity()?.terms[..] {
+            [term] => term
+                .match_expressions
+                .iter()
+                .find(|each| {
+                    each.key == HOSTNAME && each.operator == "In" && each.values.len() == 1
+                })
+                .map(|each| each.values[0].as_str()),
+            _ => None,
+        };
+        self.node_selector
+            .get(HOSTNAME)
+            .or_else(|| self.required_affinity()?.only_node())
+            .or_else(by_label)
     }
 
     /// Whether its node selector and required affinity allow `node`.

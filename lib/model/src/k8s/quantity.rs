@@ -1,6 +1,10 @@
 //! Quantities, and the resources that matter to a reservation.
 
-use super::{is_accelerator, labels::Text};
+use super::{
+    MOST_NAMES,
+    accelerator::{Unit, unit},
+    labels::Text,
+};
 use crate::{Invalid, invalid, words};
 use serde::{Deserialize, Deserializer, de};
 use std::{fmt, str::FromStr};
@@ -67,7 +71,7 @@ impl<'de> Deserialize<'de> for Quantity {
     }
 }
 
-/// A resource list, cut down to CPU, memory, pods and accelerators. `None` is "not stated".
+/// A resource list. `None` is "not stated".
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Resources {
     pub cpu: Option<Quantity>,
@@ -75,6 +79,8 @@ pub struct Resources {
     pub pods: Option<Quantity>,
     /// By resource name. An entry of zero is kept: on a node, that is how a dead device plugin looks.
     pub accelerators: Vec<(String, i64)>,
+    /// The rest, by name: ephemeral storage, huge pages, network cards.
+    pub others: Vec<(String, i64)>,
 }
 
 impl Resources {
@@ -86,12 +92,21 @@ impl Resources {
         self.memory.unwrap_or_default().units()
     }
 
+    /// Whole devices. A share that comes without a count of devices is use of one.
     pub fn gpus(&self) -> i64 {
-        self.accelerators.iter().fold(0, |sum, (_, n)| sum.saturating_add(*n))
+        let devices = self.accelerators.iter().filter(|(name, _)| unit(name) != Some(Unit::Share));
+        let any = self.accelerators.iter().any(|(_, amount)| *amount > 0);
+        devices.fold(0i64, |sum, (_, n)| sum.saturating_add(*n)).max(any.into())
     }
 
-    pub fn accelerator(&self, name: &str) -> i64 {
-        self.accelerators.iter().find(|(other, _)| other == name).map_or(0, |(_, n)| *n)
+    /// Everything but CPU, memory and pods.
+    pub fn extended(&self) -> impl Iterator<Item = (&str, i64)> {
+        self.accelerators.iter().chain(&self.others).map(|(name, amount)| (name.as_str(), *amount))
+    }
+
+    /// How much it has of one of [`Self::extended`].
+    pub fn amount(&self, name: &str) -> i64 {
+        self.extended().find(|(other, _)| *other == name).map_or(0, |(_, amount)| amount)
     }
 
     fn combine(&mut self, other: &Self, both: impl Fn(i64, i64) -> i64) {
@@ -102,10 +117,14 @@ impl Resources {
         ] {
             *mine = mine.zip(theirs).map(|(a, b)| Quantity(both(a.0, b.0))).or(*mine).or(theirs);
         }
-        for (name, theirs) in &other.accelerators {
-            match self.accelerators.iter_mut().find(|(mine, _)| mine == name) {
-                Some((_, mine)) => *mine = both(*mine, *theirs),
-                None => self.accelerators.push((name.clone(), *theirs)),
+        for (list, other) in
+            [(&mut self.accelerators, &other.accelerators), (&mut self.others, &other.others)]
+        {
+            for (name, theirs) in other {
+                match list.iter().position(|(mine, _)| mine == name) {
+                    Some(at) => list[at].1 = both(list[at].1, *theirs),
+                    None => list.extend((list.len() < MOST_NAMES).then(|| (name.clone(), *theirs))),
+                }
             }
         }
     }
@@ -149,10 +168,10 @@ impl<'de> de::Visitor<'de> for Visitor {
                 "cpu" => list.cpu = Some(amount),
                 "memory" => list.memory = Some(amount),
                 "pods" => list.pods = Some(amount),
-                _ if is_accelerator(&name) => {
+                _ if unit(&name).is_some() => {
                     list.accelerators.push((name.into(), amount.units().max(0)))
                 }
-                _ => {}
+                _ => list.others.push((name.into(), amount.units().max(0))),
             }
         }
         Ok(list)

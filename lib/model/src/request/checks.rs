@@ -1,28 +1,38 @@
 //! The checks before any write: what is refused, what needs `--accept-risk`, and what is only warned of.
 
-use super::{rivals, stranded};
+use super::{ShutOut, rivals, stranded};
 use crate::{
-    blockers::Load,
     hold::{self, Change, Obstacle},
     install::Configuration,
-    k8s::{DaemonSet, Node, Resources, Taint, Toleration},
+    k8s::{Controller, Lifetime, Named, Node, PersistentVolume, Pod, Resources, Toleration},
     reservation::{Catalog, Mode, Reservation, Risk, Spec},
     words,
 };
 use jiff::Timestamp;
 use serde::Serialize;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+/// The cluster autoscaler leaves taints with this prefix out of its model of a pool.
+const STATUS_TAINT: &str = "status-taint.cluster-autoscaler.kubernetes.io/";
 
 /// The cluster as it is. An `Err` says what could not be read.
 #[derive(Debug)]
 pub struct Surroundings<'a> {
     pub nodes: &'a [Node],
     pub catalog: &'a Catalog,
-    pub daemon_sets: Result<Vec<DaemonSet>, String>,
+    pub daemon_sets: Result<Vec<Controller>, String>,
     pub webhook: Result<Option<Configuration>, String>,
     /// Whether a controller holds its Lease.
     pub controller: Result<bool, String>,
     pub now: Timestamp,
+    /// The rest serves only warnings, and is left out where it cannot be read.
+    pub namespaces: Option<HashMap<String, Named>>,
+    /// Deployments and the like, each with its kind.
+    pub workloads: Vec<(&'static str, Controller)>,
+    /// On the reservation's nodes.
+    pub pods: Vec<Pod>,
+    /// By the `namespace/name` of their claims.
+    pub volumes: HashMap<String, PersistentVolume>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -58,18 +68,39 @@ pub struct Assessment {
 
 impl Capacity {
     fn of<'a>(nodes: impl Iterator<Item = &'a Node>) -> Self {
-        let mut sum = Resources::default();
-        let nodes = nodes.inspect(|node| sum.add(&node.status.allocatable)).count();
-        Self {
-            nodes,
-            cpu_millicores: sum.millicores(),
-            memory_bytes: sum.memory_bytes(),
-            gpus: sum.gpus(),
-        }
+        let (mut sum, mut gpus) = (Resources::default(), 0i64);
+        let add = |node: &&Node| {
+            sum.add(&node.status.allocatable);
+            gpus = gpus.saturating_add(node.status.allocatable.gpus());
+        };
+        let nodes = nodes.inspect(add).count();
+        Self { nodes, cpu_millicores: sum.millicores(), memory_bytes: sum.memory_bytes(), gpus }
     }
 }
 
-impl Surroundings<'_> {
+impl<'a> Surroundings<'a> {
+    /// A cluster with nothing else in it.
+    pub fn new(nodes: &'a [Node], catalog: &'a Catalog, now: Timestamp) -> Self {
+        let (daemon_sets, webhook, controller) = (Ok(Vec::new()), Ok(None), Ok(false));
+        let (namespaces, workloads, pods, volumes) = Default::default();
+        Self {
+            nodes,
+            catalog,
+            daemon_sets,
+            webhook,
+            controller,
+            now,
+            namespaces,
+            workloads,
+            pods,
+            volumes,
+        }
+    }
+
+    pub fn namespace(&self, name: &str) -> Option<&Named> {
+        self.namespaces.as_ref()?.get(name)
+    }
+
     /// What storing `spec` under `name` would do.
     pub fn assess(&self, name: &str, spec: &Spec) -> Assessment {
         let stored = self.catalog.get(name);
@@ -123,6 +154,24 @@ impl Surroundings<'_> {
         review.times(old, &self.controller, self.now);
         review.webhook(&self.webhook, &self.controller);
         review.platform(&pairs, stored);
+        review.taints(&pairs, old, self.nodes);
+
+        let taken: Vec<_> = pairs.iter().copied().filter(|(node, _)| is_new(node)).collect();
+        // Without the webhook, a helper that goes through the scheduler is still kept off by the taint.
+        let exemptions = self
+            .webhook
+            .as_ref()
+            .ok()
+            .and_then(Option::as_ref)
+            .map(Configuration::exemptions)
+            .unwrap_or_default();
+        let namespaces = self.namespaces.iter().flat_map(HashMap::values);
+        let helpers = ShutOut::of(name, spec, namespaces, &exemptions);
+        let warnings = &mut review.result.warnings;
+        warnings.extend(self.pinned(name, spec, &taken));
+        warnings.extend(helpers.map(|helpers| format!("{helpers} {}", helpers.remedy())));
+        warnings.extend(self.missing_namespaces(old, spec));
+        warnings.extend(old.into_iter().flat_map(|old| self.losses(old, spec)));
         review.result
     }
 }
@@ -191,7 +240,7 @@ impl Review<'_> {
 
     fn daemon_sets(
         &mut self,
-        daemon_sets: &Result<Vec<DaemonSet>, String>,
+        daemon_sets: &Result<Vec<Controller>, String>,
         pairs: &[(&Node, &Node)],
     ) {
         match daemon_sets {
@@ -271,6 +320,71 @@ impl Review<'_> {
         }
     }
 
+    fn taints(&mut self, pairs: &[(&Node, &Node)], old: Option<&Spec>, nodes: &[Node]) {
+        let (name, spec) = (self.name, self.spec);
+        let own = spec.barrier(name);
+        for taint in
+            spec.taints.iter().filter(|taint| old.is_none_or(|old| !old.taints.contains(taint)))
+        {
+            let mut found =
+                nodes.iter().filter(|node| node.has_taint(taint) && hold::traces(node).is_empty());
+            if let Some(node) = found.next().filter(|_| taint.tells_of_a_state()) {
+                self.refuse(format!("The taint {taint} on {} is another tool's passing mark. Admitted pods would land on nodes under maintenance, and it would be put back afterwards. Leave out --taint, or choose another key.", node.name()));
+            }
+        }
+        let mut others: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+        for (_, node) in pairs.iter().filter(|_| spec.mode == Mode::Dedicated) {
+            for taint in hold::untolerated(node, &own) {
+                others
+                    .entry((taint.to_string(), node.lifetime(&taint)))
+                    .or_default()
+                    .push(node.name());
+            }
+        }
+        for ((taint, lifetime), nodes) in others {
+            let advice = match lifetime {
+                Lifetime::Lasting => {
+                    "To have that toleration added too, name both taints with --taint."
+                }
+                Lifetime::Doubtful => {
+                    "It may be another tool's passing mark, so it is not adopted. If it is the pool's own, name it with --taint."
+                }
+                Lifetime::Passing => {
+                    "It tells of maintenance or the like, so it is not adopted, and goes when that is over."
+                }
+            };
+            self.warn(format!("The taint {taint} also keeps admitted pods off {}, unless they tolerate it themselves. {advice}", words::some(nodes, 3)));
+        }
+        // The cluster autoscaler models a pool on one of its nodes. Karpenter does not.
+        let added = |(before, after): &(&Node, &Node)| {
+            after
+                .spec
+                .taints
+                .iter()
+                .find(|taint| !before.has_taint(taint) && !taint.key.starts_with(STATUS_TAINT))
+                .cloned()
+        };
+        let members: HashSet<_> = pairs.iter().map(|(node, _)| node.name()).collect();
+        let is_part = |pool: &str| {
+            spec.nodes.selector.is_none()
+                || nodes
+                    .iter()
+                    .any(|node| node.pool() == Some(pool) && !members.contains(node.name()))
+        };
+        let mut pools = pairs
+            .iter()
+            .filter(|(node, _)| !node.meta.labels.has("karpenter.sh/nodepool"))
+            .filter_map(|pair| Some((pair.0.pool()?, added(pair)?)));
+        let mut seen = HashSet::new();
+        if let Some((pool, taint)) = pools.find(|(pool, _)| seen.insert(*pool) && is_part(pool)) {
+            let otherwise = match spec.mode {
+                Mode::Dedicated => format!("use --taint {STATUS_TAINT}reserved={name}:NoSchedule"),
+                Mode::Closed => "use `kubectl reserve cordon`".into(),
+            };
+            self.warn(format!("The cluster autoscaler may copy this taint into its model of the pool {pool}, and then stop growing it for other pods. Run it with --status-taint={}; where you cannot, {otherwise}.", taint.key));
+        }
+    }
+
     fn platform(&mut self, pairs: &[(&Node, &Node)], stored: Option<&Reservation>) {
         let spec = self.spec;
         let those = |test: &dyn Fn(&Node, &Node) -> bool| {
@@ -292,23 +406,6 @@ impl Review<'_> {
             spec.nodes.selector.is_none() && before.pool().is_some() && before != after
         }) {
             self.warn(format!("An autoscaler may manage {nodes}. They get its do-not-remove annotations, but a pool upgrade or expiry still replaces them under new names. To follow a pool, use `taint -l`."));
-        }
-        let own: Vec<Taint> = spec
-            .barrier(self.name)
-            .into_iter()
-            .flat_map(|taint| [taint.dask_twin(), Some(taint)])
-            .flatten()
-            .collect();
-        let mut others: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-        for (_, node) in pairs.iter().filter(|_| spec.mode == Mode::Dedicated) {
-            for taint in
-                node.barriers().iter().filter(|taint| !own.iter().any(|ours| ours.same(taint)))
-            {
-                others.entry(taint.to_string()).or_default().push(node.name());
-            }
-        }
-        for (taint, nodes) in others {
-            self.warn(format!("The taint {taint} also keeps admitted pods off {}, unless they tolerate it themselves. To have that toleration added too, name both taints with --taint.", words::some(nodes, 3)));
         }
         if let Some(tool) = stored
             .filter(|stored| stored.spec.as_ref() != Ok(spec))
@@ -333,16 +430,22 @@ impl Assessment {
         self.open.iter().step_by(step).map(String::as_str).filter(|_| matters).collect()
     }
 
-    /// Warns if the pods now on open nodes would nearly fill the nodes that stay open.
-    pub fn weigh_room(&mut self, loads: &HashMap<String, Load>) {
-        let share = |of: fn(&Resources) -> i64, room: i64| {
-            let (mut movable, mut fixed) = (0.0, 0.0);
-            for load in loads.values() {
-                movable += of(&load.movable) as f64 / loads.len() as f64;
-                fixed += (of(&load.requests) - of(&load.movable)) as f64 / loads.len() as f64;
+    /// Warns if the pods now on open nodes would nearly fill the nodes that stay open. `sample` has the
+    /// pods of some of the former, by node, and `admits` tells which may stay where they are.
+    pub fn weigh_room(&mut self, sample: &[Vec<Pod>], admits: impl Fn(&Pod) -> bool) {
+        let (mut movable, mut fixed) = (Resources::default(), Resources::default());
+        let stays = |pod: &Pod| self.members.contains(&pod.spec.node_name) && admits(pod);
+        for pod in sample.iter().flatten().filter(|pod| !pod.is_finished()) {
+            match () {
+                _ if pod.is_bystander() => fixed.add(&pod.effective_requests()),
+                _ if stays(pod) => {}
+                _ => movable.add(&pod.effective_requests()),
             }
-            (movable * self.open_before.nodes as f64 + fixed * self.open_after.nodes as f64)
-                / room.max(1) as f64
+        }
+        let share = |of: fn(&Resources) -> i64, room: i64| {
+            let asked = of(&movable) as f64 * self.open_before.nodes as f64
+                + of(&fixed) as f64 * self.open_after.nodes as f64;
+            asked / sample.len().max(1) as f64 / room.max(1) as f64
         };
         let cpu = share(Resources::millicores, self.open_after.cpu_millicores);
         let memory = share(Resources::memory_bytes, self.open_after.memory_bytes);

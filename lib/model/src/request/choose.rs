@@ -96,6 +96,8 @@ pub fn eligible(
     } else if Record::of(node).is_err() || hold::unreadable_holders(node, catalog).next().is_some()
     {
         Err("its record or its holder is unreadable".into())
+    } else if let Some(why) = node.departure() {
+        Err(format!("being taken away: {why}"))
     } else if spec.taints.iter().any(in_the_way) {
         Err("its taint is in conflict".into())
     } else {

@@ -1,7 +1,7 @@
 //! DaemonSets that a taint would strand: their pods keep running, and are not replaced.
 
 use crate::{
-    k8s::{DaemonSet, Node, Taint, Toleration},
+    k8s::{Controller, Node, Owner, Taint, Toleration},
     words,
 };
 use std::fmt;
@@ -15,7 +15,8 @@ pub struct Stranded {
     pub nodes: Vec<String>,
     /// What its template lacks.
     pub tolerations: Vec<Toleration>,
-    run_by_gpu_operator: bool,
+    /// Where its tolerations are set.
+    place: String,
 }
 
 /// A role, words in a name or label that give it away, and host paths that do.
@@ -46,7 +47,7 @@ const ROLES: [(&str, &[&str], &[&str]); 4] = [
     ("CSI driver", &["csi"], &["/plugins_registry", "/kubelet/plugins"]),
 ];
 
-fn role(daemon_set: &DaemonSet) -> Option<&'static str> {
+fn role(daemon_set: &Controller) -> Option<&'static str> {
     let pod = daemon_set.template();
     let labels = ["app", "k8s-app", "app.kubernetes.io/component", "app.kubernetes.io/name"]
         .map(|key| pod.meta.labels.get(key));
@@ -61,11 +62,35 @@ fn role(daemon_set: &DaemonSet) -> Option<&'static str> {
     ROLES.iter().find(plays).map(|(role, ..)| *role)
 }
 
+/// Operators' objects, and the field that sets the tolerations of their DaemonSets.
+const FIELDS: [(&str, &str); 5] = [
+    ("NVIDIADriver", "spec.tolerations"),     // NVIDIA/gpu-operator
+    ("NicClusterPolicy", "spec.tolerations"), // Mellanox/network-operator
+    ("GpuDevicePlugin", "spec.tolerations"),  // intel/intel-device-plugins-for-kubernetes
+    ("Module", "spec.tolerations"),           // kubernetes-sigs/kernel-module-management
+    ("DeviceConfig", "that component's tolerations"), // ROCm/gpu-operator
+];
+
+/// An operator would undo an edit of the DaemonSet itself.
+fn place(daemon_set: &Controller) -> String {
+    let meta = &daemon_set.meta;
+    let operand =
+        meta.namespace.ends_with("gpu-operator") && !meta.name.contains("node-feature-discovery");
+    match meta.controller().or(meta.owner_references.first()) {
+        Some(Owner { kind, name, .. }) if kind != "ClusterPolicy" => {
+            let field = FIELDS.iter().find(|(known, _)| known == kind).map_or("the tolerations", |(_, field)| field);
+            format!("{field} in the {kind} {name}, which owns it")
+        }
+        None if !operand && !meta.name.starts_with("nvidia-driver-daemonset") => "its pod template".into(),
+        _ => "spec.daemonsets.tolerations in the GPU operator's ClusterPolicy, keeping nvidia.com/gpu there".into(),
+    }
+}
+
 /// The DaemonSets that can start on a node as it is `before`, and not as it is `after`.
-pub fn stranded(daemon_sets: &[DaemonSet], nodes: &[(&Node, &Node)]) -> Vec<Stranded> {
+pub fn stranded(daemon_sets: &[Controller], nodes: &[(&Node, &Node)]) -> Vec<Stranded> {
     let tainted: Vec<_> =
         nodes.iter().filter(|(before, after)| before.spec.taints != after.spec.taints).collect();
-    let check = |daemon_set: &DaemonSet| {
+    let check = |daemon_set: &Controller| {
         let lost: Vec<_> = tainted
             .iter()
             .filter(|(before, after)| {
@@ -86,15 +111,13 @@ pub fn stranded(daemon_sets: &[DaemonSet], nodes: &[(&Node, &Node)]) -> Vec<Stra
             },
             false => Toleration::of(taint),
         };
-        let owner = daemon_set.meta.controller().map(|owner| owner.kind.as_str());
+
         Some(Stranded {
             daemon_set: daemon_set.meta.path(),
             role: role(daemon_set),
             nodes: lost.iter().map(|(node, _)| node.name().into()).collect(),
             tolerations: after.spec.taints.iter().filter(lacked).map(toleration).collect(),
-            run_by_gpu_operator: matches!(owner, Some("ClusterPolicy" | "NVIDIADriver"))
-                || daemon_set.meta.namespace.ends_with("gpu-operator")
-                || daemon_set.meta.name.starts_with("nvidia-driver-daemonset"),
+            place: place(daemon_set),
         })
     };
     daemon_sets.iter().filter_map(check).collect()
@@ -103,12 +126,7 @@ pub fn stranded(daemon_sets: &[DaemonSet], nodes: &[(&Node, &Node)]) -> Vec<Stra
 impl fmt::Display for Stranded {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let role = self.role.map(|role| format!(" ({role})")).unwrap_or_default();
-        let place = match self.run_by_gpu_operator {
-            true => {
-                "spec.daemonsets.tolerations in the GPU operator's ClusterPolicy, keeping nvidia.com/gpu there"
-            }
-            false => "its pod template",
-        };
+        let place = &self.place;
         let (nodes, tolerations) =
             (words::some(&self.nodes, 3), words::join(&self.tolerations, " and "));
         write!(

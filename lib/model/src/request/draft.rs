@@ -6,7 +6,8 @@ use crate::{
     hold::record::{Mark, Record},
     input::{MAX_NODES, When},
     invalid,
-    k8s::{Node, Selector, Taint},
+    k8s::{Lifetime, Node, Selector, Taint, is_accelerator},
+    rank::SortKey,
     reservation::{CloseWith, Mode, NodeSet, Placement, Risk, Rule, Spec, StrangerPolicy},
     words,
     workload::Workload,
@@ -22,8 +23,11 @@ pub struct Request {
     pub close_with: Option<CloseWith>,
     pub nodes: Option<Choice>,
     pub count: Option<usize>,
+    pub sort_by: Vec<SortKey>,
     pub taints: Vec<Taint>,
     pub namespaces: Vec<String>,
+    /// Namespaces of pods that follow admitted ones to their node. An empty list takes them all back.
+    pub helpers: Option<Vec<String>>,
     pub workloads: Vec<Workload>,
     pub pod_selector: Option<Selector>,
     pub service_accounts: Vec<String>,
@@ -139,13 +143,23 @@ impl Request {
             [] => spec
                 .admit
                 .push(Rule { placement: Some(rule.placement.unwrap_or_default()), ..rule }),
-            [only] => *only = rule,
+            [first, others @ ..] if others.iter().all(Rule::is_for_helpers) => *first = rule,
             [first, ..] if *first == rule => {}
             several => invalid!(
                 "reservation {} has {} admit rules, and flags can edit only one: use `kubectl edit nres {0}`",
                 self.name,
                 several.len()
             ),
+        }
+        if let Some(added) = &self.helpers {
+            let mut namespaces = spec
+                .admit
+                .extract_if(1.., |rule| rule.is_for_helpers())
+                .flat_map(|rule| rule.namespaces)
+                .collect::<Vec<_>>();
+            let all = [namespaces.as_slice(), added].concat();
+            replace(&mut namespaces, &all);
+            spec.admit.extend((!added.is_empty()).then(|| Rule::for_helpers(namespaces)));
         }
         Ok(())
     }
@@ -236,7 +250,7 @@ impl Request {
         }
         if is_new && spec.mode == Mode::Dedicated {
             if spec.taints.is_empty() {
-                spec.taints.extend(adoptable(chosen, nodes));
+                spec.taints.extend(adoptable(chosen, nodes, self.follows().is_some()));
             }
             // Pods that already tolerate it are someone's working set-up, and denying them would stop it.
             let in_use =
@@ -252,12 +266,17 @@ impl Request {
     }
 }
 
-/// A NoSchedule taint that all the chosen nodes carry, and no others.
-fn adoptable(chosen: &[&Node], nodes: &[Node]) -> Option<Taint> {
-    let marks_a_state = |key: &str| {
-        ["kubernetes.io/", "karpenter.sh/", "ClusterAutoscaler", "nodereserve.dev/", "not-ready"]
-            .iter()
-            .any(|part| key.contains(part))
+/// A lasting NoSchedule taint that all the chosen nodes carry, and no others.
+fn adoptable(chosen: &[&Node], nodes: &[Node], is_pool: bool) -> Option<Taint> {
+    // One that is on every working node of a pool of several is the pool's, whatever it is called.
+    let at_work = |node: &&Node| !node.spec.unschedulable && node.departure().is_none();
+    let whole_pool = is_pool && chosen.len() > 1 && chosen.iter().all(at_work);
+    let at_most = if whole_pool { Lifetime::Doubtful } else { Lifetime::Lasting };
+    // The platform's own say what a node is, and its pods may be anyone's.
+    let lasts = |taint: &Taint| {
+        !taint.has_our_key()
+            && !taint.key.contains("kubernetes.io/")
+            && chosen.iter().any(|node| node.lifetime(taint) <= at_most)
     };
     let added_by_us = |taint: &Taint| {
         chosen
@@ -272,13 +291,13 @@ fn adoptable(chosen: &[&Node], nodes: &[Node]) -> Option<Taint> {
         .map(|taint| Taint { time_added: None, ..taint.clone() })
         .filter(|taint| {
             taint.check().is_ok()
-                && !marks_a_state(&taint.key)
+                && lasts(taint)
                 && !added_by_us(taint)
                 && chosen.iter().all(|node| node.has_taint(taint))
                 && nodes.iter().filter(|node| node.has_taint(taint)).count() == chosen.len()
         });
     // Every GPU pod may be given a toleration of its resource's name, so any other taint serves better.
-    candidates.min_by_key(|taint| crate::k8s::is_accelerator(&taint.key))
+    candidates.min_by_key(|taint| is_accelerator(&taint.key))
 }
 
 /// What differs between two specs, one line a field.

@@ -4,6 +4,9 @@ mod checks;
 mod choose;
 mod daemons;
 mod draft;
+mod effects;
+mod helpers;
+mod pinned;
 mod release;
 mod rivals;
 #[cfg(test)]
@@ -13,5 +16,6 @@ pub use checks::{Assessment, Capacity, Concern, Surroundings};
 pub use choose::{Choice, eligible, pick};
 pub use daemons::{Stranded, stranded};
 pub use draft::{Request, changed_fields};
+pub use helpers::{ShutOut, let_in};
 pub use release::Release;
 pub use rivals::rivals;

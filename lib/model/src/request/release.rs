@@ -8,7 +8,7 @@ use crate::{
     },
     invalid,
     k8s::{Node, Pod},
-    reservation::{Catalog, Handover, Placement, Reservation, Spec, held_label},
+    reservation::{Catalog, Handover, Placement, Reservation, Spec},
     words,
 };
 use jiff::Timestamp;
@@ -195,8 +195,8 @@ impl Release {
         plan
     }
 
-    /// The labels that pods were made to require, and that no node will have.
-    fn lost_labels(&self) -> impl Iterator<Item = String> {
+    /// The reservations whose label pods were made to require, and that no node will have.
+    fn lost_labels(&self) -> impl Iterator<Item = &str> {
         let requires = |spec: &Spec| {
             spec.nodes.selector.is_none()
                 && spec.admit.iter().any(|rule| rule.placement == Some(Placement::Require))
@@ -204,7 +204,7 @@ impl Release {
         self.deleted
             .iter()
             .filter(move |each| each.spec.as_ref().is_ok_and(requires))
-            .map(|each| held_label(each.name()))
+            .map(Reservation::name)
     }
 
     pub fn may_strand_pods(&self) -> bool {
@@ -212,17 +212,9 @@ impl Release {
     }
 
     pub fn strands(&self, pod: &Pod) -> bool {
-        let conditions = || {
-            pod.spec
-                .required_affinity()
-                .into_iter()
-                .flat_map(|required| &required.terms)
-                .flat_map(|term| &term.match_expressions)
-        };
         !pod.is_finished()
-            && self.lost_labels().any(|label| {
-                conditions().any(|each| each.key == label && each.operator == "Exists")
-            })
+            && hold::required_holder(pod, |name| self.lost_labels().any(|lost| lost == name))
+                .is_some()
     }
 }
 

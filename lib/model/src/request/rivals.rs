@@ -51,10 +51,23 @@ pub fn rivals(
             contested.entry(other.name()).or_default();
         }
     }
-    let refusal = |(holder, nodes): (&str, Vec<&str>)| {
-        let nodes = if nodes.is_empty() { "this pool".into() } else { words::some(nodes, 5) };
+    let refusal = |(holder, shared): (&str, Vec<&str>)| {
+        let theirs =
+            catalog.get(holder).and_then(|other| other.spec.as_ref().ok()).map(|spec| &spec.nodes);
+        let way = match theirs.map_or(0, |nodes| nodes.names.len().saturating_sub(shared.len())) {
+            _ if theirs.is_some_and(|nodes| nodes.selector.is_some()) && !shared.is_empty() => {
+                format!("change their labels so that {holder} no longer selects them")
+            }
+            0 => format!("run `kubectl reserve release {holder}`, which deletes {holder}"),
+            rest => format!(
+                "take them from {holder}, which keeps its other {}, with `kubectl reserve release {holder} --nodes {}`",
+                words::count(rest, "node"),
+                shared.join(",")
+            ),
+        };
+        let shared = if shared.is_empty() { "this pool".into() } else { words::some(shared, 5) };
         format!(
-            "Reservation {holder} has already dedicated {nodes}. Choose other nodes or times, or free them with `kubectl reserve release {holder}`."
+            "Reservation {holder} has already dedicated {shared}. Choose other nodes or times, or {way}."
         )
     };
     contested.into_iter().map(refusal).collect()

@@ -35,15 +35,7 @@ fn tainted(name: &str, keys: &[&str]) -> Node {
 
 fn assess(spec: &Spec, nodes: &[Node], catalog: &Catalog, daemon_sets: Vec<Value>) -> Assessment {
     let daemon_sets = Ok(daemon_sets.into_iter().map(read).collect());
-    Surroundings {
-        nodes,
-        catalog,
-        daemon_sets,
-        webhook: Ok(None),
-        controller: Ok(false),
-        now: now(),
-    }
-    .assess("r", spec)
+    Surroundings { daemon_sets, ..Surroundings::new(nodes, catalog, now()) }.assess("r", spec)
 }
 
 #[test]

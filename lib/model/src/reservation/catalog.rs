@@ -2,6 +2,7 @@
 
 use super::{API_VERSION, KIND, Spec, Status};
 use crate::k8s::{Meta, Node};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use std::{collections::HashMap, sync::Arc};
@@ -112,6 +113,22 @@ impl Catalog {
 
     pub fn get(&self, name: &str) -> Option<&Reservation> {
         Some(&self.all[self.position(name)?])
+    }
+
+    /// Whether both hold the same objects, with no spec edited.
+    pub fn has_specs_of(&self, other: &Self) -> bool {
+        self.all.len() == other.all.len()
+            && self.iter().zip(other.iter()).all(|(a, b)| a.has_spec_of(b))
+    }
+
+    /// The first start or end after `now`.
+    pub fn next_boundary(&self, now: Timestamp) -> Option<Timestamp> {
+        let specs = self.iter().flat_map(|each| &each.spec);
+        specs
+            .flat_map(|spec| [spec.start_time, spec.end_time])
+            .flatten()
+            .filter(|time| *time > now)
+            .min()
     }
 
     /// Whether any admit rule has a namespace selector.

@@ -63,6 +63,15 @@ pub fn glob_matches(pattern: &str, name: &str) -> bool {
 }
 
 impl Rule {
+    /// Lets in whole namespaces, and draws nothing to the nodes.
+    pub fn for_helpers(namespaces: Vec<String>) -> Self {
+        Self { namespaces, placement: Some(Placement::Allow), ..Self::default() }
+    }
+
+    pub fn is_for_helpers(&self) -> bool {
+        *self == Self::for_helpers(self.namespaces.clone())
+    }
+
     /// Why `pod` does not match, or `None` if it does. An unknown namespace matches no selector.
     pub fn miss(&self, pod: &Pod, namespace: Option<&Named>) -> Option<Miss<'_>> {
         if !self.namespaces.is_empty()

@@ -2,17 +2,20 @@
 //!
 //! Every list and string that a rule reads is bounded, or the API server's cost estimate refuses it.
 
-use super::spec::NodeReservation;
+use super::{HELD_PREFIX, spec::NodeReservation};
 use kube::CustomResourceExt;
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
 /// Raised whenever the schema changes. A plugin never replaces a CRD that is already installed.
-pub const REVISION: u32 = 1;
+pub const REVISION: u32 = 2;
 pub const REVISION_ANNOTATION: &str = "nodereserve.dev/schema-revision";
 
 const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const LABEL_NAME: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
+
+/// The API server's own check lets through times that no other parser reads, and the year 9999.
+const TIME: &str = "^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$";
 
 fn dns_name() -> Value {
     json!({"type": "string", "maxLength": 253, "pattern": format!("^{DNS_LABEL}([.]{DNS_LABEL})*$")})
@@ -85,6 +88,23 @@ pub(super) fn rule(schema: &mut Schema) {
 }
 
 pub(super) fn node_set(schema: &mut Schema) {
+    let (message, ours) = (
+        "a reservation cannot follow a label that reservations set: select by another",
+        format!("startsWith('{HELD_PREFIX}')"),
+    );
+    let (labels, expressions) = (format!("self.all(key, !key.{ours})"), format!("!self.{ours}"));
+    // Each rule is on the field that it reads, so that an object that breaks it can be edited elsewhere.
+    for (place, rule) in
+        [("matchLabels", labels), ("matchExpressions/items/properties/key", expressions)]
+    {
+        let field = schema.pointer_mut(&format!("/properties/selector/properties/{place}"));
+        if let Some(field) = field.and_then(Value::as_object_mut)
+            && let Value::Array(rules) =
+                field.entry("x-kubernetes-validations").or_insert(json!([]))
+        {
+            rules.push(json!({"rule": rule, "message": message}));
+        }
+    }
     extend(
         schema,
         &[
@@ -145,6 +165,9 @@ pub(super) fn spec(schema: &mut Schema) {
                 (window, "endTime must be after startTime"),
             ]),
             json!({"properties": {
+                "startTime": {"pattern": TIME},
+                "endTime": {"pattern": TIME},
+                "emptyBy": {"pattern": TIME},
                 "admit": {"items": rules(&[(scoped, "needs namespaces or a namespaceSelector, since anyone can set a pod label")])},
                 "protect": {"items": rules(&[("!has(self.placement)", "placement is for admit")])},
             }}),

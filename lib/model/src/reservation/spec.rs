@@ -183,6 +183,11 @@ impl Spec {
         self.start_time.map_or(now, |start| start.max(now))
     }
 
+    /// The time by which strangers are asked to leave, if that is still to come.
+    pub fn leave_by(&self, now: Timestamp) -> Option<Timestamp> {
+        [self.empty_by, self.start_time].into_iter().flatten().find(|time| *time > now)
+    }
+
     /// Whether both are in force at some time from `now` on.
     pub fn overlaps(&self, other: &Self, now: Timestamp) -> bool {
         let both_started = self.first_moment(now).max(other.first_moment(now));

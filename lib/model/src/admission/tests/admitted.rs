@@ -172,8 +172,11 @@ fn while_a_node_keeps_an_earlier_taint_both_taints_count() {
 
 #[test]
 fn only_a_waiting_pod_gets_missed_tolerations_and_none_that_open_other_nodes() {
-    let missed =
-        |index: &Index, raw| index.missed_tolerations(&read(raw), now()).map(|all| all.len());
+    let missed = |index: &Index, raw| match index.lack(&read(raw), now()) {
+        None => Some(0),
+        Some(Lack::Tolerations(all)) => Some(all.len()),
+        Some(_) => None,
+    };
     let (alone, waiting) = (lab(json!({})), pod("team-a", json!({})));
     assert_eq!(missed(&alone, waiting.clone()), Some(1));
     for other in [

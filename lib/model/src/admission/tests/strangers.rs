@@ -200,7 +200,8 @@ fn a_stranger_that_was_already_past_may_gain_an_unrelated_toleration() {
     let theirs = json!({"nodes": {"names": ["n2"]}, "admit": [{"namespaces": ["team-b"]}]});
     let index = index([dedicated("lab", json!({})), dedicated("theirs", theirs)]);
     let (old, mut new): (Pod, Pod) = (read(exact()), read(exact()));
-    new.spec.tolerations.extend(index.missed_tolerations(&old, now()).unwrap());
+    let Some(Lack::Tolerations(missed)) = index.lack(&old, now()) else { panic!("it lacks none") };
+    new.spec.tolerations.extend(missed);
     assert_eq!(
         new.spec.tolerations.len(),
         2,

@@ -102,7 +102,7 @@ fn a_node_that_is_not_ready_is_not_probed_and_not_clear() {
         (Scene::of(json!({}), json!({})), Unknown),
         (Scene::gpus(1).with(stuck), Busy),
     ] {
-        scene.node.status.ready = false;
+        scene.node.status.conditions.ready = false;
         assert!(!scene.evidence().needs_probe());
         scene.evidence().judge_unprobed(None).is(verdict, "not Ready");
     }

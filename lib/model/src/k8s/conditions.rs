@@ -1,0 +1,57 @@
+//! The few conditions of pods and nodes that a decision reads.
+
+use super::{labels::Text, nullable};
+use serde::{Deserialize, Deserializer};
+
+/// A node's conditions that announce its removal or repair, and who sets each.
+const DEPARTURES: [&str; 7] = [
+    "Terminating",      // gardener/machine-controller-manager
+    "DrainScheduled",   // planetlabs/draino
+    "VMEventScheduled", // AKS's node problem detector, and the four below
+    "RebootScheduled",
+    "RedeployScheduled",
+    "TerminateScheduled",
+    "PreemptScheduled",
+];
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Conditions {
+    pub ready: bool,
+    /// A pod's node has refused to resize it.
+    pub resize_is_infeasible: bool,
+    departure: Option<u8>,
+}
+
+impl Conditions {
+    /// The condition that says that a node is about to be taken away.
+    pub fn departure(&self) -> Option<&'static str> {
+        self.departure.map(|index| DEPARTURES[usize::from(index)])
+    }
+}
+
+#[derive(Deserialize)]
+struct Condition<'a> {
+    #[serde(borrow)]
+    r#type: Option<Text<'a>>,
+    #[serde(borrow)]
+    status: Option<Text<'a>>,
+    #[serde(borrow)]
+    reason: Option<Text<'a>>,
+}
+
+impl<'de> Deserialize<'de> for Conditions {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let is =
+            |text: &Option<Text>, wanted: &str| text.as_ref().is_some_and(|text| text.0 == wanted);
+        let all: Vec<Condition> = nullable(from)?;
+        let holds =
+            |kind: &str| all.iter().any(|each| is(&each.r#type, kind) && is(&each.status, "True"));
+        Ok(Self {
+            ready: holds("Ready"),
+            resize_is_infeasible: all
+                .iter()
+                .any(|each| is(&each.r#type, "PodResizePending") && is(&each.reason, "Infeasible")),
+            departure: DEPARTURES.into_iter().position(holds).map(|index| index as u8),
+        })
+    }
+}

@@ -1,0 +1,200 @@
+//! Volumes, and what says on which nodes they can be used.
+
+use super::{Meta, Node, NodeSelector, nullable};
+use serde::{Deserialize, de::IgnoredAny};
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct PersistentVolume {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    spec: VolumeSpec,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct VolumeSpec {
+    claim_ref: Option<Meta>,
+    local: Option<IgnoredAny>,
+    host_path: Option<IgnoredAny>,
+    csi: Option<InlineCsi>,
+    node_affinity: Option<VolumeAffinity>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct VolumeAffinity {
+    required: Option<NodeSelector>,
+}
+
+/// The labels by which older volumes say where they are, each with its newer spelling.
+const ZONE_LABELS: [(&str, &str); 2] = [
+    ("failure-domain.beta.kubernetes.io/zone", "topology.kubernetes.io/zone"),
+    ("failure-domain.beta.kubernetes.io/region", "topology.kubernetes.io/region"),
+];
+
+impl PersistentVolume {
+    /// The `namespace/name` of its claim.
+    pub fn claim(&self) -> Option<String> {
+        self.spec.claim_ref.as_ref().map(Meta::path)
+    }
+
+    pub fn driver(&self) -> Option<&str> {
+        Some(&self.spec.csi.as_ref()?.driver)
+    }
+
+    fn affinity(&self) -> Option<&NodeSelector> {
+        self.spec.node_affinity.as_ref()?.required.as_ref()
+    }
+
+    /// Whether the scheduler lets a pod that uses it onto `node`.
+    pub fn reaches(&self, node: &Node) -> bool {
+        let (own, labels) = (&self.meta.labels, &node.meta.labels);
+        let among = |key: &str, value: Option<&str>| {
+            own.get(key).is_none_or(|zones| zones.split("__").any(|zone| Some(zone) == value))
+        };
+        let has_zone = ZONE_LABELS.iter().any(|(old, new)| labels.has(old) || labels.has(new));
+        let in_zone = ZONE_LABELS.iter().all(|(old, new)| {
+            among(old, labels.get(old).or(labels.get(new))) && among(new, labels.get(new))
+        });
+        (in_zone || !has_zone) && self.affinity().is_none_or(|required| required.matches(node))
+    }
+
+    /// Whether its data is on the disks of `node`, rather than in its zone or anywhere. Every driver
+    /// for such disks pins by a label of its own, which tells one node from all `others`.
+    pub fn is_local(&self, node: &Node, others: &[&Node]) -> bool {
+        let terms = self.affinity().into_iter().flat_map(|required| &required.terms);
+        let mut conditions =
+            terms.flat_map(|term| term.match_expressions.iter().chain(&term.match_fields));
+        let pinned = conditions.any(|each| {
+            let key = each.key.to_lowercase();
+            let mut values = others
+                .iter()
+                .filter(|other| other.name() != node.name())
+                .filter_map(|other| other.meta.labels.get(&each.key))
+                .peekable();
+            ["hostname", "/node", "nodename", "nodeid", "metadata.name"]
+                .iter()
+                .any(|end| key.ends_with(end))
+                || each.values.iter().any(|value| value == node.name())
+                || (!["zone", "region", "rack"].iter().any(|area| key.contains(area))
+                    && values.peek().is_some()
+                    && !values.any(|value| each.accepts(Some(value))))
+        });
+        pinned || self.spec.local.is_some() || self.spec.host_path.is_some()
+    }
+}
+
+/// A generic ephemeral volume, whose claim is made with its pod and deleted with it.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClaimTemplate {
+    volume_claim_template: Claim,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct Claim {
+    spec: ClaimSpec,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClaimSpec {
+    storage_class_name: Option<String>,
+}
+
+impl ClaimTemplate {
+    /// Its class among `classes`.
+    pub fn class<'a>(&self, classes: &'a [StorageClass]) -> Option<&'a StorageClass> {
+        let named = self.volume_claim_template.spec.storage_class_name.as_ref();
+        classes.iter().find(|class| match named {
+            Some(name) => class.meta.name == *name,
+            None => {
+                class.meta.annotations.get("storageclass.kubernetes.io/is-default-class")
+                    == Some("true")
+            }
+        })
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct InlineCsi {
+    pub driver: String,
+    pub read_only: Option<bool>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StorageClass {
+    #[serde(rename = "metadata")]
+    meta: Meta,
+    pub provisioner: String,
+    #[serde(deserialize_with = "nullable")]
+    allowed_topologies: Vec<Topology>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Topology {
+    match_label_expressions: Vec<Domains>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct Domains {
+    key: String,
+    values: Vec<String>,
+}
+
+impl StorageClass {
+    /// Whether it can make a volume for `node`.
+    pub fn reaches(&self, node: &Node) -> bool {
+        let has = |each: &Domains| {
+            node.meta
+                .labels
+                .get(&each.key)
+                .is_some_and(|own| each.values.iter().any(|value| value == own))
+        };
+        self.allowed_topologies.is_empty()
+            || self
+                .allowed_topologies
+                .iter()
+                .any(|term| term.match_label_expressions.iter().all(has))
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct CsiNode {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    spec: CsiNodeSpec,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct CsiNodeSpec {
+    #[serde(deserialize_with = "nullable")]
+    drivers: Vec<Driver>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+struct Driver {
+    name: String,
+    allocatable: Option<Limit>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+struct Limit {
+    count: Option<usize>,
+}
+
+impl CsiNode {
+    /// How many volumes of `driver` the node can attach.
+    pub fn limit(&self, driver: &str) -> Option<usize> {
+        self.spec.drivers.iter().find(|each| each.name == driver)?.allocatable.as_ref()?.count
+    }
+}

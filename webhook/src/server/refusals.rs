@@ -1,0 +1,68 @@
+//! A refused pod never exists, and its controller may tell nobody. So the refusal of one that can run
+//! only on a held node leaves an Event on the reservation, which `status` and `doctor` read.
+
+use crate::State;
+use reserve_model::{
+    admission::{Refused, Verdict},
+    install::SERVICE,
+    k8s::Meta,
+    reservation::{API_VERSION, KIND},
+};
+use reserve_sync::event::Event;
+use std::{
+    collections::HashSet,
+    sync::{Mutex, PoisonError},
+};
+
+/// A namespace gets one Event for each reservation in this many seconds.
+const PERIOD: i64 = 600;
+/// So that a flood of refusals is no flood of Events.
+const MOST_IN_A_PERIOD: usize = 100;
+
+/// The current period, and the reservations' UIDs and namespaces that have had their Event in it.
+#[derive(Default)]
+pub struct Refusals(Mutex<(i64, HashSet<(String, String)>)>);
+
+impl Refusals {
+    fn is_news(&self, period: i64, reservation: &str, namespace: &str) -> bool {
+        let (current, told) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if std::mem::replace(current, period) != period {
+            told.clear();
+        }
+        told.len() < MOST_IN_A_PERIOD && told.insert((reservation.into(), namespace.into()))
+    }
+}
+
+/// Returns at once: no review waits for an Event.
+pub fn record(state: &State, verdict: &Verdict, pod: &Meta) {
+    let period = state.api.now().as_second() / PERIOD;
+    for breach in &verdict.denied {
+        let Some(node) = &breach.only_node else { continue };
+        let Some(reservation) =
+            state.cache.read().catalog().get(&breach.reservation).map(|each| each.meta.clone())
+        else {
+            continue;
+        };
+        if !state.refusals.is_news(period, &reservation.uid, &pod.namespace) {
+            continue;
+        }
+        let (api, key) = (state.api.clone(), format!("{}.{period}", pod.namespace));
+        let refused =
+            Refused { namespace: pod.namespace.clone(), pod: pod.name.clone(), node: node.clone() };
+        tokio::spawn(async move {
+            let event = Event {
+                api_version: API_VERSION,
+                kind: KIND,
+                object: &reservation,
+                warning: true,
+                reason: Refused::REASON,
+                message: refused.to_string(),
+                source: SERVICE,
+                key: Some(key),
+            };
+            if let Err(error) = event.send_with(&api, refused.annotations()).await {
+                tracing::warn!(%error, "cannot send an Event");
+            }
+        });
+    }
+}
