@@ -1,6 +1,6 @@
 //! Reads a file as text, however an editor or a shell has encoded it.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use std::{fs::File, io::Read, path::Path};
 
 /// How a message names the file.
@@ -10,6 +10,19 @@ pub fn title(path: &Path) -> String {
 
 /// `-` is stdin.
 pub fn read(path: &Path, limit: u64) -> Result<String> {
+    let (text, valid) = decode(bytes(path, limit)?);
+    let refusal = |why| format!("cannot read {}: it is {why}: save it as UTF-8", title(path));
+    ensure!(valid, refusal("neither UTF-8 nor UTF-16 text"));
+    ensure!(!text.contains('\0'), refusal("not text"));
+    Ok(unpaste(text))
+}
+
+/// Like [`read`], but NULs and bytes that are not text become U+FFFD.
+pub fn read_lossy(path: &Path, limit: u64) -> Result<String> {
+    Ok(unpaste(decode(bytes(path, limit)?).0.replace('\0', "\u{fffd}")))
+}
+
+fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let unreadable = || format!("cannot read {} (check the path)", title(path));
     let too_large = || {
         format!(
@@ -28,7 +41,7 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     source.take(limit + 1).read_to_end(&mut bytes).with_context(unreadable)?;
     ensure!(bytes.len() as u64 <= limit, too_large());
-    decode(bytes).map(unpaste).with_context(|| format!("cannot read {}", title(path)))
+    Ok(bytes)
 }
 
 /// Without the colours of a terminal that it was copied from, or the code fence of a ticket.
@@ -42,25 +55,23 @@ fn unpaste(mut text: String) -> String {
 }
 
 /// UTF-8, or the UTF-16 of Windows PowerShell's `>`, each with or without a byte order mark.
-fn decode(bytes: Vec<u8>) -> Result<String> {
+/// Also says whether all of it was valid.
+fn decode(bytes: Vec<u8>) -> (String, bool) {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         let (pairs, odd) = bytes.as_chunks();
-        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>())
-            .ok()
-            .filter(|_| odd.is_empty())
+        let units: Vec<_> = pairs.iter().copied().map(unit).collect();
+        (String::from_utf16_lossy(&units), odd.is_empty() && String::from_utf16(&units).is_ok())
     };
-    let text = match bytes[..] {
+    let (text, valid) = match bytes[..] {
         [0xff, 0xfe, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes),
         [0xfe, 0xff, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8(bytes).ok(),
+        _ => match String::from_utf8(bytes) {
+            Ok(text) => (text, true),
+            Err(error) => (String::from_utf8_lossy(error.as_bytes()).into(), false),
+        },
     };
-    match text {
-        Some(text) if text.contains('\0') => bail!("it is not text: save it as UTF-8"),
-        // Files that were joined have a mark each.
-        Some(text) if text.contains('\u{feff}') => Ok(text.replace('\u{feff}', "")),
-        Some(text) => Ok(text),
-        None => bail!("it is neither UTF-8 nor UTF-16 text: save it as UTF-8"),
-    }
+    // Files that were joined have a mark each.
+    (if text.contains('\u{feff}') { text.replace('\u{feff}', "") } else { text }, valid)
 }
 
 #[cfg(test)]
@@ -79,11 +90,9 @@ mod tests {
             for bytes in
                 [text.as_bytes().to_vec(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
             {
-                assert_eq!(decode(bytes).unwrap(), "wrk-1 é");
+                assert_eq!(decode(bytes), ("wrk-1 é".into(), true));
             }
         }
-        assert!(
-            decode(vec![0x1f, 0x8b, 0x08]).unwrap_err().to_string().contains("save it as UTF-8")
-        );
+        assert_eq!(decode(b"a\xffb".into()), ("a\u{fffd}b".into(), false));
     }
 }
