@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
 use kube::api::AttachParams;
 use reserve_model::{
-    gpu::{self, Evidence, NodeVerdict, probe},
+    gpu::{self, Allowances, Evidence, NodeVerdict, probe},
     k8s::{Named, Node, Pod, Quantity},
     words,
 };
@@ -31,9 +31,12 @@ pub struct Route {
     /// The probe pod's namespace, which must allow privileged pods [default: the context's]
     #[arg(short, long)]
     namespace: Option<String>,
-    /// Memory in use on a GPU from which it is not idle, such as 512Mi [default: 256Mi]
+    /// Memory in use on a GPU from which it is not idle, such as 512Mi [default: 256Mi; 384Mi on AMD's MI300 and later]
     #[arg(long, value_name = "SIZE")]
     idle_memory: Option<String>,
+    /// A further program that only monitors GPUs. It passes only as a DaemonSet with host access or a host service, with no GPU context
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    agent: Vec<String>,
 }
 
 /// A route and its timeout, for the verbs that look once.
@@ -62,8 +65,12 @@ pub async fn list_dra<T: DeserializeOwned>(api: &Api, kind: Kind) -> Result<Vec<
 }
 
 impl Route {
-    pub fn idle_mib(&self) -> Result<u64> {
-        let Some(text) = &self.idle_memory else { return Ok(gpu::IDLE_MIB) };
+    pub fn allowances(&self) -> Result<Allowances> {
+        let idle_mib = self.idle_memory.as_deref().map(Self::idle_mib).transpose()?;
+        Ok(Allowances { idle_mib, agents: self.agent.clone() })
+    }
+
+    fn idle_mib(text: &str) -> Result<u64> {
         // nvidia-smi counts in MiB, so a bare number is that.
         let mib = text.parse().or_else(|_| {
             text.replace("iB", "i")
@@ -76,16 +83,21 @@ impl Route {
 
     /// The flags that choose this route, for the next command that we suggest.
     pub fn flags(&self) -> String {
+        let agents = self.agent.join(",");
         let valued = [
             ("--probe-image", Some(&self.probe_image).filter(|image| *image != IMAGE)),
             ("-n", self.namespace.as_ref().filter(|_| self.probe)),
             ("--idle-memory", self.idle_memory.as_ref()),
+            ("--agent", Some(&agents).filter(|agents| !agents.is_empty())),
         ];
         format!("{}{}", if self.probe { " --probe" } else { "" }, shell_flags(valued))
     }
 
     pub fn is_given(&self) -> bool {
-        self.probe || self.namespace.is_some() || self.idle_memory.is_some()
+        self.probe
+            || self.namespace.is_some()
+            || self.idle_memory.is_some()
+            || !self.agent.is_empty()
     }
 
     /// Each node's verdict, in order. `lazy` spares the probe where the API already shows a GPU held.
@@ -96,7 +108,7 @@ impl Route {
         timeout: &str,
         lazy: bool,
     ) -> Result<Vec<NodeVerdict>> {
-        let (limit, idle_mib) = (args::timeout(timeout)?, self.idle_mib()?);
+        let (limit, allowed) = (args::timeout(timeout)?, self.allowances()?);
         let (claims, slices) = tokio::join!(list_dra(api, Kind::CLAIM), list_dra(api, Kind::SLICE));
         let unread: Vec<_> = claims
             .as_ref()
@@ -117,7 +129,7 @@ impl Route {
                 claims: &claims,
                 slices: &slices,
                 unread: &unread,
-                idle_mib,
+                allowed: &allowed,
             };
             match &pods {
                 Err(error) => {

@@ -35,17 +35,17 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             let name = path
                 .file_name()
                 .map_or_else(|| file::title(path), |name| name.to_string_lossy().into());
-            // A capture that is too large or not text is bad evidence, where a missing one is a slip.
-            let xml = match file::read(path, gpu::probe::MAX_BYTES as u64) {
+            // A capture that is too large is bad evidence, where a missing one is a slip.
+            let xml = match file::read_lossy(path, gpu::probe::MAX_BYTES as u64) {
                 Err(error) if error.downcast_ref::<std::io::Error>().is_some() => {
                     return Err(error);
                 }
                 xml => xml,
             };
-            let idle_mib = args.check.route.idle_mib()?;
+            let allowed = args.check.route.allowances()?;
             vec![xml.map_or_else(
                 |why| NodeVerdict::unknown(&name, format!("{why:#}")),
-                |xml| gpu::judge_capture(&name, &xml, idle_mib),
+                |xml| gpu::judge_capture(&name, &xml, &allowed),
             )]
         }
         None => {

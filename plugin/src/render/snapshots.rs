@@ -147,7 +147,7 @@ fn verification() -> Verification {
         gpu::judge_capture(
             name,
             &format!("<nvidia_smi_log><attached_gpus>1</attached_gpus>{gpu}</nvidia_smi_log>"),
-            gpu::IDLE_MIB,
+            &gpu::Allowances::default(),
         )
     };
     Verification {

@@ -1,12 +1,27 @@
 //! Which devices a node should have, so that one that the probe did not see is never called idle.
 
 use super::{
+    amd,
     probe::{OtherDevice, Reading},
     signs,
     smi::Report,
 };
 use crate::{k8s::Node, words};
 use std::collections::BTreeSet;
+
+/// A node with a larger capacity than this, and no MIG, is taken to share its GPUs.
+const MOST_GPUS: usize = 16;
+
+/// How many GPUs a scheduler that shares them has listed by UUID on the node, in whatever format:
+/// `hami.io/node-nvidia-register` and `volcano.sh/node-vgpu-register` are such lists.
+fn registered(node: &Node) -> usize {
+    let uuids = |list: &str| {
+        let words = list.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+        words.filter(|word| word.starts_with("GPU-")).collect::<BTreeSet<_>>().len()
+    };
+    let lists = node.meta.annotations.iter().filter(|(key, _)| key.contains("register"));
+    lists.map(|(_, list)| uuids(list)).max().unwrap_or_default()
+}
 
 /// How many GPUs nvidia-smi must show, from every source that can tell.
 pub(super) fn nvidia_gpus(node: &Node, reading: &Reading, report: &Report) -> usize {
@@ -27,22 +42,35 @@ pub(super) fn nvidia_gpus(node: &Node, reading: &Reading, report: &Report) -> us
         .or(number("cloud.google.com/gke-max-shared-clients-per-gpu"));
     let shared = labels.get("nvidia.com/gpu.sharing-strategy").is_some_and(|way| way != "none")
         || labels.get("nvidia.com/gpu.product").is_some_and(|name| name.ends_with("-SHARED"));
-    // Sharing can be set up without its labels, and then gives a multiple of what is on the bus.
-    let may_be_shared =
-        shared || (reading.pci_gpus > 0 && capacity.is_multiple_of(reading.pci_gpus));
+    let (registered, large) = (registered(node), capacity > MOST_GPUS);
+    // The device plugin withdraws a GPU that fails, and a label may then count only the others.
+    let withdrawn =
+        (1..capacity as i64).contains(&node.status.allocatable.accelerator("nvidia.com/gpu"));
+    let whole = report.gpus.iter().all(|gpu| gpu.mig_devices == 0);
+    // Whatever shares GPUs offers a multiple of them, and need not keep NVIDIA's labels true.
+    let is_multiple = [
+        Some(registered),
+        labelled.filter(|_| large || !withdrawn),
+        Some(reading.pci_gpus).filter(|_| large || replicas.is_none()),
+        Some(report.gpus.len()).filter(|_| large && whole && !withdrawn),
+    ]
+    .into_iter()
+    .flatten()
+    .any(|gpus| gpus > 0 && capacity.is_multiple_of(gpus));
     let offered = match replicas {
-        Some(replicas) => Some(capacity / replicas.max(1)),
-        None => (!may_be_shared).then_some(capacity),
+        Some(replicas @ 2..) => Some(capacity / replicas),
+        None if shared => None,
+        _ => (!is_multiple).then_some(capacity),
     };
     let offered =
         offered.map(|count| if strategy == Some("mixed") { count } else { unsliced(count) });
-    labelled.max(offered).unwrap_or_default().max(reading.pci_gpus)
+    labelled.max(offered).unwrap_or_default().max(reading.pci_gpus).max(registered)
 }
 
 /// The accelerators of a node that nvidia-smi does not speak for.
 #[derive(Default)]
 pub(super) struct Others<'a> {
-    amd: usize,
+    amd: bool,
     intel: usize,
     /// Gaudi and Intel's NPU, under /dev/accel.
     accel: usize,
@@ -61,7 +89,7 @@ impl<'a> Others<'a> {
         for name in signs(node).map(|(name, _)| name).chain(offered.iter().copied()) {
             let whole = |resource| (capacity.amount(resource) as usize).max(1);
             match name {
-                _ if name.contains("amd.com") => others.amd = whole("amd.com/gpu"),
+                _ if name.contains("amd.com") => others.amd = true,
                 _ if name.contains("gpu.intel.com") => others.intel = 1,
                 _ if name.contains("habana") || name.contains("npu.intel.com") => {
                     others.accel = whole("habana.ai/gaudi")
@@ -77,15 +105,17 @@ impl<'a> Others<'a> {
     }
 
     pub fn are_expected(&self) -> bool {
-        self.unnamed || self.amd > 0 || self.intel > 0 || self.accel > 0
+        self.unnamed || self.amd || self.intel > 0 || self.accel > 0
     }
 
-    pub fn doubts(&self, reading: &Reading) -> Vec<String> {
+    pub fn doubts(&self, node: &Node, reading: &Reading) -> Vec<String> {
         let seen =
             |test: fn(&OtherDevice) -> bool| reading.devices.iter().filter(|d| test(d)).count();
-        // The partitions of an AMD GPU name no vendor.
+        let mut amd = amd::counts(node, reading).into_iter();
+        let short = amd.find(|(seen, expected)| self.amd && seen < expected);
+        let (amd_seen, amd_expected) = short.unwrap_or_default();
         let kinds = [
-            (self.amd, seen(|d| !d.is_intel && d.path.starts_with("/dev/dri/")), "AMD device"),
+            (amd_expected, amd_seen, "AMD device"),
             (self.intel, seen(|d| d.is_intel), "Intel device"),
             (self.accel, seen(|d| d.path.starts_with("/dev/accel/")), "accelerator"),
             (self.unnamed.into(), seen(|_| true), "device"),

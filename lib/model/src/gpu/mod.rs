@@ -1,11 +1,14 @@
 //! Whether a node's GPUs are in use. Clear needs proof; anything short of it is unknown.
 
+mod agents;
+mod amd;
 mod census;
 mod cgroup;
 mod driver;
 pub mod probe;
 mod process;
 pub mod smi;
+mod tally;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -16,9 +19,18 @@ pub use verdict::{Evidence, Gpu, NodeVerdict, Verdict, judge_capture};
 
 use crate::k8s::Node;
 
-/// Used memory at or above this, in MiB on any one GPU, is not idle. A driver alone takes up to
-/// about 120 MiB with seven MIG devices; a CUDA context takes more than 300.
-pub const IDLE_MIB: u64 = 256;
+/// Used memory at or above this, in MiB on any one GPU, is not idle. NVIDIA's driver alone takes up
+/// to about 120 MiB with seven MIG devices; a CUDA context takes more than 300.
+const IDLE_MIB: u64 = 256;
+
+/// What the user lets pass on a GPU that is clear.
+#[derive(Debug, Default)]
+pub struct Allowances {
+    /// One limit for every GPU, in place of the default of its kind.
+    pub idle_mib: Option<u64>,
+    /// Programs that are agents, beside the known ones.
+    pub agents: Vec<String>,
+}
 
 /// Labels that say that a node has an accelerator, and whether it is NVIDIA's.
 const LABELS: [(&str, bool); 16] = [

@@ -39,6 +39,12 @@ pub struct Reading {
     pub processes: BTreeMap<u32, Identity>,
     /// How many NVIDIA GPUs are on the PCI bus.
     pub pci_gpus: usize,
+    /// How many AMD accelerators are.
+    pub pci_amd: usize,
+    /// The render nodes behind which AMD's driver has a GPU or a partition of one.
+    pub compute_nodes: BTreeSet<String>,
+    /// By device, the size of its memory.
+    pub total_mib: BTreeMap<String, u64>,
     /// Render and accelerator devices of other vendors.
     pub devices: Vec<OtherDevice>,
     /// nvidia-smi's output and exit status, if there is one to run.
@@ -57,6 +63,8 @@ pub struct OtherDevice {
     pub path: String,
     pub is_amd: bool,
     pub is_intel: bool,
+    /// A render node that is no PCI device, as those of an AMD GPU's partitions are not.
+    pub is_virtual: bool,
     pub used_mib: Option<u64>,
 }
 
@@ -106,6 +114,9 @@ impl Reading {
             "canary" => self.scan_works = true,
             "unread" => self.unread.push(rest.into()),
             "pci" => self.pci_gpus += 1,
+            "pci-amd" => self.pci_amd += 1,
+            "compute" => _ = self.compute_nodes.insert(rest.into()),
+            "memory" => _ = self.total_mib.insert(first.into(), value.parse::<u64>().ok()? >> 20),
             "handle" => {
                 _ = self.handles.entry(first.parse().ok()?).or_default().insert(value.into())
             }
@@ -117,6 +128,7 @@ impl Reading {
                     path: first.into(),
                     is_amd: vendor == "0x1002",
                     is_intel: vendor == "0x8086",
+                    is_virtual: vendor == "-" && first.starts_with("/dev/dri/"),
                     used_mib,
                 };
                 // Each Gaudi has a control file beside its own.

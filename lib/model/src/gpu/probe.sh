@@ -10,7 +10,7 @@ export LC_ALL=C
 # A pod's log would mix complaints into the report. What fails leaves a gap, and a gap is unknown.
 exec 2>/dev/null
 PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-devices='/dev/(nvidia|kfd|dri/renderD|accel/)'
+devices='/dev/(nvidia|nvgpu/|nvhost-[a-z-]*gpu|nvmap|kfd|dri/renderD|accel/)'
 
 echo "reserve-probe 1"
 sed 's/^/self /' /proc/self/cgroup
@@ -61,28 +61,49 @@ for device in /sys/bus/pci/devices/*; do
   read -r vendor <"$device/vendor" && read -r class <"$device/class" || continue
   case $vendor:$class in
     0x10de:0x03*) [ -e "$device/physfn" ] || echo "pci ${device##*/}" ;;
+    # AMD's accelerators only: its display chips are also in servers' consoles.
+    0x1002:0x0380* | 0x1002:0x12*) [ -e "$device/physfn" ] || echo "pci-amd ${device##*/}" ;;
   esac
 done
 for device in "$root"/dev/dri/renderD* "$root"/dev/accel/*; do
   [ -e "$device" ] || continue
   vendor='' used=''
   sysfs=/sys/class/drm/${device##*/}/device
-  read -r vendor <"$sysfs/vendor" && read -r used <"$sysfs/mem_info_vram_used"
+  # An APU with no memory of its own counts what it has taken of the host's.
+  memory=$sysfs/mem_info_vram
+  [ -e "${memory}_used" ] || memory=$sysfs/mem_info_gtt
+  read -r vendor <"$sysfs/vendor" && read -r used <"${memory}_used"
   echo "device ${device#"$root"} ${vendor:--} ${used:--}"
+  read -r total <"${memory}_total" && echo "memory ${device#"$root"} $total"
 done
+# The render nodes behind which AMD's driver has a GPU or a partition of one.
+sed -n 's|^drm_render_minor \([1-9]\)|compute /dev/dri/renderD\1|p' /sys/class/kfd/kfd/topology/nodes/*/properties
 
 set --
 if [ -z "$root" ]; then
   command -v nvidia-smi >/dev/null && set -- nvidia-smi
 else
-  gke=/home/kubernetes/bin/nvidia
+  # It runs as root, so only folders that no tenant can write to are searched.
   for tree in "$root" "$root/run/nvidia/driver"; do
-    for folder in /usr/bin /usr/sbin /bin /sbin /usr/local/bin /opt/bin /usr/lib/wsl/lib $gke/bin /usr/local/nvidia/bin; do
-      [ $# = 0 ] && { [ -x "$tree$folder/nvidia-smi" ] || [ -L "$tree$folder/nvidia-smi" ]; } || continue
-      set -- chroot "$tree" "$folder/nvidia-smi"
-      case $folder in */nvidia/bin) set -- env "LD_LIBRARY_PATH=${folder%/bin}/lib64" "$@" ;; esac
+    for folder in /usr/bin /usr/sbin /bin /sbin /usr/local/bin /usr/local/sbin /opt/bin /usr/lib/wsl/lib; do
+      set -- "$@" "$tree$folder/nvidia-smi"
     done
   done
+  # A driver with a folder of its own, as on GKE, Container-Optimized OS and Bottlerocket.
+  for own in "$root/home/kubernetes/bin/nvidia" "$root"/usr/local/nvidia "$root"/usr/lib*/nvidia* "$root/var/lib/nvidia" "$root/opt/nvidia"; do
+    set -- "$@" "$own/bin/nvidia-smi" "$own/nvidia-smi" "$own"/*/bin/nvidia-smi "$own"/*/nvidia-smi
+  done
+  found=
+  for path; do
+    [ -z "$found" ] && { [ -x "$path" ] || [ -L "$path" ]; } && found=${path#"$root"}
+  done
+  # NixOS's links are absolute, so they lead somewhere only inside the host's root.
+  nix=/run/current-system/sw/bin
+  [ -z "$found" ] && chroot "$root" $nix/test -x $nix/nvidia-smi && found=$nix/nvidia-smi
+  path=${found#/run/nvidia/driver}
+  set --
+  [ -n "$found" ] && set -- chroot "$root${found%"$path"}" "$path"
+  case $path in */nvidia/bin/nvidia-smi) set -- env "LD_LIBRARY_PATH=${path%/bin/*}/lib64" "$@" ;; esac
 fi
 if [ $# = 0 ]; then
   echo "smi-absent"

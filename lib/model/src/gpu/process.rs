@@ -1,38 +1,14 @@
 //! Traces each process that uses a GPU to its pod and person, and tells agents from tenants.
 
 use super::{
+    agents::{MPS_SERVER, base_name},
     cgroup::Place,
     probe::{Identity, Reading},
     smi::Device,
 };
 use crate::{blockers, k8s::Pod};
 use serde::Serialize;
-
-/// Programs that hold a device without using it.
-const AGENTS: [&str; 19] = [
-    "nvidia-persistenced",
-    "nv-fabricmanager",
-    "nv-hostengine",
-    "dcgm-exporter",
-    "nvidia-device-plugin",
-    "nvidia-gpu-device-plugin",
-    "gpu-feature-discovery",
-    "gpu-kubelet-plugin",
-    "nvidia-mig-manager",
-    "nvidia-gridd",
-    "nvidia-imex",
-    "nvidia-powerd",
-    "nvidia-smi",
-    "nvidia-cuda-mps-control",
-    MPS_SERVER,
-    "k8s-device-plugin",
-    "amd-metrics-exporter",
-    "gpuagent",
-    "intel_gpu_device_plugin",
-];
-
-/// It is listed as a compute process even when idle. Its clients are listed beside it.
-const MPS_SERVER: &str = "nvidia-cuda-mps-server";
+use std::collections::BTreeSet;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -62,10 +38,6 @@ pub struct Process {
     pub devices: Vec<String>,
 }
 
-fn base_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
 impl Identity {
     fn program(&self) -> &str {
         let comm = self.comm.split_whitespace().next().unwrap_or_default();
@@ -76,21 +48,24 @@ impl Identity {
             comm
         }
     }
-
-    /// The kernel cuts `comm` to 15 bytes.
-    fn is(&self, program: &str) -> bool {
-        base_name(&self.exe) == program || self.comm == program[..program.len().min(15)]
-    }
 }
 
-/// Everything that nvidia-smi lists or that holds a device: the tenants, then the agents.
-/// `host` is the pod in which the probe ran.
+#[derive(Default)]
+pub(super) struct Traced {
+    pub tenants: Vec<Process>,
+    pub agents: Vec<Process>,
+    /// The programs of tenants that lack only an agent's name.
+    pub like_agents: BTreeSet<String>,
+}
+
+/// Everything that nvidia-smi lists or that holds a device. `host` is the pod in which the probe ran.
 pub(super) fn trace(
     gpus: &[Device],
     reading: &Reading,
     pods: &[Pod],
     host: Option<&Pod>,
-) -> (Vec<Process>, Vec<Process>) {
+    more_agents: &[String],
+) -> Traced {
     let mut listed: Vec<(Option<u32>, Vec<_>)> =
         reading.handles.keys().map(|pid| (Some(*pid), Vec::new())).collect();
     let mut place_of: std::collections::HashMap<u32, usize> =
@@ -105,7 +80,7 @@ pub(super) fn trace(
         }
         listed[index].1.push((gpu, client));
     }
-    let (mut tenants, mut agents) = (Vec::new(), Vec::new());
+    let mut traced = Traced::default();
     for (pid, listings) in listed {
         let identity = pid
             .and_then(|pid| reading.processes.get(&pid))
@@ -138,7 +113,7 @@ pub(super) fn trace(
             if computes {
                 identity.is(MPS_SERVER)
             } else {
-                AGENTS.iter().any(|agent| identity.is(agent))
+                identity.has_an_agents_name(more_agents)
             }
         };
         let program = listings
@@ -160,10 +135,16 @@ pub(super) fn trace(
                 .flatten(),
             devices: listings.iter().map(|(gpu, _)| &gpu.id).chain(handles).cloned().collect(),
         };
-        if trusted_place && identity.is_some_and(is_agent) { &mut agents } else { &mut tenants }
-            .push(process);
+        match identity.filter(|_| trusted_place) {
+            Some(identity) if is_agent(identity) => traced.agents.push(process),
+            trusted => {
+                let name = trusted.filter(|_| !computes).map(|it| base_name(it.program()));
+                traced.like_agents.extend(name.filter(|name| !name.is_empty()).map(String::from));
+                traced.tenants.push(process);
+            }
+        }
     }
-    (tenants, agents)
+    traced
 }
 
 /// Tries what a tenant cannot choose before what it can: a cgroup below its own, an annotation.

@@ -6,6 +6,13 @@ use roxmltree::{Document, Node, ParsingOptions};
 /// Deeper than any real report, and shallow enough for a parser that recurses.
 const MAX_DEPTH: usize = 64;
 
+/// Words in the names of GPUs that have no memory of their own.
+const UNIFIED: [&str; 3] = [
+    "GB10",    // XuehaiPan/nvitop
+    "Thor",    // rbonghi/jetson_stats
+    "(nvgpu)", // OE4T/linux-tegra-5.10
+];
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Report {
     pub attached: Option<usize>,
@@ -18,6 +25,10 @@ pub struct Device {
     pub id: String,
     pub product: Option<String>,
     pub used_mib: Option<u64>,
+    /// Whether it has no figure because it uses the host's memory.
+    pub unified: bool,
+    /// Whether nvidia-smi says that it lacked the rights to read something.
+    pub denied: bool,
     pub mig_devices: usize,
     /// `None` when the report has no readable list.
     pub clients: Option<Vec<Client>>,
@@ -29,7 +40,7 @@ pub struct Client {
     pub pid: Option<u32>,
     /// `C`, `G`, `M`, `O`, or a combination.
     pub kind: String,
-    /// Its program. The arguments, which may hold secrets, are dropped here.
+    /// Its program, without the arguments, which may hold secrets.
     pub program: String,
     pub used_mib: Option<u64>,
 }
@@ -44,6 +55,54 @@ fn text<'a>(node: Node<'a, 'a>, name: &'a str) -> Option<&'a str> {
 
 fn mib(text: Option<&str>) -> Option<u64> {
     text?.strip_suffix("MiB")?.trim().parse().ok()
+}
+
+/// `xml` with each process's name cut to its program and made fit for XML. A process chooses its
+/// name, and nvidia-smi prints it as it is.
+fn with_plain_names(xml: &str) -> String {
+    const OPEN: &str = "<process_name>";
+    let mut plain = String::with_capacity(xml.len());
+    // One process at a time, and never past a PID, so that no name can swallow the next process.
+    for process in xml.split_inclusive("<process_info>") {
+        let parts = process.split_once(OPEN).and_then(|(before, rest)| {
+            Some((before, rest.split_at(rest.rfind("</process_name>")?)))
+        });
+        let Some((before, (name, after))) = parts.filter(|(_, (name, _))| !name.contains("</pid>"))
+        else {
+            plain.push_str(process);
+            continue;
+        };
+        let program = name.trim_start().split(|c: char| c.is_whitespace() || c == '<').next();
+        let program = program.unwrap_or_default().replace("&amp;", "&").replace('&', "&amp;");
+        plain.extend([before, OPEN, &program.replace('>', "&gt;"), after]);
+    }
+    let illegal = |c| matches!(c, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
+    plain.replace(illegal, "\u{fffd}")
+}
+
+/// Whether any figure of `gpu` has one of `words` in its place.
+fn says(gpu: Node, words: &[&str]) -> bool {
+    let mut figures = gpu.descendants().filter(Node::is_text).filter_map(|node| node.text());
+    figures.any(|figure| words.iter().any(|word| figure.contains(word)))
+}
+
+/// `N/A` alone does not prove it: so reads the memory of a GPU under MIG, a vGPU and a faulty one.
+fn is_unified(gpu: Node) -> bool {
+    let inner = |part, name| text(children(gpu, part).next()?, name);
+    let lacks = |part, name| {
+        inner(part, name)
+            .is_some_and(|word| matches!(word.trim_matches(['[', ']']), "N/A" | "Not Supported"))
+    };
+    let name = text(gpu, "product_name").unwrap_or_default();
+    let known = name.split_whitespace().any(|word| UNIFIED.contains(&word));
+    // It reads the host's page tables, or has no window onto a memory of its own.
+    let alike = lacks("fb_memory_usage", "total")
+        && (text(gpu, "addressing_mode") == Some("ATS") || lacks("bar1_memory_usage", "total"));
+    lacks("fb_memory_usage", "used")
+        && (known || alike)
+        && inner("mig_mode", "current_mig") != Some("Enabled")
+        && inner("gpu_virtualization_mode", "virtualization_mode") != Some("VGPU")
+        && !says(gpu, &["Insufficient Permissions", "requires reset", "is lost", "Unknown Error"])
 }
 
 /// An upper bound on how deep the elements of `xml` nest.
@@ -75,6 +134,7 @@ impl Report {
                 None => "nvidia-smi printed nothing".into(),
             });
         }
+        let xml = &with_plain_names(xml);
         // A real report has none of these, and each could hide elements or multiply them.
         if ["<!ENTITY", "<!--", "<![CDATA["].iter().any(|markup| xml.contains(markup))
             || xml.matches("<?").count() > 1
@@ -119,6 +179,8 @@ impl Device {
             id: gpu.attribute("id").unwrap_or_default().into(),
             product: text(gpu, "product_name").map(String::from),
             used_mib: used(gpu).zip(in_migs).map(|(whole, parts)| whole.max(parts)),
+            unified: migs.is_empty() && is_unified(gpu),
+            denied: says(gpu, &["Insufficient Permissions"]),
             mig_devices: migs.len(),
             clients: listed.then_some(clients),
         }
@@ -133,12 +195,7 @@ impl Client {
         Self {
             pid: text(process, "pid").and_then(|pid| pid.parse().ok()),
             kind: text(process, "type").unwrap_or_default().into(),
-            program: name
-                .split_whitespace()
-                .next()
-                .filter(|_| !unreadable)
-                .unwrap_or_default()
-                .into(),
+            program: if unreadable { "" } else { name }.into(),
             used_mib: mib(text(process, "used_memory")),
         }
     }

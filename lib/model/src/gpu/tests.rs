@@ -1,13 +1,16 @@
 //! Synthetic readings, and the tests that judge them. Only `captures` has real ones.
 
 mod allocations;
+mod amd;
 mod captures;
 mod counts;
 mod damage;
 mod driver;
 mod processes;
+mod sharing;
+mod unified;
 
-use super::{Evidence, IDLE_MIB, NodeVerdict, Verdict};
+use super::{Allowances, Evidence, NodeVerdict, Verdict};
 use crate::{
     k8s::{Node, Pod, ResourceClaim, ResourceSlice},
     samples::{self, merged},
@@ -25,6 +28,7 @@ struct Scene {
     claims: Vec<ResourceClaim>,
     slices: Vec<ResourceSlice>,
     unread: Vec<String>,
+    allowed: Allowances,
 }
 
 impl Scene {
@@ -43,8 +47,8 @@ impl Scene {
     }
 
     fn evidence(&self) -> Evidence<'_> {
-        let Self { node, pods, claims, slices, unread } = self;
-        Evidence { node, pods, claims, slices, unread, idle_mib: IDLE_MIB }
+        let Self { node, pods, claims, slices, unread, allowed } = self;
+        Evidence { node, pods, claims, slices, unread, allowed }
     }
 
     fn judge(&self, output: impl AsRef<[u8]>) -> NodeVerdict {
@@ -114,6 +118,14 @@ fn output(lines: &str, gpus: &str) -> String {
 
 fn idle() -> String {
     output("", &idle_gpu())
+}
+
+fn capture(xml: &str) -> NodeVerdict {
+    super::judge_capture("f", xml, &Allowances::default())
+}
+
+fn bus(count: usize) -> String {
+    "pci 0000:00:06.0\n".repeat(count)
 }
 
 fn without_smi(lines: &str) -> String {

@@ -1,11 +1,12 @@
 //! From evidence to clear, busy or unknown.
 
 use super::{
-    census,
+    Allowances, census,
     driver::driver_container,
     probe::Reading,
-    process::{Origin, Process, trace},
+    process::{Process, trace},
     signs, smi,
+    tally::Tally,
 };
 use crate::{
     k8s::{Node, Pod, ResourceClaim, ResourceSlice},
@@ -64,91 +65,17 @@ pub struct Evidence<'a> {
     pub slices: &'a [ResourceSlice],
     /// What could not be read.
     pub unread: &'a [String],
-    pub idle_mib: u64,
+    pub allowed: &'a Allowances,
 }
 
-/// Findings sorted by what they mean for the verdict.
-#[derive(Default)]
-struct Tally {
-    result: NodeVerdict,
-    busy: Vec<String>,
-    doubts: Vec<String>,
-    proof: Vec<String>,
-}
-
-impl Tally {
-    fn close(self, name: &str) -> NodeVerdict {
-        let verdict = match () {
-            _ if !self.busy.is_empty() => Verdict::Busy,
-            _ if self.doubts.is_empty() && !self.proof.is_empty() => Verdict::Clear,
-            _ => Verdict::Unknown,
-        };
-        let reasons =
-            if verdict == Verdict::Clear { self.proof } else { [self.busy, self.doubts].concat() };
-        NodeVerdict { name: name.into(), verdict, reasons, ..self.result }
-    }
-
-    fn nvidia(&mut self, report: &smi::Report, expected: Option<usize>) {
-        let (seen, expected) =
-            (report.gpus.len(), expected.max(report.attached).unwrap_or_default().max(1));
-        if report.attached.is_none() {
-            self.doubts.push(
-                "nvidia-smi does not say how many GPUs are attached: check the driver".into(),
-            );
-        }
-        if seen < expected {
-            self.doubts.push(format!(
-                "nvidia-smi shows {seen} of {}: look for a lost or passed-through GPU in dmesg",
-                words::count(expected, "GPU")
-            ));
-        }
-        for gpu in &report.gpus {
-            if gpu.clients.is_none() {
-                self.doubts.push(format!(
-                    "GPU {} has no readable process list: the probe must run privileged",
-                    gpu.id
-                ));
-            }
-            if gpu.used_mib.is_none() {
-                self.doubts.push(format!(
-                    "GPU {} does not report its used memory: the probe must run privileged",
-                    gpu.id
-                ));
-            }
-            let smi::Device { id, product, used_mib, mig_devices, .. } = gpu;
-            self.result.gpus.push(Gpu {
-                id: id.clone(),
-                product: product.clone(),
-                used_mib: *used_mib,
-                mig_devices: *mig_devices,
-            });
-        }
-    }
-
-    fn processes(&mut self, (tenants, agents): (Vec<Process>, Vec<Process>), idle_mib: u64) {
-        if !tenants.is_empty() {
-            let leaked = tenants.iter().filter(|process| process.origin == Origin::Leaked).count();
-            let mut reason = format!("{} on its GPUs", words::count(tenants.len(), "process"));
-            reason.extend(
-                (leaked > 0).then(|| format!(", {leaked} leaked from a pod that no longer exists")),
-            );
-            self.busy.push(reason);
-        }
-        let used = || self.result.gpus.iter().filter_map(|gpu| Some((&gpu.id, gpu.used_mib?)));
-        for (id, used) in used().filter(|(_, used)| tenants.is_empty() && *used >= idle_mib) {
-            self.doubts.push(format!(
-                "GPU {id} has {used} MiB in use and no process to account for it: reset the GPU, or raise --idle-memory ({idle_mib} MiB) if that is its idle level"
-            ));
-        }
-        let seen = words::count(self.result.gpus.len(), "GPU");
-        self.proof.push(match used().map(|(_, used)| used).max() {
-            Some(most) => format!(
-                "{seen} seen, no process, at most {most} MiB used (idle is under {idle_mib})"
-            ),
-            None => format!("{seen} seen, no process; this driver reports no memory use"),
-        });
-        (self.result.processes, self.result.agents) = (tenants, agents);
-    }
+/// Says of each GPU with unified memory what follows from that.
+fn unified<'a>(report: &'a smi::Report, so: &'a str) -> impl Iterator<Item = String> {
+    report.gpus.iter().filter(|gpu| gpu.unified).map(move |gpu| {
+        format!(
+            "GPU {} shares the host's memory (unified memory) and has no figure for it, so {so}",
+            gpu.id
+        )
+    })
 }
 
 impl Evidence<'_> {
@@ -278,25 +205,20 @@ impl Evidence<'_> {
         }
         let drivers = self.slices.iter().filter_map(|slice| slice.accelerator_driver_on(self.node));
         let others = census::Others::of(self.node, drivers, nvidia || report.is_some());
-        tally.doubts.extend(others.doubts(reading));
+        tally.doubts.extend(others.doubts(self.node, reading));
         if others.are_expected() {
-            tally.result.gpus.extend(reading.devices.iter().map(|device| Gpu {
-                id: device.path.clone(),
-                product: None,
-                used_mib: device.used_mib,
-                mig_devices: 0,
-            }));
+            tally.others(reading);
         }
-        tally.processes(
-            trace(&report.unwrap_or_default().gpus, reading, self.pods, host),
-            self.idle_mib,
-        );
+        let report = report.unwrap_or_default();
+        let traced = trace(&report.gpus, reading, self.pods, host, &self.allowed.agents);
+        tally.processes(traced, self.allowed);
+        tally.proof.extend(unified(&report, "it was judged by processes and handles alone"));
         tally.proof.push("no tenant has a device open, and no pod or claim holds one".into());
     }
 }
 
 /// The verdict on a saved `nvidia-smi -q -x`, with nothing else to go by.
-pub fn judge_capture(name: &str, xml: &str, idle_mib: u64) -> NodeVerdict {
+pub fn judge_capture(name: &str, xml: &str, allowed: &Allowances) -> NodeVerdict {
     let mut tally = Tally::default();
     match smi::Report::parse(xml) {
         Err(why) => {
@@ -304,7 +226,8 @@ pub fn judge_capture(name: &str, xml: &str, idle_mib: u64) -> NodeVerdict {
         }
         Ok(report) => {
             tally.nvidia(&report, None);
-            tally.processes(trace(&report.gpus, &Reading::default(), &[], None), idle_mib);
+            tally.processes(trace(&report.gpus, &Reading::default(), &[], None, &[]), allowed);
+            tally.doubts.extend(unified(&report, "a saved report cannot show it idle: verify the node itself, which also checks open handles"));
             tally.proof.push(
                 "judged from this capture alone: open handles and allocations were not checked"
                     .into(),

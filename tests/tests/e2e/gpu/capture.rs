@@ -21,7 +21,7 @@ fn a_capture_gets_each_verdict_without_a_cluster() {
         (report(300, ""), "--idle-memory 1Gi", 0, "clear", "idle is under 1024"),
         (report(1, "").replace("</nvidia_smi_log>", ""), "", 4, "unknown", "cut off"),
         (String::new(), "", 4, "unknown", "printed nothing"),
-        ("\0\0\0".into(), "", 4, "unknown", "not text"),
+        ("\0\0\0".into(), "", 4, "unknown", "in place of a report"),
         (report(1, "") + &" ".repeat(8 << 20), "", 4, "unknown", "limit of 8 MiB"),
     ] {
         judged(
@@ -32,6 +32,18 @@ fn a_capture_gets_each_verdict_without_a_cluster() {
         );
     }
     verify(report(0, ""), "--idle-memory 0").expect(1).says("at least 1Mi");
+}
+
+#[test]
+fn a_captured_process_is_found_whatever_bytes_its_name_holds() {
+    let xml = report(900, &listed(4242));
+    let (before, after) = xml.split_once("python").unwrap();
+    for name in [&b"\xff\xfe"[..], b"a\x01b", b"a\0b", b"\x1b[31ma", b"a&b<c"] {
+        let outcome = verify([before.as_bytes(), name, after.as_bytes()].concat(), "");
+        let node =
+            judged(&outcome.expect(3).never_says("hunter2"), "saved.xml", "busy", "1 process");
+        assert_eq!(node["processes"][0]["pid"], 4242);
+    }
 }
 
 #[test]

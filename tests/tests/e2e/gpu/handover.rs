@@ -109,7 +109,8 @@ fn the_next_command_is_for_the_same_cluster_and_the_same_route() {
     let cluster = cluster_with(&["n1"]);
     cluster.reserve("cordon leaving --nodes n1").expect(0);
     let aim = format!("--server {} --as ops --as-group system:masters", cluster.server());
-    let route = "--probe --probe-image mirror.example.org/sh -n probes --idle-memory 1Gi";
+    let route =
+        "--probe --probe-image mirror.example.org/sh -n probes --idle-memory 1Gi --agent a,b";
     let next = |line: String| {
         let line = format!("{line} {aim} --token {} -o json", cluster.token());
         cluster.reserve(&line).expect(0).json()["next"].take()

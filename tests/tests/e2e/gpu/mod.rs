@@ -2,6 +2,7 @@
 
 mod capture;
 mod handover;
+mod hardware;
 mod probe_pod;
 mod real_node;
 #[cfg(target_os = "linux")]

@@ -2,10 +2,6 @@
 
 use super::{Verdict::*, *};
 
-fn bus(count: usize) -> String {
-    "pci 0000:00:06.0\n".repeat(count)
-}
-
 fn sliced(devices: usize, used: &str) -> String {
     let device = format!("<mig_device>{}</mig_device>", memory(used));
     idle_gpu().replacen('\n', &format!("<mig_devices>{}</mig_devices>", device.repeat(devices)), 1)

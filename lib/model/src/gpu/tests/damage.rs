@@ -1,7 +1,7 @@
 //! Output that is not one whole, successful run.
 
 use super::{Verdict::*, *};
-use crate::gpu::{judge_capture, probe::MAX_BYTES};
+use crate::gpu::probe::MAX_BYTES;
 use proptest::{
     collection::vec,
     prelude::*,
@@ -62,8 +62,46 @@ fn markup_that_could_hide_a_process_or_exhaust_the_parser_is_refused() {
         "<a>".repeat(100_000),
         "<a b='/>'>".repeat(100_000),
     ] {
-        judge_capture("f", &xml(&gpu("1 MiB", &inside)), IDLE_MIB)
-            .is(Unknown, "markup that no driver writes");
+        capture(&xml(&gpu("1 MiB", &inside))).is(Unknown, "markup that no driver writes");
+    }
+}
+
+#[test]
+fn a_process_is_found_whatever_its_name_holds() {
+    for name in [
+        "a\u{1}b",
+        "\u{1b}[0m",
+        "a\0",
+        "\u{ffff}",
+        "a&b",
+        "&#0;",
+        "a<b",
+        "]]>",
+        "<!--",
+        "<![CDATA[",
+        "<?x",
+        "sh -c a<b && c",
+        "</process_name>",
+        "<process_name>",
+        "</process_name></process_info></processes>",
+    ] {
+        let report = xml(&gpu("900 MiB", &client("4242", "C", name)).repeat(2));
+        for verdict in [capture(&report), Scene::gpus(2).judge(printed("", &report, 0))] {
+            let process = verdict.is(Busy, "1 process").processes.remove(0);
+            assert_eq!((process.pid, process.used_mib), (Some(4242), Some(60)), "{name:?}");
+        }
+    }
+}
+
+#[test]
+fn an_agents_name_does_not_swallow_the_next_process_when_a_tag_is_lost() {
+    let mps = "nvidia-cuda-mps-server";
+    let (agent, next) = (client("7", "C", mps), client("8", "M+C", "x"));
+    for clients in
+        [agent.replace("</process_name>", "") + &next, agent + &next.replace("<process_info>", "")]
+    {
+        let output = output(&holder(7, mps, &in_pod(AGENT)), &gpu("61 MiB", &clients));
+        Scene::gpus(1).with(daemon(json!({}))).judge(output).is(Unknown, "malformed");
     }
 }
 
@@ -78,7 +116,7 @@ fn no_beginning_or_end_of_a_busy_output_is_clear() {
         }
     }
     for cut in 0..report.len() {
-        judge_capture("f", &report[..cut], IDLE_MIB).is(Unknown, "nvidia-smi");
+        capture(&report[..cut]).is(Unknown, "nvidia-smi");
         scene.judge(printed("", &report[..cut], 0)).is(Unknown, "nvidia-smi");
     }
 }

@@ -94,6 +94,36 @@ fn agents_in_a_node_agents_pod_or_a_host_service_are_clear_and_listed() {
 }
 
 #[test]
+fn monitors_are_agents_by_a_known_name_or_a_given_one_under_the_same_conditions() {
+    let long = "überwachung-der-gpus";
+    for program in ["agent", "system-probe", "vGPUmonitor", "gpud", "watcher", long] {
+        let mut scene = Scene::gpus(1).with(daemon(json!({}))).with(tenant(json!({})));
+        scene.allowed.agents = vec!["/opt/watcher".into(), long.into(), "ééééééééé".into()];
+        let judge = |uid, clients: &str| {
+            scene.judge(output(&holder(7, program, &in_pod(uid)), &gpu("1 MiB", clients)))
+        };
+        assert_eq!(judge(AGENT, "").is(Clear, "no tenant").agents.len(), 1);
+        for busy in [judge(TENANT, ""), judge(AGENT, &client("7", "C", program))] {
+            assert_eq!(busy.is(Busy, "1 process").reasons.len(), 1, "{program}");
+        }
+    }
+}
+
+#[test]
+fn a_program_that_lacks_only_an_agents_name_is_busy_and_the_flag_is_named() {
+    holding("watcher", &in_pod(AGENT), vec![daemon(json!({}))])
+        .is(Busy, "watcher runs as a node's agents do: if it only monitors, name it with --agent");
+}
+
+#[test]
+fn an_empty_name_makes_no_agent_of_a_process_whose_name_is_unreadable() {
+    let mut scene = Scene::gpus(1).with(daemon(json!({})));
+    scene.allowed.agents = vec![" ".into(), "bin/".into()];
+    let lines = format!("handle 7 /dev/nvidia0\ncgroup 7 0::{}\n", in_pod(AGENT));
+    scene.judge(output(&lines, &idle_gpu())).is(Busy, "1 process");
+}
+
+#[test]
 fn in_the_driver_container_only_agents_pass_as_agents() {
     let scene = Scene::gpus(1).with(daemon(json!({})));
     let judge = |program| {
