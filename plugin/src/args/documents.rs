@@ -1,20 +1,34 @@
 //! Saved Kubernetes objects: JSON or YAML, a List or many documents.
 
-use super::file;
+use super::{
+    file,
+    transcode::{Checked, Json},
+};
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::{Deserialize, de::DeserializeOwned};
+use reserve_model::input::Allowance;
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::{Value, value::RawValue};
 use std::path::Path;
 
 const MAX_BYTES: u64 = 256 << 20;
-/// YAML is parsed whole, which takes about twenty times its size.
+/// YAML is many times slower to parse.
 const MAX_YAML_BYTES: usize = 64 << 20;
 const MAX_LISTS_DEEP: usize = 4;
+const MAX_OBJECTS: usize = 1_000_000;
+/// What a file of any size may build.
+const BASE_ALLOWANCE: usize = 64 << 20;
+/// For one object as a tree, which takes up to thirty times what it is charged. That is room for
+/// 150,000 values, and etcd stores no object of more than 1.5 MiB.
+const TREE_ALLOWANCE: usize = 8 << 20;
 
 /// Each object's kind and JSON.
 pub struct Documents {
     pub title: String,
     objects: Vec<(String, Box<RawValue>)>,
+    size: usize,
 }
 
 #[derive(Deserialize)]
@@ -25,18 +39,31 @@ struct Head<'a> {
     items: Option<Vec<&'a RawValue>>,
 }
 
+#[derive(Debug)]
+struct TooMany;
+
+impl std::fmt::Display for TooMany {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "more than the limit of {MAX_OBJECTS} objects")
+    }
+}
+
 impl Documents {
     pub fn read(path: &Path) -> Result<Self> {
         Self::parse(path, &file::read(path, MAX_BYTES)?)
     }
 
     pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let mut documents = Self { title: file::title(path), objects: Vec::new() };
-        let added = roots(text)
-            .and_then(|roots| roots.iter().try_for_each(|root| documents.add(root, "", 0)));
+        let mut documents =
+            Self { title: file::title(path), objects: Vec::new(), size: text.len() };
         let remedy = "Save it again with `kubectl get ... -o json`";
-        added.map_err(|why| {
-            anyhow!("{} is not Kubernetes JSON or YAML: {why}. {remedy}", documents.title)
+        documents.add_text(text).map_err(|why| {
+            let title = &documents.title;
+            if why.is::<TooMany>() {
+                anyhow!("{title} has {why}: save only what is needed")
+            } else {
+                anyhow!("{title} is not Kubernetes JSON or YAML: {why}. {remedy}")
+            }
         })?;
         ensure!(
             !documents.objects.is_empty(),
@@ -46,16 +73,41 @@ impl Documents {
         Ok(documents)
     }
 
+    fn add_text(&mut self, text: &str) -> Result<()> {
+        if !text.trim_start().starts_with(['{', '[']) {
+            return self.add_roots(yaml_roots(text)?);
+        }
+        // Without a last line break, a string that was cut short also fails as the end of the file.
+        let json = || serde_json::Deserializer::from_str(text.trim_end());
+        match json().into_iter::<IgnoredAny>().find_map(Result::err) {
+            None => {
+                // Skipping a value checks neither its depth nor its numbers.
+                json().into_iter::<Checked>().try_for_each(|root| root.map(drop))?;
+                json().into_iter().try_for_each(|root| self.add(root?, "", 0))
+            }
+            Some(error) if error.is_eof() => Err(anyhow!("it is cut short: {error}")),
+            // YAML's flow style also starts with a brace, and so does JSON with comments or `---`.
+            Some(error) => self.add_roots(yaml_roots(text).map_err(|_| error)?),
+        }
+    }
+
+    fn add_roots(&mut self, roots: Vec<Json>) -> Result<()> {
+        roots.into_iter().try_for_each(|root| self.add(serde_json::from_slice(&root.0)?, "", 0))
+    }
+
     fn add(&mut self, json: &RawValue, implied_kind: &str, depth: usize) -> Result<()> {
         ensure!(depth <= MAX_LISTS_DEEP, "its lists are nested more than {MAX_LISTS_DEEP} deep");
+        let allowance = Allowance::of(2 * MAX_OBJECTS * size_of::<&RawValue>());
         let head = match json.get() {
             "null" => return Ok(()),
             array if array.starts_with('[') => {
-                Head { kind: None, items: Some(serde_json::from_str(array)?) }
+                read(json, &allowance).map(|items| Head { kind: None, items })
             }
-            object if object.starts_with('{') => serde_json::from_str(object)?,
+            object if object.starts_with('{') => read(json, &allowance),
             _ => return Err(anyhow!("it has plain text where an object belongs")),
         };
+        ensure!(!allowance.is_exceeded(), TooMany);
+        let head = head?;
         let kind = head.kind.as_deref().unwrap_or(implied_kind);
         match (head.items, kind.strip_suffix("List").or(kind.is_empty().then_some(""))) {
             // The API server's own lists, such as a PodList, leave the kind out of their items.
@@ -67,15 +119,14 @@ impl Documents {
                 ensure!(!kind.is_empty(), "an object in it has no kind");
                 // A misspelt Pod must not pass for an unknown kind, and its node for empty.
                 let is_kind = kind.starts_with(|c: char| c.is_ascii_uppercase())
+                    && kind.len() <= 63
                     && kind.bytes().all(|b| b.is_ascii_alphanumeric());
                 ensure!(
-                    is_kind && !["POD", "NODE"].contains(&kind),
+                    is_kind && !["POD", "NODE", "LIST"].contains(&kind),
                     "{} is not how a kind is spelled",
                     reserve_model::words::quoted(kind)
                 );
-                // Only a full parse has a limit on nesting.
-                serde_json::from_str::<Value>(json.get())
-                    .map_err(|_| anyhow!("it is nested more than 128 deep"))?;
+                ensure!(self.objects.len() < MAX_OBJECTS, TooMany);
                 self.objects.push((kind.into(), json.to_owned()));
                 Ok(())
             }
@@ -88,46 +139,53 @@ impl Documents {
 
     pub fn of_kind<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<T>> {
         let objects = self.objects.iter().filter(|(own, _)| own == kind).zip(1..);
+        let allowance = self.allowance();
         objects
             .map(|((_, json), n)| {
-                serde_json::from_str(json.get())
-                    .with_context(|| format!("{kind} number {n} in {} is malformed", self.title))
+                read(json, &allowance).with_context(|| {
+                    let fault =
+                        if allowance.is_exceeded() { "cannot be read" } else { "is malformed" };
+                    format!("{kind} number {n} in {} {fault}", self.title)
+                })
             })
             .collect()
     }
 
-    /// Every object, with its kind.
-    pub fn values(&self) -> impl Iterator<Item = (&str, Value)> {
-        self.objects.iter().filter_map(|(kind, json)| {
-            Some((kind.as_str(), serde_json::from_str(json.get()).ok()?))
-        })
+    /// How much may be built from the file. Real objects take less than their own text.
+    pub fn allowance(&self) -> Allowance {
+        Allowance::of(BASE_ALLOWANCE + 4 * self.size)
+    }
+
+    /// Each object whose JSON has `word`, with its kind.
+    pub fn mentioning(&self, word: &str) -> impl Iterator<Item = Result<(&str, Value)>> {
+        self.objects.iter().filter(move |(_, json)| json.get().contains(word)).map(
+            |(kind, json)| {
+                let tree = read(json, &Allowance::of(TREE_ALLOWANCE));
+                Ok((
+                    kind.as_str(),
+                    tree.with_context(|| format!("a {kind} in {} cannot be read", self.title))?,
+                ))
+            },
+        )
     }
 }
 
-fn roots(text: &str) -> Result<Vec<Box<RawValue>>> {
-    let as_json = text.trim_start().starts_with(['{', '[']).then(|| {
-        serde_json::Deserializer::from_str(text).into_iter().collect::<Result<Vec<_>, _>>()
-    });
-    match as_json {
-        Some(Ok(roots)) => Ok(roots),
-        // YAML's flow style also starts with a brace.
-        Some(Err(error)) => {
-            yaml_roots(text).ok().filter(|_| !error.is_eof()).ok_or_else(|| error.into())
-        }
-        None => yaml_roots(text),
-    }
+fn read<'a, T: Deserialize<'a>>(json: &'a RawValue, allowance: &Allowance) -> Result<T> {
+    let read = allowance.read(&mut serde_json::Deserializer::from_str(json.get()));
+    // No one place in the file is at fault for its size.
+    allowance.spend(0)?;
+    Ok(read?)
 }
 
-fn yaml_roots(text: &str) -> Result<Vec<Box<RawValue>>> {
+fn yaml_roots(text: &str) -> Result<Vec<Json>> {
     ensure!(text.len() <= MAX_YAML_BYTES, "YAML may be at most {} MiB", MAX_YAML_BYTES >> 20);
     // Bounded by the file's own size, so that aliases cannot multiply it.
     let most = text.len().max(10_000);
-    let budget = serde_saphyr::budget! { max_events: most, max_nodes: most, max_documents: most };
+    let budget =
+        serde_saphyr::budget! { max_events: most, max_nodes: most, max_documents: MAX_OBJECTS };
     let options =
         serde_saphyr::options! { budget: budget, with_snippet: false, strict_booleans: true };
-    let values: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| anyhow!("{error}"))?;
-    Ok(values.iter().map(serde_json::value::to_raw_value).collect::<Result<_, _>>()?)
+    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| anyhow!("{error}"))
 }
 
 #[cfg(test)]
@@ -162,6 +220,15 @@ mod tests {
     }
 
     #[test]
+    fn yaml_keeps_its_keys_as_written_and_its_merges() {
+        let text = "{kind: Pod, x: &x {010: a, 1.10: b}, metadata: {labels: {<<: *x, true: c}}, y: [~, 1.5]}";
+        let pods =
+            Documents::parse(Path::new("saved"), text).unwrap().of_kind::<Pod>("Pod").unwrap();
+        let labels: Vec<_> = pods[0].meta.labels.iter().collect();
+        assert_eq!(labels, [("010", "a"), ("1.10", "b"), ("true", "c")]);
+    }
+
+    #[test]
     fn a_file_that_is_not_objects_says_why() {
         let deep = format!(r#"{{"kind": "Pod", "x": {}{}}}"#, "[".repeat(9999), "]".repeat(9999));
         for (text, why) in [
@@ -169,8 +236,14 @@ mod tests {
             ("NAME READY\nweb 1/1", "plain text"),
             (r#"{"kind": "List", "items": [{"kind": "Pod""#, "EOF"),
             (r#"{"kind": "Pod", "spec": 3}"#, "Pod number 1 in saved is malformed"),
+            ("kind: LIST\nitems: [{kind: Pod}]", "not how a kind is spelled"),
             (r#"{"kind": "pod"}"#, "not how a kind is spelled"),
-            (&deep, "nested more than"),
+            (&deep, "recursion limit exceeded at line 1"),
+            ("[\n{\"kind\": \"Pod\", \"x\": 1e999}]", "number out of range at line 2 column 26"),
+            (
+                "{\"kind\": \"Pod\",\n\"x\": \"ab\n",
+                "cut short: EOF while parsing a string at line 2",
+            ),
             (&"[".repeat(99_999), "not Kubernetes JSON"),
         ] {
             assert!(format!("{:#}", pods(text).unwrap_err()).contains(why), "{why}");

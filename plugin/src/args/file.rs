@@ -1,6 +1,7 @@
 //! Reads a file as text, however an editor or a shell has encoded it.
 
 use anyhow::{Context, Result, ensure};
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use std::{fs::File, io::Read, path::Path};
 
 /// How a message names the file.
@@ -57,21 +58,14 @@ fn unpaste(mut text: String) -> String {
 /// UTF-8, or the UTF-16 of Windows PowerShell's `>`, each with or without a byte order mark.
 /// Also says whether all of it was valid.
 fn decode(bytes: Vec<u8>) -> (String, bool) {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = bytes.as_chunks();
-        let units: Vec<_> = pairs.iter().copied().map(unit).collect();
-        (String::from_utf16_lossy(&units), odd.is_empty() && String::from_utf16(&units).is_ok())
+    let unmarked = match bytes[..] {
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
+        _ => UTF_8,
     };
-    let (text, valid) = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=255, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=255, ..] => utf16(u16::from_be_bytes),
-        _ => match String::from_utf8(bytes) {
-            Ok(text) => (text, true),
-            Err(error) => (String::from_utf8_lossy(error.as_bytes()).into(), false),
-        },
-    };
+    let (text, _, malformed) = unmarked.decode(&bytes);
     // Files that were joined have a mark each.
-    (if text.contains('\u{feff}') { text.replace('\u{feff}', "") } else { text }, valid)
+    (text.replace('\u{feff}', ""), !malformed)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ mod connection;
 pub mod documents;
 pub mod file;
 mod nodes;
+mod transcode;
 
 pub use connection::Connection;
 pub use nodes::{NodeNames, Nodes};

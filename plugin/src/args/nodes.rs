@@ -2,8 +2,12 @@
 
 use super::{documents, file};
 use anyhow::{Context, Result, ensure};
-use reserve_model::{input::node_names, k8s::Named, request::Choice};
-use std::path::PathBuf;
+use reserve_model::{
+    input::{node_names, node_names_in_file},
+    k8s::Named,
+    request::Choice,
+};
+use std::{collections::HashSet, path::PathBuf};
 
 const MAX_LIST_BYTES: u64 = 64 << 20;
 
@@ -34,15 +38,20 @@ impl NodeNames {
         }
         let mut names = node_names(&self.nodes.join("\n"))?;
         if let Some(path) = &self.nodes_from {
-            let mut text = file::read(path, MAX_LIST_BYTES)?;
-            if text.trim_start().starts_with(['{', '['])
+            let text = file::read(path, MAX_LIST_BYTES)?;
+            let more = if text.trim_start().starts_with(['{', '['])
                 || text.lines().any(|line| line.starts_with("apiVersion:"))
             {
                 let nodes = documents::Documents::parse(path, &text)?.of_kind::<Named>("Node")?;
-                text = reserve_model::words::join(nodes.iter().map(|node| &node.meta.name), "\n");
-            }
-            let more = node_names(&text).with_context(|| format!("in {}", file::title(path)))?;
-            let given = names.clone();
+                node_names(&reserve_model::words::join(
+                    nodes.iter().map(|node| &node.meta.name),
+                    "\n",
+                ))
+            } else {
+                node_names_in_file(&text)
+            };
+            let more = more.with_context(|| format!("in {}", file::title(path)))?;
+            let given: HashSet<_> = names.iter().cloned().collect();
             names.extend(more.into_iter().filter(|name| !given.contains(name)));
         }
         ensure!(!names.is_empty(), "the list of nodes is empty: name at least one");

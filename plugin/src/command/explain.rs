@@ -36,8 +36,10 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let namespace = args.namespace.unwrap_or_else(|| api.client().default_namespace().into());
     let (mut pods, mut warnings) = (Vec::new(), Vec::new());
     if let Some(documents) = documents {
-        for (kind, object) in documents.values() {
-            let found = templates(kind, &object, &namespace)
+        let allowance = documents.allowance();
+        for object in documents.mentioning("containers") {
+            let (kind, object) = object?;
+            let found = templates(kind, &object, &namespace, &allowance)
                 .with_context(|| format!("in {}", documents.title))?;
             if !found.is_empty()
                 && !["v1", "apps/v1", "batch/v1"]

@@ -15,10 +15,28 @@ fn is_status(word: &str) -> bool {
 /// Names separated by commas, semicolons or white space; `node/NAME`; ranges like `wrk-[94-96,101]`;
 /// `#` comments; or a pasted table whose first column is NAME or NODE. In order, without repeats.
 pub fn node_names(text: &str) -> Result<Vec<String>, Invalid> {
-    let (mut names, mut seen, mut expanded) = (Vec::new(), HashSet::new(), 0);
-    // Once a header is seen: whether punctuation parts its columns. A line that differs is no row.
-    let mut table = None;
-    for line in text.split(['\n', '\r']) {
+    let mut list = List::default();
+    list.read(text)?;
+    Ok(list.names)
+}
+
+#[derive(Default)]
+pub(super) struct List {
+    pub names: Vec<String>,
+    /// Once a header is seen: whether punctuation parts its columns. A line that differs is no row.
+    pub table: Option<bool>,
+    seen: HashSet<String>,
+    expanded: usize,
+}
+
+impl List {
+    pub fn read(&mut self, text: &str) -> Result<(), Invalid> {
+        text.split(['\n', '\r'])
+            .filter(|line| !line.is_empty())
+            .try_for_each(|line| self.line(line))
+    }
+
+    fn line(&mut self, line: &str) -> Result<(), Invalid> {
         let line = line
             .split('#')
             .next()
@@ -29,31 +47,31 @@ pub fn node_names(text: &str) -> Result<Vec<String>, Invalid> {
             in_range = (in_range || c == '[') && c != ']';
             !in_range && (c.is_whitespace() || matches!(c, ',' | ';'))
         };
-        let words: Vec<_> = line
+        let mut words = line
             .split(separates)
             .map(|word| word.trim_matches(['"', '\'']))
-            .filter(|w| !w.is_empty())
-            .collect();
+            .filter(|w| !w.is_empty());
+        let start: Vec<_> = words.by_ref().take(2).collect();
         let punctuated =
             line.split_whitespace().next().is_some_and(|first| first.contains([',', ';']));
-        let words = match &words[..] {
+        let (skip, take) = match start[..] {
             // The command, pasted along with its output.
-            ["$" | "%" | ">", ..] | ["kubectl" | "oc", "get", ..] => continue,
+            ["$" | "%" | ">", ..] | ["kubectl" | "oc", "get"] => return Ok(()),
             ["NAME" | "NODE", ..] => {
-                table = Some(punctuated);
-                continue;
+                self.table = Some(punctuated);
+                return Ok(());
             }
-            [first, second, ..]
+            [first, second]
                 if first.eq_ignore_ascii_case("name") && second.eq_ignore_ascii_case("status") =>
             {
-                table = Some(punctuated);
-                continue;
+                self.table = Some(punctuated);
+                return Ok(());
             }
-            [_, second, ..] if table == Some(punctuated) || is_status(second) => &words[..1],
-            ["-" | "*", rest @ ..] => rest,
-            all => all,
+            [_, second] if self.table == Some(punctuated) || is_status(second) => (0, 1),
+            ["-" | "*", ..] => (1, usize::MAX),
+            _ => (0, usize::MAX),
         };
-        for word in words {
+        for word in start.into_iter().chain(words).skip(skip).take(take) {
             let lower = word.to_lowercase();
             let pattern = ["node/", "nodes/", "no/"]
                 .iter()
@@ -66,17 +84,17 @@ pub fn node_names(text: &str) -> Result<Vec<String>, Invalid> {
                         quoted(word)
                     );
                 }
-                expanded += 1;
-                if seen.insert(name.clone()) {
-                    names.push(name);
+                self.expanded += 1;
+                if self.seen.insert(name.clone()) {
+                    self.names.push(name);
                 }
             }
-            if names.len() > MAX_NODES || expanded > 20 * MAX_NODES {
+            if self.names.len() > MAX_NODES || self.expanded > 20 * MAX_NODES {
                 invalid!("the list has more than {MAX_NODES} nodes: use a selector (-l)");
             }
         }
+        Ok(())
     }
-    Ok(names)
 }
 
 fn expand(pattern: &str) -> Result<Vec<String>, Invalid> {
@@ -113,6 +131,10 @@ fn expand(pattern: &str) -> Result<Vec<String>, Invalid> {
             .flat_map(|name| numbers.iter().map(move |n| format!("{name}{head}{n}")))
             .collect();
         rest = tail;
+        // Already too long to be a name, so further ranges would be work for nothing.
+        if names.first().is_some_and(|name| name.len() > 253) {
+            break;
+        }
     }
     Ok(names.into_iter().map(|name| name + rest).collect())
 }
@@ -136,6 +158,7 @@ mod tests {
             "wrk-09   Ready    worker   3d   v1.34.3\nwrk-10   Ready,SchedulingDisabled   worker   3d   v1.34.3",
         ] {
             assert_eq!(node_names(text).unwrap(), ["wrk-09", "wrk-10"], "{text}");
+            assert_eq!(crate::input::node_names_in_file(text), node_names(text), "{text}");
         }
         assert_eq!(node_names("r[1-2]n[1,3]").unwrap(), ["r1n1", "r1n3", "r2n1", "r2n3"]);
     }

@@ -9,6 +9,7 @@ mod doctor;
 mod drain;
 mod explain;
 mod faults;
+mod files;
 mod gaps;
 mod meanwhile;
 mod nodes;
