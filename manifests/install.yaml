@@ -13,7 +13,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    nodereserve.dev/schema-revision: "1"
+    nodereserve.dev/schema-revision: "2"
   name: nodereservations.nodereserve.dev
 spec:
   group: nodereserve.dev
@@ -295,6 +295,8 @@ spec:
                   evicts nothing.
                 format: date-time
                 nullable: true
+                pattern: >-
+                  ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
                 type: string
               endTime:
                 description: >-
@@ -302,6 +304,8 @@ spec:
                   startTime does.
                 format: date-time
                 nullable: true
+                pattern: >-
+                  ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
                 type: string
               mode:
                 description: "Dedicated: only admitted pods are scheduled on the nodes. Closed: no new pod is. It cannot be changed."
@@ -337,6 +341,9 @@ spec:
                               pattern: >-
                                 ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: "a reservation cannot follow a label that reservations set: select by another"
+                                rule: "!self.startsWith('held.nodereserve.dev/')"
                             operator:
                               description: In, NotIn, Exists or DoesNotExist.
                               enum:
@@ -380,6 +387,8 @@ spec:
                             self.all(key,
                             key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
                             key.indexOf('/') <= 253)
+                        - message: "a reservation cannot follow a label that reservations set: select by another"
+                          rule: self.all(key, !key.startsWith('held.nodereserve.dev/'))
                     type: object
                     x-kubernetes-validations:
                     - message: "an empty selector would match everything: name a label"
@@ -594,6 +603,8 @@ spec:
                   `kubectl reserve sync` at that time.
                 format: date-time
                 nullable: true
+                pattern: >-
+                  ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
                 type: string
               strangerPolicy:
                 description: |-
@@ -826,7 +837,7 @@ rules:
     resources: [nodereservations]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [namespaces, nodes, persistentvolumes, pods]
+    resources: [events, namespaces, nodes, persistentvolumes, pods]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [daemonsets]
@@ -838,7 +849,16 @@ rules:
     resources: [resourceclaims, resourceslices]
     verbs: [get, list, watch]
   - apiGroups: [kubeflow.org]
-    resources: [notebooks]
+    resources: [notebooks, workspaces]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, storageclasses]
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -866,7 +886,7 @@ rules:
     resources: [nodereservations]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [namespaces, nodes, persistentvolumes, pods]
+    resources: [events, namespaces, nodes, persistentvolumes, pods]
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [daemonsets]
@@ -878,7 +898,16 @@ rules:
     resources: [resourceclaims, resourceslices]
     verbs: [get, list, watch]
   - apiGroups: [kubeflow.org]
-    resources: [notebooks]
+    resources: [notebooks, workspaces]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [csinodes, storageclasses]
     verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -1183,6 +1212,9 @@ metadata:
     app.kubernetes.io/name: reserve-webhook
     app.kubernetes.io/part-of: nodereserve
     app.kubernetes.io/version: "0.1.0"
+    admissions.enforcer/disabled: "true"
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: mutate.nodereserve.dev
     failurePolicy: Ignore
@@ -1238,7 +1270,9 @@ metadata:
     app.kubernetes.io/name: reserve-webhook
     app.kubernetes.io/part-of: nodereserve
     app.kubernetes.io/version: "0.1.0"
+    admissions.enforcer/disabled: "true"
   annotations:
+    admissions.enforcer/disabled: "true"
     # The plugin learns from these how the webhook was installed. Editing them changes no hook.
     nodereserve.dev/namespace: "nodereserve"
     nodereserve.dev/exempt-namespaces: "kube-system,gpu-operator,nvidia-gpu-operator,nodereserve"
@@ -1248,7 +1282,7 @@ webhooks:
   - name: closed.nodereserve.dev
     failurePolicy: Fail
     timeoutSeconds: 2
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     admissionReviewVersions: [v1]
     clientConfig:
       service:
@@ -1291,7 +1325,7 @@ webhooks:
   - name: open.nodereserve.dev
     failurePolicy: Ignore
     timeoutSeconds: 2
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     admissionReviewVersions: [v1]
     clientConfig:
       service:
@@ -1343,7 +1377,7 @@ webhooks:
   - name: bindings.nodereserve.dev
     failurePolicy: Ignore
     timeoutSeconds: 2
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     admissionReviewVersions: [v1]
     clientConfig:
       service:

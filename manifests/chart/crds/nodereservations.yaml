@@ -3,7 +3,7 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   annotations:
-    nodereserve.dev/schema-revision: "1"
+    nodereserve.dev/schema-revision: "2"
   name: nodereservations.nodereserve.dev
 spec:
   group: nodereserve.dev
@@ -285,6 +285,8 @@ spec:
                   evicts nothing.
                 format: date-time
                 nullable: true
+                pattern: >-
+                  ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
                 type: string
               endTime:
                 description: >-
@@ -292,6 +294,8 @@ spec:
                   startTime does.
                 format: date-time
                 nullable: true
+                pattern: >-
+                  ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
                 type: string
               mode:
                 description: "Dedicated: only admitted pods are scheduled on the nodes. Closed: no new pod is. It cannot be changed."
@@ -327,6 +331,9 @@ spec:
                               pattern: >-
                                 ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                               type: string
+                              x-kubernetes-validations:
+                              - message: "a reservation cannot follow a label that reservations set: select by another"
+                                rule: "!self.startsWith('held.nodereserve.dev/')"
                             operator:
                               description: In, NotIn, Exists or DoesNotExist.
                               enum:
@@ -370,6 +377,8 @@ spec:
                             self.all(key,
                             key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
                             key.indexOf('/') <= 253)
+                        - message: "a reservation cannot follow a label that reservations set: select by another"
+                          rule: self.all(key, !key.startsWith('held.nodereserve.dev/'))
                     type: object
                     x-kubernetes-validations:
                     - message: "an empty selector would match everything: name a label"
@@ -584,6 +593,8 @@ spec:
                   `kubectl reserve sync` at that time.
                 format: date-time
                 nullable: true
+                pattern: >-
+                  ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
                 type: string
               strangerPolicy:
                 description: |-

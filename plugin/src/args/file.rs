@@ -18,9 +18,19 @@ pub fn read(path: &Path, limit: u64) -> Result<String> {
     Ok(unpaste(text))
 }
 
-/// Like [`read`], but NULs and bytes that are not text become U+FFFD.
+/// Like [`read`], but NULs, escapes other than colours, and bytes that are not text become U+FFFD.
 pub fn read_lossy(path: &Path, limit: u64) -> Result<String> {
-    Ok(unpaste(decode(bytes(path, limit)?).0.replace('\0', "\u{fffd}")))
+    let text = decode(bytes(path, limit)?).0.replace('\0', "\u{fffd}");
+    // An unfinished escape in a process's name would swallow the markup after it.
+    let is_colour = |rest: &str| {
+        rest.strip_prefix('[').is_some_and(|code| {
+            code.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').starts_with('m')
+        })
+    };
+    let tamed = text
+        .char_indices()
+        .map(|(at, c)| if c == '\u{1b}' && !is_colour(&text[at + 1..]) { '\u{fffd}' } else { c });
+    Ok(unpaste(tamed.collect()))
 }
 
 fn bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {

@@ -135,10 +135,11 @@ async fn stranded_pods(api: &Api, plan: &Release) -> Vec<String> {
     if !plan.may_strand_pods() {
         return Vec::new();
     }
-    let add = |(pending, placed): &mut (Vec<String>, usize), pod: Pod| match plan.strands(&pod) {
-        true if pod.spec.node_name.is_empty() => pending.push(pod.meta.path()),
-        strands => *placed += usize::from(strands),
-    };
+    let add =
+        |(pending, placed): &mut (Vec<String>, Vec<String>), pod: Pod| match plan.strands(&pod) {
+            true if pod.spec.node_name.is_empty() => pending.push(pod.meta.path()),
+            strands => placed.extend(strands.then(|| pod.meta.path())),
+        };
     let (pending, placed) = match api.fold(&Kind::POD.all(), Default::default, add).await {
         Ok(found) => found,
         Err(error) => {
@@ -149,7 +150,7 @@ async fn stranded_pods(api: &Api, plan: &Release) -> Vec<String> {
     };
     let lines = [
         (!pending.is_empty()).then(|| format!("Pending pods that Require the reservation's nodes can never be scheduled. Delete them, so that they are made again: {}", words::some(&pending, 10))),
-        (placed > 0).then(|| format!("Pods that Require its nodes and already have one ({placed}) carry on until their kubelet restarts.")),
+        (!placed.is_empty()).then(|| format!("Pods that Require its nodes and already have one need nothing, and carry on until their kubelet restarts: {}", words::some(&placed, 10))),
     ];
     lines.into_iter().flatten().collect()
 }

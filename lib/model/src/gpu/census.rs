@@ -45,7 +45,7 @@ pub(super) fn nvidia_gpus(node: &Node, reading: &Reading, report: &Report) -> us
     let (registered, large) = (registered(node), capacity > MOST_GPUS);
     // The device plugin withdraws a GPU that fails, and a label may then count only the others.
     let withdrawn =
-        (1..capacity as i64).contains(&node.status.allocatable.accelerator("nvidia.com/gpu"));
+        (1..capacity as i64).contains(&node.status.allocatable.amount("nvidia.com/gpu"));
     let whole = report.gpus.iter().all(|gpu| gpu.mig_devices == 0);
     // Whatever shares GPUs offers a multiple of them, and need not keep NVIDIA's labels true.
     let is_multiple = [

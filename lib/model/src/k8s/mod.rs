@@ -14,6 +14,8 @@ mod quantity;
 mod selector;
 mod storage;
 mod taint;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 
 pub use accelerator::{is_accelerator, is_accelerator_driver};

@@ -13,18 +13,18 @@ use std::fmt;
 
 /// Default namespaces, and the projects that start such pods in them.
 const NAMESPACES: [&str; 12] = [
-    "local-path-storage", // rancher/local-path-provisioner
-    "openebs",            // openebs/dynamic-localpv-provisioner
-    "longhorn-system",    // longhorn/longhorn-manager
-    "mount-s3",           // awslabs/mountpoint-s3-csi-driver
-    "kube-amd-gpu",       // ROCm/gpu-operator
-    "kmm-operator-system", // kubernetes-sigs/kernel-module-management
-    "nvidia-dra-driver-gpu", // NVIDIA/k8s-dra-driver-gpu
-    "nvidia-dra-driver",  // the same
+    "local-path-storage",       // rancher/local-path-provisioner
+    "openebs",                  // openebs/dynamic-localpv-provisioner
+    "longhorn-system",          // longhorn/longhorn-manager
+    "mount-s3",                 // awslabs/mountpoint-s3-csi-driver
+    "kube-amd-gpu",             // ROCm/gpu-operator
+    "kmm-operator-system",      // kubernetes-sigs/kernel-module-management
+    "nvidia-dra-driver-gpu",    // NVIDIA/k8s-dra-driver-gpu
+    "nvidia-dra-driver",        // the same
     "kai-resource-reservation", // NVIDIA/KAI-Scheduler
-    "runai-reservation",  // the same, and Run:ai
-    "rook-ceph",          // rook/rook
-    "velero",             // vmware-tanzu/velero
+    "runai-reservation",        // the same, and Run:ai
+    "rook-ceph",                // rook/rook
+    "velero",                   // vmware-tanzu/velero
 ];
 
 /// Helpers' namespaces that exist, and that a reservation keeps out.

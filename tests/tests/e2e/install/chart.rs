@@ -153,3 +153,12 @@ fn openshifts_namespaces_are_exempt_only_where_it_is_found_or_declared() {
         );
     }
 }
+
+#[test]
+fn the_hooks_ask_the_admissions_enforcer_of_aks_to_leave_them_alone() {
+    for configuration in Rendered::with("", &[]).configurations() {
+        for place in ["labels", "annotations"] {
+            assert_eq!(configuration["metadata"][place]["admissions.enforcer/disabled"], "true");
+        }
+    }
+}

@@ -11,14 +11,20 @@ mod explain;
 mod faults;
 mod files;
 mod gaps;
+mod helpers;
+mod marks;
 mod meanwhile;
 mod nodes;
 mod output;
+mod pauses;
 mod races;
+mod remedies;
 mod reruns;
+mod room;
 mod story;
 mod terminal;
 mod waiting;
+mod work;
 
 use std::ops::Deref;
 
@@ -207,4 +213,48 @@ fn anything() -> Value {
 fn in_seconds(seconds: i64) -> Timestamp {
     Timestamp::from_second(Timestamp::now().as_second()).unwrap()
         + SignedDuration::from_secs(seconds)
+}
+
+/// The kinds of a pod's findings in `blockers` of its node.
+#[track_caller]
+fn findings(site: &Site, node: &str, pod: &str) -> Vec<String> {
+    let report = site.reserve(&format!("blockers --nodes {node} -o json")).json();
+    column(&named(&report["nodes"][0]["pods"], pod)["findings"], "kind")
+        .into_iter()
+        .map(String::from)
+        .collect()
+}
+
+/// A volume with `extra` in its spec, and the claim of the same name that is bound to it.
+fn bound_volume(site: &Site, namespace: &str, name: &str, extra: Value) {
+    let (modes, size) = (json!(["ReadWriteOnce"]), json!({"storage": "1Gi"}));
+    let spec = json!({"accessModes": modes, "capacity": size, "csi": {"driver": "disk.example.org", "volumeHandle": name}, "claimRef": {"namespace": namespace, "name": name}});
+    let mut volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec});
+    reserve_tests::objects::merge(&mut volume, extra);
+    site.create(volume);
+    let spec = json!({"accessModes": modes, "resources": {"requests": size}, "volumeName": name, "storageClassName": ""});
+    site.create(json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"namespace": namespace, "name": name}, "spec": spec}));
+    eventually("the claim to be bound", || {
+        site.get("pvc", &format!("{namespace}/{name}"))["status"]["phase"] == "Bound"
+    });
+}
+
+fn reaching(key: &str, value: &str) -> Value {
+    let term = json!({"matchExpressions": [{"key": key, "operator": "In", "values": [value]}]});
+    json!({"spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}})
+}
+
+fn only_on(pod: Pod, node: &str) -> Pod {
+    pod.spec(json!({"nodeSelector": {"kubernetes.io/hostname": node}}))
+}
+
+/// Runs the last command that `text` has between backticks and that starts with `start`.
+#[track_caller]
+fn follow(site: &Site, text: &str, start: &str) {
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let command = text.split('`').rfind(|part| part.starts_with(start));
+    let line = &command.unwrap_or_else(|| panic!("no `{start}` in {text}"))["kubectl ".len()..];
+    line.strip_prefix("reserve ")
+        .map_or_else(|| site.kubectl(line), |line| site.reserve(line))
+        .expect(0);
 }

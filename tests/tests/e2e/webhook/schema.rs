@@ -81,6 +81,19 @@ fn each_rule_refuses_its_bad_object_and_says_why() {
         (json!({"protect": [{}]}), "at least 1 properties"),
         (json!({"startTime": noon, "endTime": noon}), "endTime must be after startTime"),
         (json!({"endTime": "tomorrow"}), "date-time"),
+        (json!({"endTime": "9999-12-31T23:59:59Z"}), "spec.endTime in body should match"),
+        (json!({"emptyBy": "2027-01-11T09:00:00+99:00"}), "spec.emptyBy in body should match"),
+        (json!({"startTime": "2027-01-11T09:00:00x1Z"}), "spec.startTime in body should match"),
+        (
+            selector(json!({"matchLabels": {"held.nodereserve.dev/a": "closed"}})),
+            "label that reservations set",
+        ),
+        (
+            expression(json!({"key": "held.nodereserve.dev/a", "operator": "Exists"})),
+            "label that reservations set",
+        ),
+        (rule(json!({"podSelector": {"matchLabels": {"a/b/c": "d"}}})), "valid label key"),
+        (rule(json!({"namespaceSelector": {"matchLabels": {"a": "b!"}}})), "should match"),
         (json!({"strangerPolicy": "Evict"}), r#""Deny", "Steer", "Warn""#),
         (json!({"acceptedRisks": ["All"]}), "ControlPlane"),
         (json!({"reason": "a".repeat(1025)}), "1024"),
@@ -123,4 +136,19 @@ fn the_examples_and_the_largest_object_are_accepted_and_readable() {
         let reservation: Reservation = serde_json::from_value(object).unwrap();
         assert_eq!(reservation.spec.as_ref().err(), None, "{}", reservation.name());
     }
+}
+
+#[test]
+fn an_object_that_a_laxer_schema_let_in_can_still_be_edited_and_released() {
+    let cluster = Cluster::start();
+    let mut lax = reserve_model::reservation::schema::crd();
+    lax["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] =
+        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    cluster.apply(lax);
+    let spec = json!({"nodes": {"selector": {"matchLabels": {"held.nodereserve.dev/a": "closed"}}}, "endTime": "9999-12-31T23:59:59Z"});
+    cluster.create(closed("old", spec.clone()));
+    cluster.apply(reserve_model::reservation::schema::crd());
+    eventually("the strict schema", || !cluster.dry_run(closed("new", spec.clone())).is_ok());
+    cluster.merge_patch("nres", "old", json!({"spec": {"reason": "still editable"}}));
+    cluster.reserve("release old").expect(0);
 }
