@@ -3,8 +3,12 @@
 use crate::{Exit, args::Connection, cli::Cli, render::terminal};
 use clap::{CommandFactory, FromArgMatches};
 use clap_complete::engine::{self, ArgValueCompleter, CompletionCandidate};
-use reserve_model::{k8s::Named, rank::SortKey, reservation::Risk, workload::Workload};
-use reserve_sync::{Kind, Query};
+use reserve_cluster::{Kind, Query};
+use reserve_model::{
+    allocate::SortKey,
+    k8s::Named,
+    reservation::{Risk, Workload},
+};
 use std::{
     ffi::{OsStr, OsString},
     sync::{Arc, OnceLock},

@@ -89,10 +89,18 @@ fn it_runs_from_git_from_packaged_crates_and_from_a_release_archive() {
         path(&format!("crates/{name}-{version}"))
     };
     // The libraries are in no registry yet, so their own packages take its place. Offline, Cargo keeps to the versions that it has.
-    let [model, sync] = ["reserve-model", "reserve-sync"]
+    let [model, cluster] = ["reserve-model", "reserve-cluster"]
         .map(|name| format!("patch.crates-io.{name}.path='{}'", unpack(name)));
     works(&install(
-        &["--offline", "--path", &unpack("kubectl-reserve"), "--config", &model, "--config", &sync],
+        &[
+            "--offline",
+            "--path",
+            &unpack("kubectl-reserve"),
+            "--config",
+            &model,
+            "--config",
+            &cluster,
+        ],
         &folder.join("crate"),
     ));
 

@@ -1,13 +1,12 @@
 //! Feeds watch events into the admission index, and tells the controller when something changed.
 
 use futures::StreamExt;
+use reserve_cluster::{Api, Kind, Seen, Watchable};
 use reserve_model::{
     admission::Index,
-    install::Exemptions,
     k8s::{Named, Node},
-    reservation::Reservation,
+    reservation::{Reservation, installation::Exemptions},
 };
-use reserve_sync::{Api, Kind, Seen, Watchable};
 use std::{
     collections::HashSet,
     sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
@@ -48,12 +47,12 @@ impl Indexed for Reservation {
     const KIND: Kind = Kind::RESERVATION;
 
     fn names(index: &Index) -> Vec<String> {
-        index.catalog().iter().map(|each| each.name().into()).collect()
+        index.reservations().iter().map(|each| each.name().into()).collect()
     }
 
     fn store(cache: &Cache, name: &str, object: Option<Self>) {
         let mut index = cache.write();
-        let old = index.catalog().get(name);
+        let old = index.reservations().get(name);
         if old == object.as_ref() {
             return;
         }
@@ -74,7 +73,7 @@ impl Indexed for Reservation {
     /// A watch that began before the CRD was upgraded drops the new fields, and nothing resends them.
     fn is_in_doubt(&self, index: &Index) -> bool {
         index
-            .catalog()
+            .reservations()
             .get(self.name())
             .is_none_or(|old| old.meta.generation != self.meta.generation)
     }

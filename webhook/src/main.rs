@@ -17,8 +17,8 @@ mod tls;
 use anyhow::{Context, Result, bail};
 use clap::Parser;
 use options::{LogFormat, Options};
-use reserve_model::install::SERVICE;
-use reserve_sync::{Api, Limits, Method};
+use reserve_cluster::{Api, Limits, Method};
+use reserve_model::reservation::installation::SERVICE;
 use serde::Deserialize;
 use std::{
     net::{SocketAddr, TcpListener},
@@ -38,7 +38,7 @@ use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
 
 /// What the parts share.
-pub struct State {
+pub struct Replica {
     api: Api,
     cache: cache::Cache,
     metrics: metrics::Metrics,
@@ -53,7 +53,7 @@ pub struct State {
 
 struct Log;
 
-impl reserve_sync::Listener for Log {
+impl reserve_cluster::Listener for Log {
     fn warning(&self, text: &str) {
         tracing::debug!(text, "the API server warned");
     }
@@ -126,7 +126,7 @@ async fn run(options: Options, controller: Handle) -> Result<()> {
         Limits { timeout: Duration::from_secs(30), page: 100 },
         Log,
     )?;
-    let state = Arc::new(State {
+    let replica = Arc::new(Replica {
         api,
         cache: Default::default(),
         metrics: Default::default(),
@@ -145,15 +145,15 @@ async fn run(options: Options, controller: Handle) -> Result<()> {
     let mut signalled =
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
     let handle = axum_server::Handle::new();
-    let mut serving = tokio::spawn(server::serve(public, state.clone(), handle.clone()));
-    let admin = tokio::spawn(admin::serve(private, state.clone()));
+    let mut serving = tokio::spawn(server::serve(public, replica.clone(), handle.clone()));
+    let admin = tokio::spawn(admin::serve(private, replica.clone()));
     let renewing = match files {
-        Some(files) => tokio::spawn(files.follow(state.clone())),
-        None => tokio::spawn(tls::manage(state.clone(), options.namespace.clone())),
+        Some(files) => tokio::spawn(files.follow(replica.clone())),
+        None => tokio::spawn(tls::manage(replica.clone(), options.namespace.clone())),
     };
-    let mut following = pin!(follow_cluster(&state, &options));
+    let mut following = pin!(follow_cluster(&replica, &options));
     let (resign, resigned) = tokio::sync::oneshot::channel();
-    let mut leading = tokio::spawn(controller::campaign(state.clone(), controller, resigned));
+    let mut leading = tokio::spawn(controller::campaign(replica.clone(), controller, resigned));
     tracing::info!(listen = %options.listen, version = env!("CARGO_PKG_VERSION"), "started");
 
     tokio::select! {
@@ -166,7 +166,7 @@ async fn run(options: Options, controller: Handle) -> Result<()> {
     }
     // The API server goes on calling until it hears that this pod has left the Service.
     tracing::info!(delay = ?options.shutdown_delay, "draining");
-    state.draining.store(true, Ordering::Relaxed);
+    replica.draining.store(true, Ordering::Relaxed);
     _ = resign.send(());
     let drained = async {
         tokio::time::sleep(options.shutdown_delay).await;
@@ -191,12 +191,12 @@ struct Group {
     name: String,
 }
 
-async fn follow_cluster(state: &State, options: &Options) {
+async fn follow_cluster(replica: &Replica, options: &Options) {
     let mut exemptions = options.exemptions();
     // A chart rendered away from its cluster cannot tell that it is for OpenShift.
     loop {
         // The list of groups is the API server's own. The group itself is served by pods, which may be down.
-        match state.api.call::<Groups>(Method::GET, "/apis", None).await {
+        match replica.api.call::<Groups>(Method::GET, "/apis", None).await {
             Ok(Groups { groups }) => {
                 let openshift = groups.iter().any(|group| group.name == "security.openshift.io");
                 break exemptions.namespaces.extend(openshift.then(|| "openshift-*".into()));
@@ -209,8 +209,8 @@ async fn follow_cluster(state: &State, options: &Options) {
         loop {
             // Watches bring no Date header, so something has to ask.
             tokio::time::sleep(Duration::from_secs(60)).await;
-            _ = state.api.once(Method::GET, "/version", None).await;
+            _ = replica.api.once(Method::GET, "/version", None).await;
         }
     };
-    tokio::join!(state.cache.follow(&state.api, exemptions), keep_time);
+    tokio::join!(replica.cache.follow(&replica.api, exemptions), keep_time);
 }

@@ -1,7 +1,7 @@
 //! The command line.
 
 use clap::{Parser, ValueEnum};
-use reserve_model::{Invalid, input, install};
+use reserve_model::{Invalid, input, reservation::installation};
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 /// Gives admitted pods their tolerations, keeps strangers off reserved nodes, and keeps the nodes as
@@ -22,13 +22,13 @@ pub struct Options {
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
     /// The namespace of its Lease, Secret and Service. Always exempt
-    #[arg(long, env = "POD_NAMESPACE", default_value = install::NAMESPACE)]
+    #[arg(long, env = "POD_NAMESPACE", default_value = installation::NAMESPACE)]
     pub namespace: String,
     /// Namespaces whose pods are never judged. A trailing * matches any ending
-    #[arg(long, value_name = "NS,..", value_delimiter = ',', default_values_t = install::Exemptions::default().namespaces)]
+    #[arg(long, value_name = "NS,..", value_delimiter = ',', default_values_t = installation::Exemptions::default().namespaces)]
     exempt_namespaces: Vec<String>,
     /// The users under which the DaemonSet controller runs
-    #[arg(long, value_name = "USER,..", value_delimiter = ',', default_values_t = install::Exemptions::default().daemon_set_controllers)]
+    #[arg(long, value_name = "USER,..", value_delimiter = ',', default_values_t = installation::Exemptions::default().daemon_set_controllers)]
     daemonset_controller_users: Vec<String>,
     /// How long to go on serving after SIGTERM, while the Service forgets this pod
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = delay)]
@@ -55,9 +55,9 @@ fn delay(text: &str) -> Result<Duration, Invalid> {
 }
 
 impl Options {
-    pub fn exemptions(&self) -> install::Exemptions {
+    pub fn exemptions(&self) -> installation::Exemptions {
         let namespaces = self.exempt_namespaces.iter().chain([&self.namespace]).cloned().collect();
-        install::Exemptions {
+        installation::Exemptions {
             namespaces,
             daemon_set_controllers: self.daemonset_controller_users.clone(),
         }

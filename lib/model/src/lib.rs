@@ -3,30 +3,29 @@
 //! Nothing here touches a network, a runtime or a clock. The programs observe, call a function of
 //! this crate, and apply the value that it returns.
 //!
+//! A module imports only from the rows above it, which a test checks.
+//!
 //! ```text
-//! input ─▶ request ─▶ reservation ─▶ hold ──────▶ standing   what each node needs, and has
-//!                          │           └────────▶ admission  what each new pod gets
-//!                          └─▶ blockers ─▶ rank, drain       what is still on a node
-//!                              gpu                           whether its GPUs are in use
+//! k8s  text                              slim Kubernetes objects; words for people
+//! reservation                            the object, when it holds, and which nodes
+//! hold  gpu  pods                        what a node needs; whether its GPUs are in use; what a pod is
+//! admission  allocate  drain             what a new pod gets; which nodes; a pod's next step
+//! edit  status  notice  doctor  input    a command's change; states; what people are told; self-test; files
 //! ```
 
 pub mod admission;
-pub mod blockers;
+pub mod allocate;
+pub mod doctor;
 pub mod drain;
+pub mod edit;
 pub mod gpu;
-pub mod handover;
-pub mod health;
 pub mod hold;
 pub mod input;
-pub mod install;
 pub mod k8s;
-pub mod rank;
-pub mod request;
+pub mod pods;
 pub mod reservation;
-pub mod rotation;
-pub mod standing;
-pub mod words;
-pub mod workload;
+pub mod status;
+pub mod text;
 
 #[cfg(test)]
 mod samples;
@@ -35,6 +34,14 @@ mod samples;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Invalid(pub String);
+
+/// The start of something a user typed, short enough for an [`Invalid`].
+pub fn quoted(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
 
 /// Returns early with an [`Invalid`].
 macro_rules! invalid {

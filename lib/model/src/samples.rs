@@ -2,7 +2,7 @@
 
 use crate::{
     k8s::{Node, Pod},
-    reservation::{Catalog, Reservation},
+    reservation::{Reservation, Reservations},
 };
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -54,6 +54,6 @@ pub fn closed(name: &str, extra: Value) -> Reservation {
     read(json!({"metadata": {"name": name}, "spec": merged(spec, extra)}))
 }
 
-pub fn catalog<const N: usize>(reservations: [Reservation; N]) -> Catalog {
-    reservations.into_iter().collect()
+pub fn cluster_with<const N: usize>(stored: [Reservation; N]) -> Reservations {
+    stored.into_iter().collect()
 }

@@ -5,8 +5,8 @@ use anyhow::{Context as _, Result, bail};
 use kube::config::{
     Context, KubeConfigOptions, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
 };
-use reserve_model::words;
-use reserve_sync::{Api, Limits, Listener, Method};
+use reserve_cluster::{Api, Limits, Listener, Method};
+use reserve_model::text;
 use std::{collections::HashSet, path::PathBuf, sync::Mutex, time::Duration};
 
 #[derive(Clone, Default, clap::Args)]
@@ -94,8 +94,11 @@ fn entry<'a, T: Default>(
     let index = match (list.iter_mut().position(|each| name_of(each) == name), typed) {
         (Some(index), _) => index,
         (None, Some(what)) => {
-            let known = words::some(list.iter_mut().map(|each| name_of(each).clone()), 8);
-            bail!("the kubeconfig has no {what} {}: choose from [{known}]", words::quoted(name))
+            let known = text::some(list.iter_mut().map(|each| name_of(each).clone()), 8);
+            bail!(
+                "the kubeconfig has no {what} {}: choose from [{known}]",
+                reserve_model::quoted(name)
+            )
         }
         (None, None) => {
             let mut made = T::default();

@@ -124,7 +124,7 @@ impl Documents {
                 ensure!(
                     is_kind && !["POD", "NODE", "LIST"].contains(&kind),
                     "{} is not how a kind is spelled",
-                    reserve_model::words::quoted(kind)
+                    reserve_model::quoted(kind)
                 );
                 ensure!(self.objects.len() < MAX_OBJECTS, TooMany);
                 self.objects.push((kind.into(), json.to_owned()));

@@ -15,7 +15,7 @@ use clap::{
     ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use reserve_model::{Invalid, input, k8s::is_dns_label, words};
+use reserve_model::{Invalid, input, k8s::is_dns_label};
 use std::{str::FromStr, time::Duration};
 
 /// The formats of a verb that does something.
@@ -78,7 +78,7 @@ pub fn reservation_name(text: &str) -> Result<&str> {
     ensure!(
         is_dns_label(name),
         "{} cannot name a reservation: use at most 63 lower-case letters, digits and '-'. Nodes go after --nodes",
-        words::quoted(text)
+        reserve_model::quoted(text)
     );
     Ok(name)
 }

@@ -3,9 +3,9 @@
 use super::{documents, file};
 use anyhow::{Context, Result, ensure};
 use reserve_model::{
+    allocate::Choice,
     input::{node_names, node_names_in_file},
     k8s::Named,
-    request::Choice,
 };
 use std::{collections::HashSet, path::PathBuf};
 
@@ -43,7 +43,7 @@ impl NodeNames {
                 || text.lines().any(|line| line.starts_with("apiVersion:"))
             {
                 let nodes = documents::Documents::parse(path, &text)?.of_kind::<Named>("Node")?;
-                node_names(&reserve_model::words::join(
+                node_names(&reserve_model::text::join(
                     nodes.iter().map(|node| &node.meta.name),
                     "\n",
                 ))

@@ -1,8 +1,8 @@
 //! Notices that a reservation is no longer the one that a long command began with.
 
 use futures::StreamExt;
+use reserve_cluster::{Api, Kind, Query, Seen};
 use reserve_model::reservation::Reservation;
-use reserve_sync::{Api, Kind, Query, Seen};
 
 /// Returns once it has another spec or other hand-overs, or is gone. Never, if it cannot be watched.
 pub async fn edited(api: &Api, read: &Reservation) {

@@ -1,12 +1,12 @@
 //! The Eviction API. There is no fallback to DELETE.
 
+use reserve_cluster::{Api, Error, Kind, Method, Query};
 use reserve_model::{
-    blockers::{Consent, Context, PodReport},
     drain::reprieve,
     k8s::{Named, Node, Pod},
+    pods::{Consent, Context, PodReport},
     reservation::Reservation,
 };
-use reserve_sync::{Api, Error, Kind, Method, Query};
 use serde_json::json;
 use std::time::Duration;
 
@@ -52,9 +52,9 @@ impl Evictor<'_> {
         let (node, namespace) =
             (named(Kind::NODE, &pod.spec.node_name), named(Kind::NAMESPACE, &pod.meta.namespace));
         let own = Kind::RESERVATION.named(self.reservation.name());
-        let (reservation, catalog, node, namespace) = tokio::try_join!(
+        let (reservation, reservations, node, namespace) = tokio::try_join!(
             api.get::<Reservation>(&own),
-            api.catalog(),
+            api.reservations(),
             api.list::<Node>(&node),
             api.list::<Named>(&namespace)
         )?;
@@ -71,7 +71,7 @@ impl Evictor<'_> {
                 namespace.into_iter().map(|each| (each.meta.name.clone(), each)).collect();
             let context = Context {
                 reservation: Some(reservation),
-                catalog,
+                reservations,
                 namespaces,
                 ..Context::new(api.second())
             };

@@ -8,12 +8,12 @@ use crate::{
 use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
 use kube::api::AttachParams;
+use reserve_cluster::{Api, CONCURRENCY, Error, Kind};
 use reserve_model::{
     gpu::{self, Allowances, Evidence, NodeVerdict, probe},
     k8s::{Named, Node, Pod, Quantity},
-    words,
+    text,
 };
-use reserve_sync::{Api, CONCURRENCY, Error, Kind};
 use serde::de::DeserializeOwned;
 use std::time::Duration;
 use tokio::io::AsyncReadExt;
@@ -219,7 +219,7 @@ async fn driver<'a>(api: &Api, pods: &'a [Pod]) -> Result<(&'a Pod, &'a str), St
         [] => Err("no NVIDIA driver pod (a DaemonSet's, with hostPID) runs here: use --probe, which runs the host's driver".into()),
         _ => Err(format!(
             "several pods claim to be the NVIDIA driver ({}): remove the false one, or use --probe",
-            words::some(drivers.iter().map(|(pod, _)| pod.meta.path()), 3)
+            text::some(drivers.iter().map(|(pod, _)| pod.meta.path()), 3)
         )),
     }
 }

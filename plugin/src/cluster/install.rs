@@ -1,11 +1,13 @@
 //! Looks for the webhook and its controller.
 
+use reserve_cluster::{Api, Error, Kind};
 use reserve_model::{
     admission::Index,
-    install::{CONFIGURATION, Configuration, Exemptions, LEASE, Lease, NAMESPACE},
     k8s::{Named, Node},
+    reservation::installation::{
+        CONFIGURATION, Configuration, Exemptions, LEASE, Lease, NAMESPACE,
+    },
 };
-use reserve_sync::{Api, Error, Kind};
 
 pub async fn webhook(api: &Api) -> Result<Option<Configuration>, Error> {
     api.get(&Kind::VALIDATING.named(CONFIGURATION)).await
@@ -25,8 +27,8 @@ pub async fn index(api: &Api, exemptions: Exemptions) -> Result<Index, Error> {
     for node in api.list::<Node>(&Kind::NODE.all()).await? {
         index.set_node(&node.meta.name.clone(), Some(node));
     }
-    index.set_catalog(api.catalog().await?);
-    if index.catalog().reads_namespace_labels() {
+    index.set_reservations(api.reservations().await?);
+    if index.reservations().reads_namespace_labels() {
         for namespace in api.list::<Named>(&Kind::NAMESPACE.all()).await? {
             index.set_namespace(&namespace.meta.name.clone(), Some(namespace));
         }
@@ -36,6 +38,7 @@ pub async fn index(api: &Api, exemptions: Exemptions) -> Result<Index, Error> {
 
 /// The API server's version, such as `v1.34.3`.
 pub async fn kubernetes(api: &Api) -> Result<String, Error> {
-    let version: serde_json::Value = api.call(reserve_sync::Method::GET, "/version", None).await?;
+    let version: serde_json::Value =
+        api.call(reserve_cluster::Method::GET, "/version", None).await?;
     Ok(version["gitVersion"].as_str().unwrap_or("of an unknown version").into())
 }

@@ -1,5 +1,6 @@
 //! Everything that talks to a cluster, or to a saved copy of one.
 
+pub mod dry_run;
 pub mod edits;
 pub mod evict;
 pub mod gpus;
@@ -13,18 +14,17 @@ pub mod store;
 pub mod stuck;
 pub mod survey;
 mod target;
-pub mod trial;
 mod usage;
 
 pub use source::Source;
 pub use target::{Target, find, readable};
 
 use anyhow::{Result, anyhow, bail};
-use reserve_model::words;
-use reserve_sync::{
+use reserve_cluster::{
     Api, Error, Kind,
     nodes::{Outcome, Scope, converge},
 };
+use reserve_model::text;
 use serde_json::{Value, json};
 
 /// Whether the caller may do `verb` on `resource`, which may be `resource/subresource`.
@@ -83,11 +83,11 @@ pub fn finished(outcome: &Outcome, again: &str) -> Result<()> {
         .filter(|node| !outcome.unfinished.contains(node))
         .collect();
     done.dedup();
-    let done = if done.is_empty() { "none".into() } else { words::some(done, 20) };
+    let done = if done.is_empty() { "none".into() } else { text::some(done, 20) };
     let left = if outcome.unfinished.is_empty() {
         "any others".into()
     } else {
-        words::some(&outcome.unfinished, 20)
+        text::some(&outcome.unfinished, 20)
     };
     bail!("stopped half-way: {error}. Nodes done: {done}. Not done: {left}. Run {again} to finish")
 }

@@ -6,12 +6,12 @@ use futures::{
     StreamExt,
     stream::{self, LocalBoxStream},
 };
+use reserve_cluster::{Api, Kind, Query, Seen};
 use reserve_model::{
-    blockers::blocks,
     k8s::{Named, Owner, Pod},
+    pods::blocks,
     reservation::Reservation,
 };
-use reserve_sync::{Api, Kind, Query, Seen};
 use std::{
     collections::{BTreeMap, HashMap},
     time::{Duration, Instant},
@@ -70,7 +70,7 @@ impl Occupancy {
                 .chain(stream::pending())
                 .boxed_local()
         };
-        let reads_labels = target.catalog.reads_namespace_labels();
+        let reads_labels = target.reservations.reads_namespace_labels();
         let namespaces: Vec<Named> =
             if reads_labels { api.list(&Kind::NAMESPACE.all()).await? } else { Vec::new() };
         let relabelled = if reads_labels {

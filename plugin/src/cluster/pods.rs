@@ -3,12 +3,12 @@
 use super::{Source, Target};
 use crate::render::terminal::Progress;
 use futures::{StreamExt, stream};
+use reserve_cluster::{Api, CONCURRENCY, Kind, Query};
 use reserve_model::{
-    blockers::{Residents, blocks},
     k8s::{Node, Pod},
-    words,
+    pods::{Residents, blocks},
+    text,
 };
-use reserve_sync::{Api, CONCURRENCY, Kind, Query};
 use std::collections::BTreeMap;
 
 /// Whether one list of every pod is cheaper than a list for each of `chosen` nodes among `all`.
@@ -55,7 +55,7 @@ pub async fn residents(
         Source::Live(api) => {
             let (mut residents, mut failures) = (expecting(), BTreeMap::<String, Vec<&str>>::new());
             // Without its namespace's labels, an admitted pod could pass for a blocker.
-            let cached = !exact && !target.catalog.reads_namespace_labels();
+            let cached = !exact && !target.reservations.reads_namespace_labels();
             let blocking = |pod: &Pod| blocks(pod, target.reservation.as_ref(), None);
             let mut lists = pods_by_node(api, &target.nodes, cached.then_some(&blocking));
             while let Some((node, pods)) = lists.next().await {
@@ -70,7 +70,7 @@ pub async fn residents(
             incomplete.extend(
                 failures
                     .into_iter()
-                    .map(|(why, nodes)| format!("pods on {}: {why}", words::some(nodes, 5))),
+                    .map(|(why, nodes)| format!("pods on {}: {why}", text::some(nodes, 5))),
             );
             return residents;
         }
@@ -95,7 +95,7 @@ pub fn pods_by_node<'a>(
     api: &'a Api,
     nodes: &'a [Node],
     settles: Option<&'a dyn Fn(&Pod) -> bool>,
-) -> impl futures::Stream<Item = (&'a Node, Result<Vec<Pod>, reserve_sync::Error>)> + Unpin {
+) -> impl futures::Stream<Item = (&'a Node, Result<Vec<Pod>, reserve_cluster::Error>)> + Unpin {
     let progress = Progress::new("reading pods");
     let lists = stream::iter(nodes).map(move |node| async move {
         let pods = match settles {

@@ -1,8 +1,8 @@
 //! The short-lived privileged pod of `--probe`.
 
 use crate::render::terminal;
+use reserve_cluster::{Api, Error, Kind, Method};
 use reserve_model::gpu::probe;
-use reserve_sync::{Api, Error, Kind, Method};
 use serde_json::{Value, json};
 use std::{
     collections::BTreeMap,

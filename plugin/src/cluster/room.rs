@@ -3,13 +3,13 @@
 
 use super::{Source, Target};
 use futures::{StreamExt, stream};
+use reserve_cluster::{Api, CONCURRENCY, Kind, Query};
 use reserve_model::{
-    blockers::{Context, Load, Room, neighbouring_namespaces},
+    edit::ClusterSnapshot,
     k8s::{Controller, Named, PersistentVolume, Pod},
-    request::Surroundings,
+    pods::{Context, Load, Room, neighbouring_namespaces},
     reservation::Spec,
 };
-use reserve_sync::{Api, CONCURRENCY, Kind, Query};
 use serde::de::DeserializeOwned;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -39,7 +39,7 @@ pub fn by_claim(volumes: Vec<PersistentVolume>) -> HashMap<String, PersistentVol
 /// Fills in what the warnings of `taint` and `cordon` need.
 pub async fn look_around(
     api: &Api,
-    around: &mut Surroundings<'_>,
+    around: &mut ClusterSnapshot<'_>,
     old: Option<&Spec>,
     spec: &Spec,
 ) {

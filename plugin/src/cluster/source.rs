@@ -3,11 +3,11 @@
 use crate::args::{Connection, documents::Documents};
 use anyhow::{Result, anyhow};
 use jiff::Timestamp;
+use reserve_cluster::{Api, Kind, Query};
 use reserve_model::{
     k8s::{Node, Pod},
-    reservation::{Catalog, Reservation},
+    reservation::{Reservation, Reservations},
 };
-use reserve_sync::{Api, Kind, Query};
 use serde::de::DeserializeOwned;
 use std::{collections::BTreeSet, path::Path};
 
@@ -75,7 +75,7 @@ impl Source {
         }
     }
 
-    pub async fn catalog(&self) -> Result<Catalog> {
+    pub async fn reservations(&self) -> Result<Reservations> {
         Ok(self.list::<Reservation>(&Kind::RESERVATION.all()).await?.into_iter().collect())
     }
 

@@ -1,9 +1,9 @@
 //! Writes NodeReservation objects, each write on condition that nobody else has changed the spec.
 
 use anyhow::{Context, Result, anyhow, bail};
+use reserve_cluster::{Api, Error, Kind, Method};
 use reserve_model::k8s::Named;
 use reserve_model::reservation::{CRD_NAME, Reservation, Spec, Status, schema};
-use reserve_sync::{Api, Error, Kind, Method};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -148,7 +148,7 @@ pub async fn rehearse(api: &Api, changes: &[reserve_model::hold::Change]) -> Res
     };
     futures::stream::iter(changes)
         .map(check)
-        .buffer_unordered(reserve_sync::CONCURRENCY)
+        .buffer_unordered(reserve_cluster::CONCURRENCY)
         .try_collect()
         .await
 }

@@ -1,10 +1,10 @@
 //! Finds the pods that reservations keep from running.
 
+use reserve_cluster::{Api, Error, Kind, Query};
 use reserve_model::{
     admission::{Index, Refused, Stuck},
     k8s::{Meta, Pod},
 };
-use reserve_sync::{Api, Error, Kind, Query};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -31,7 +31,7 @@ pub async fn stuck(api: &Api, index: &Index) -> Result<(Stuck, Option<Error>), E
         (Stuck { pending: pending?, refused: Vec::new() }, events.as_ref().err().cloned());
     for Event { metadata, involved_object: about } in events.unwrap_or_default() {
         let is_current =
-            index.catalog().get(&about.name).is_some_and(|each| each.meta.uid == about.uid);
+            index.reservations().get(&about.name).is_some_and(|each| each.meta.uid == about.uid);
         let refused = Refused::from_annotations(&metadata.annotations)
             .filter(|refused| is_current && index.still_refuses(&about.name, refused, api.now()));
         stuck.refused.extend(

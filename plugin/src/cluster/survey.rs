@@ -2,14 +2,13 @@
 //! if some pod needs it, and one that fails makes the report incomplete, never empty.
 
 use super::{Source, Target, install, pods::residents, room, usage::usage};
+use reserve_cluster::{Kind, Query};
 use reserve_model::{
-    blockers::{Context, Report, notebook_of, user},
     hold,
     k8s::{Named, PersistentVolume, Pod},
-    reservation::Rule,
-    workload::Workload,
+    pods::{Context, Report, notebook_of, user},
+    reservation::{Rule, Workload},
 };
-use reserve_sync::{Kind, Query};
 use serde::de::DeserializeOwned;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -60,7 +59,7 @@ impl Survey {
         let mut incomplete = target.incomplete.clone();
         let weighed = target.nodes.iter().filter(|_| self.depth >= Depth::Loss);
         let unreadable: BTreeSet<_> =
-            weighed.flat_map(|node| hold::unreadable_holders(node, &target.catalog)).collect();
+            weighed.flat_map(|node| hold::unreadable_holders(node, &target.reservations)).collect();
         incomplete.extend(unreadable.iter().map(|name| {
             format!(
                 "reservation {name}, which may protect pods: see `kubectl reserve status {name}`"
@@ -72,7 +71,7 @@ impl Survey {
         let those = |depth: Depth, test: fn(&Pod) -> bool| -> Vec<&Pod> {
             pods.iter().copied().filter(|pod| self.depth >= depth && test(pod)).collect()
         };
-        let reads_labels = target.catalog.reads_namespace_labels();
+        let reads_labels = target.reservations.reads_namespace_labels();
         let owned = those(if reads_labels { Depth::Count } else { Depth::People }, |_| true);
         let notebooks = those(Depth::People, |pod| {
             notebook_of(pod).is_some() && user(pod, None, &[]).is_none()
@@ -115,7 +114,7 @@ impl Survey {
         let mut context = Context {
             now: source.now(),
             reservation: target.reservation.clone(),
-            catalog: target.catalog.clone(),
+            reservations: target.reservations.clone(),
             protect: self.protect,
             owner_keys: self.owner_keys,
             namespaces: noted(namespaces, &mut incomplete)

@@ -4,11 +4,11 @@ use super::Source;
 use crate::args::reservation_name;
 use anyhow::{Result, bail};
 use reserve_model::{
+    allocate::Choice,
+    hold::{Member, NodeState},
     k8s::Node,
-    request::Choice,
-    reservation::{Catalog, Reservation, Spec},
-    standing::{self, Member, State},
-    words,
+    reservation::{Reservation, Reservations, Spec},
+    text,
 };
 use std::collections::HashSet;
 
@@ -18,7 +18,7 @@ pub struct Target {
     pub nodes: Vec<Node>,
     /// The rest of the cluster's nodes.
     pub others: Vec<Node>,
-    pub catalog: Catalog,
+    pub reservations: Reservations,
     pub reservation: Option<Reservation>,
     /// The reservation's members, the absent ones among them.
     pub members: Vec<Member>,
@@ -26,9 +26,13 @@ pub struct Target {
 }
 
 /// The reservation called `name`, or an error that suggests another.
-pub fn find<'a>(catalog: &'a Catalog, name: &str, nodes: &[Node]) -> Result<&'a Reservation> {
-    let near = words::nearest(name, catalog.iter().map(|each| each.name())).join(" or ");
-    match catalog.get(name) {
+pub fn find<'a>(
+    reservations: &'a Reservations,
+    name: &str,
+    nodes: &[Node],
+) -> Result<&'a Reservation> {
+    let near = text::nearest(name, reservations.iter().map(|each| each.name())).join(" or ");
+    match reservations.get(name) {
         Some(reservation) => Ok(reservation),
         None if nodes.iter().any(|node| node.name() == name) => {
             bail!("no reservation is named {name}, but a node is: use --nodes {name}")
@@ -54,10 +58,10 @@ impl Target {
         choice: Option<&Choice>,
     ) -> Result<Self> {
         let name = name.map(reservation_name).transpose()?;
-        let (nodes, catalog) = tokio::join!(source.nodes(), source.catalog());
+        let (nodes, reservations) = tokio::join!(source.nodes(), source.reservations());
         let (nodes, mut target) = (nodes?, Self::default());
-        match catalog {
-            Ok(catalog) => target.catalog = catalog,
+        match reservations {
+            Ok(reservations) => target.reservations = reservations,
             Err(error) if name.is_none() => {
                 target.incomplete.push(format!("reservations, which may protect pods: {error:#}"))
             }
@@ -69,21 +73,22 @@ impl Target {
             let chosen = chosen.into_iter().map(|node| node.name().to_string()).collect();
             return Ok(target.split(nodes, &chosen));
         };
-        let reservation = find(&target.catalog, name, &nodes)?.clone();
+        let reservation = find(&target.reservations, name, &nodes)?.clone();
         let spec = readable(&reservation)?;
         let own: Vec<_> = nodes
             .iter()
             .filter(|node| {
-                target.catalog.selecting(node).any(|(each, _)| each.name() == name)
+                target.reservations.selecting(node).any(|(each, _)| each.name() == name)
                     // A control-plane node that was named is skipped, and must not pass for empty.
  && (spec.nodes.selector.is_none() || !spec.spares(node))
             })
             .collect();
         let own_names: HashSet<_> = own.iter().map(|node| node.name()).collect();
         let exists: HashSet<_> = nodes.iter().map(Node::name).collect();
-        target.members = standing::members(own.iter().copied(), &target.catalog, source.now())
-            .remove(name)
-            .unwrap_or_default();
+        target.members =
+            reserve_model::hold::members(own.iter().copied(), &target.reservations, source.now())
+                .remove(name)
+                .unwrap_or_default();
         target.members.retain(|member| {
             own_names.contains(member.name.as_str()) || !exists.contains(member.name.as_str())
         });
@@ -97,17 +102,17 @@ impl Target {
                     .filter(|node| known.contains(node))
                     .collect(),
             };
-            let strange = words::some(chosen.iter().filter(|node| !known.contains(node)), 5);
+            let strange = text::some(chosen.iter().filter(|node| !known.contains(node)), 5);
             if !strange.is_empty() || chosen.is_empty() {
                 bail!(
                     "reservation {name} does not have {}: its nodes are {}",
                     if chosen.is_empty() { "such a node" } else { &strange },
-                    words::some(known, 10)
+                    text::some(known, 10)
                 );
             }
             target.members.retain(|member| chosen.contains(&member.name));
         }
-        let missing = target.members.iter().filter(|member| member.state == State::Missing);
+        let missing = target.members.iter().filter(|member| member.state == NodeState::Missing);
         target.incomplete.extend(
             missing
                 .map(|member| format!("node {}: it is not in the cluster", member.name))

@@ -1,8 +1,8 @@
 //! Asks the kubelets how full each emptyDir is.
 
 use futures::{StreamExt, stream};
+use reserve_cluster::{Api, CONCURRENCY, Kind};
 use reserve_model::k8s::Pod;
-use reserve_sync::{Api, CONCURRENCY, Kind};
 use serde::Deserialize;
 use std::collections::{BTreeSet, HashMap};
 
@@ -28,7 +28,7 @@ pub async fn usage(
     let read = async |node: &String| {
         let answer = api
             .once(
-                reserve_sync::Method::GET,
+                reserve_cluster::Method::GET,
                 &format!("{}/proxy/stats/summary", Kind::NODE.named(node)),
                 None,
             )

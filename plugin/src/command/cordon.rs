@@ -2,15 +2,11 @@
 
 use super::reserve;
 use crate::{Exit, args::Connection};
-use reserve_model::{request::Request, reservation::CloseWith};
+use reserve_model::{edit::Edit, reservation::CloseWith};
 
 pub use reserve::Args;
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
-    reserve::run(
-        &args,
-        &Request { close_with: Some(CloseWith::Cordon), ..args.request()? },
-        connection,
-    )
-    .await
+    reserve::run(&args, &Edit { close_with: Some(CloseWith::Cordon), ..args.edit()? }, connection)
+        .await
 }

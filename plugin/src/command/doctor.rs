@@ -3,18 +3,20 @@
 use crate::{
     Exit,
     args::{Connection, DataOutput},
-    cluster::{self, install, stuck::stuck, trial},
+    cluster::{self, dry_run, install, stuck::stuck},
     render::{self, doctor::Checkup},
 };
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
+use reserve_cluster::{Api, Error, Kind};
 use reserve_model::{
-    health::{self, Check, Health},
-    install::{CONFIGURATION, Configuration, Exemptions, SECRET},
+    doctor::{self, Check, Health},
     k8s::{Controller, Named},
-    reservation::CRD_NAME,
+    reservation::{
+        CRD_NAME,
+        installation::{CONFIGURATION, Configuration, Exemptions, SECRET},
+    },
 };
-use reserve_sync::{Api, Error, Kind};
 use serde_json::Value;
 
 #[derive(clap::Args)]
@@ -33,9 +35,9 @@ fn made<T>(name: &str, observed: Result<T, Error>, judge: impl FnOnce(T) -> Chec
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let api = connection.connect().await?;
-    let mut checks = vec![health::kubernetes(&install::kubernetes(&api).await?)];
+    let mut checks = vec![doctor::kubernetes(&install::kubernetes(&api).await?)];
     checks.push(made("CRD", api.get::<Named>(&Kind::CRD.named(CRD_NAME)).await, |crd| {
-        health::crd(crd.as_ref())
+        doctor::crd(crd.as_ref())
     }));
 
     let (mutating, validating) = (
@@ -45,10 +47,10 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let webhook = validating.clone().ok().flatten();
     let both = mutating.and_then(|mutating| Ok((mutating, validating?)));
     checks.push(made("webhooks", both, |(mutating, validating)| {
-        health::configurations(mutating.as_ref(), validating.as_ref(), env!("CARGO_PKG_VERSION"))
+        doctor::configurations(mutating.as_ref(), validating.as_ref(), env!("CARGO_PKG_VERSION"))
     }));
     checks.push(made("controller", install::leader(&api, webhook.as_ref()).await, |leader| {
-        health::controller(leader, webhook.as_ref())
+        doctor::controller(leader, webhook.as_ref())
     }));
     if let Some(webhook) = &webhook {
         checks.push(certificate(&api, webhook).await);
@@ -63,17 +65,17 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         Err(error) => checks.push(Check::unknown("reservations", error.to_string())),
         Ok(index) => {
             if let Some(webhook) = &webhook {
-                checks.extend(trial::run(&api, &index, webhook, &args.namespace).await);
+                checks.extend(dry_run::run(&api, &index, webhook, &args.namespace).await);
             }
-            checks.extend(health::reservations(&index, webhook.as_ref(), api.now()));
+            checks.extend(doctor::reservations(&index, webhook.as_ref(), api.now()));
             let daemon_sets = api.list::<Controller>(&Kind::DAEMON_SET.all()).await;
             checks.push(made("DaemonSets", daemon_sets, |daemon_sets| {
-                health::daemon_sets(&index, &daemon_sets, api.now())
+                doctor::daemon_sets(&index, &daemon_sets, api.now())
             }));
             let namespaces: Vec<Named> = api.list(&Kind::NAMESPACE.all()).await.unwrap_or_default();
             match stuck(&api, &index).await {
                 Ok((stuck, unread)) => {
-                    checks.extend(health::pending(
+                    checks.extend(doctor::pending(
                         &stuck,
                         &index,
                         &namespaces,
@@ -89,7 +91,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         }
     }
     checks.push(made("your permissions", lacking(&api).await, |lacking| {
-        health::permissions(&lacking)
+        doctor::permissions(&lacking)
     }));
     let checkup = Checkup { checks };
     render::emit(args.output.format, &checkup)?;
@@ -97,7 +99,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 }
 
 async fn certificate(api: &Api, webhook: &Configuration) -> Check {
-    let expiry = |base64: &str| reserve_sync::expiry(&STANDARD.decode(base64).ok()?);
+    let expiry = |base64: &str| reserve_cluster::expiry(&STANDARD.decode(base64).ok()?);
     let ca = webhook.webhooks.first().and_then(|hook| expiry(&hook.client_config.ca_bundle));
     let mut leaf = None;
     // Few may read Secrets, and then the dry run is the proof that the certificate is good today.
@@ -106,7 +108,7 @@ async fn certificate(api: &Api, webhook: &Configuration) -> Check {
             api.get(&Kind::SECRET.object(webhook.namespace(), name)).await.ok().flatten();
         leaf = leaf.or(secret.and_then(|secret| expiry(secret["data"]["tls.crt"].as_str()?)));
     }
-    health::certificate(ca, leaf, webhook, api.now())
+    doctor::certificate(ca, leaf, webhook, api.now())
 }
 
 /// Each permission that the caller lacks, and the verbs that need it.

@@ -18,12 +18,12 @@ use crate::{
 use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, stream::FuturesUnordered};
 use reserve_model::{
-    blockers::{Consent, PodReport},
+    allocate::Choice,
     drain::{Action, action},
-    request::Choice,
+    hold::NodeState,
+    pods::{Consent, PodReport},
     reservation::{Mode, Rule},
-    standing::State,
-    words,
+    text,
 };
 
 use std::{collections::HashSet, time::Duration};
@@ -74,11 +74,11 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let mut target = Target::resolve(&source, Some(&args.name), choice.as_ref()).await?;
     let (name, mode) =
         target.named().map(|(reservation, spec)| (reservation.name().to_string(), spec.mode))?;
-    let open = words::some(
+    let open = text::some(
         target
             .members
             .iter()
-            .filter(|member| matches!(member.state, State::Open | State::Drifted))
+            .filter(|member| matches!(member.state, NodeState::Open | NodeState::Drifted))
             .map(|member| &member.name),
         5,
     );
@@ -164,7 +164,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 }
 
 async fn confirm(drain: &Drain, yes: bool, format: Format) -> Result<()> {
-    let pods = words::count(drain.count(Fate::ToEvict), "pod");
+    let pods = text::count(drain.count(Fate::ToEvict), "pod");
     if yes || drain.count(Fate::ToEvict) == 0 {
         return Ok(());
     }
@@ -261,7 +261,7 @@ async fn carry_out(
             } else if each.fate == Fate::Terminating && unready.contains(each.node.as_str()) {
                 let terminating =
                     each.pod.findings.iter().filter(|finding| finding.kind() == "Terminating");
-                let since = words::join(
+                let since = text::join(
                     terminating.map(|finding| finding.describe(drain.observed_at) + "; "),
                     "",
                 );

@@ -7,12 +7,12 @@ use crate::{
     render::{self, explain::Explanations, terminal},
 };
 use anyhow::{Context, Result, ensure};
+use reserve_cluster::Kind;
 use reserve_model::{
     input::templates,
-    install::{Configuration, Exemptions},
     k8s::Pod,
+    reservation::installation::{Configuration, Exemptions},
 };
-use reserve_sync::Kind;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         ensure!(
             reserve_model::k8s::is_dns_name(name),
             "{} is not a pod's name: for a file, use -f",
-            reserve_model::words::quoted(name)
+            reserve_model::quoted(name)
         );
         let pod: Option<Pod> = api.get(&Kind::POD.object(namespace, name)).await?;
         let pod = pod.with_context(|| format!("namespace {namespace} has no pod {name}: give its namespace with -n, or a file with -f"))?;

@@ -13,12 +13,12 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use reserve_model::{
-    blockers::Report,
-    handover::{self, Outcome, SignOff},
-    request::Choice,
+    allocate::Choice,
+    hold::NodeState,
+    pods::Report,
     reservation::Mode,
-    standing::State,
-    words,
+    status::handover::{self, Outcome, SignOff},
+    text,
 };
 use serde_json::json;
 
@@ -51,7 +51,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     };
     let (first, report) = observe().await?;
     let is_held = |name: &str| {
-        first.members.iter().any(|member| member.name == name && member.state == State::Held)
+        first.members.iter().any(|member| member.name == name && member.state == NodeState::Held)
     };
     let worth_probing = first
         .nodes
@@ -64,7 +64,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     // A probe takes time, and the node must be the same one, closed and empty, at its end too.
     let (target, report) = if probed.is_empty() { (first, report) } else { observe().await? };
     let ((reservation, spec), now) = (target.named()?, api.second());
-    let sign_off = |member: &reserve_model::standing::Member| {
+    let sign_off = |member: &reserve_model::hold::Member| {
         let seen =
             target.nodes.iter().zip(&report.nodes).find(|(node, _)| node.name() == member.name);
         let same =
@@ -91,7 +91,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         .filter(|node| node.result == Outcome::HandedOver)
         .map(|node| render::shell_word(&node.name));
     let next = match () {
-        _ if any(Outcome::HandedOver) => format!("kubectl delete node {}", words::join(fresh, " ")),
+        _ if any(Outcome::HandedOver) => format!("kubectl delete node {}", text::join(fresh, " ")),
         _ if report.blocking().next().is_some() => format!("kubectl reserve blockers {name}"),
         _ if !probed.is_empty() => {
             format!("kubectl reserve verify {name}{}", args.check.route.flags())

@@ -15,8 +15,8 @@ use crate::{
 };
 use anyhow::{Result, bail};
 use futures::{StreamExt, stream};
-use reserve_model::{blockers::PodReport, k8s::Meta, request::Choice, words};
-use reserve_sync::{CONCURRENCY, event::Event};
+use reserve_cluster::{CONCURRENCY, event::Event};
+use reserve_model::{allocate::Choice, k8s::Meta, pods::PodReport, text};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -58,7 +58,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 uid: pod.uid.clone(),
                 ..Meta::default()
             };
-            let message = words::inert(&format!(
+            let message = text::inert(&format!(
                 "Reservation {} needs node {node}. {}",
                 reservation.name(),
                 notices::request(spec, api.now()).join(" ")
@@ -78,7 +78,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         let results: Vec<_> =
             stream::iter(report.blocking()).map(send).buffered(CONCURRENCY).collect().await;
         let sent = results.iter().flatten().count();
-        terminal::note(&format!("Put an Event on {}.", words::count(sent, "pod")));
+        terminal::note(&format!("Put an Event on {}.", text::count(sent, "pod")));
         refused.extend(results.into_iter().filter_map(Result::err));
         // Its pods are being deleted, and it takes no new object.
         refused.retain(|(_, error)| error.cause("NamespaceTerminating").is_none());
@@ -92,7 +92,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     if let Some((_, first)) = refused.first() {
         bail!(
             "cannot put an Event on {}: {first}",
-            words::some(refused.iter().map(|(pod, _)| pod), 5)
+            text::some(refused.iter().map(|(pod, _)| pod), 5)
         );
     }
     Ok(Exit::of(false, !notices.incomplete.is_empty()))

@@ -37,7 +37,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
     let target = Target::resolve(&source, None, choice.as_ref()).await?;
     let report = survey.run(&source, &target).await;
     let ranking = Ranking {
-        nodes: reserve_model::rank::rank(&target.nodes, &report, &sort_by),
+        nodes: reserve_model::allocate::rank(&target.nodes, &report, &sort_by),
         sort_by,
         incomplete: report.incomplete,
         left_out: source.left_out(),

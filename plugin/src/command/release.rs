@@ -7,16 +7,16 @@ use crate::{
     render::{self, change::Released, terminal},
 };
 use anyhow::{Result, ensure};
-use reserve_model::{
-    hold,
-    k8s::{Node, Pod},
-    request::Release,
-    reservation::Handover,
-    words,
-};
-use reserve_sync::{
+use reserve_cluster::{
     Api, Kind,
     nodes::{Scope, rewrite},
+};
+use reserve_model::{
+    edit::Release,
+    hold,
+    k8s::{Node, Pod},
+    reservation::Handover,
+    text,
 };
 use serde_json::json;
 
@@ -57,14 +57,20 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         (args.name.as_deref().map(reservation_name).transpose()?, args.nodes.read()?);
     let api = connection.connect().await?;
     let nodes: Vec<Node> = api.list(&Kind::NODE.all()).await?;
-    let catalog = api.catalog().await?;
+    let reservations = api.reservations().await?;
     if let Some(name) = name.filter(|name| {
         !nodes.iter().any(|node| hold::traces(node).iter().any(|trace| trace == name))
     }) {
-        cluster::find(&catalog, name, &nodes)?;
+        cluster::find(&reservations, name, &nodes)?;
     }
-    let plan =
-        Release::plan(name, only.as_deref(), args.remove_adopted, &nodes, &catalog, api.second())?;
+    let plan = Release::plan(
+        name,
+        only.as_deref(),
+        args.remove_adopted,
+        &nodes,
+        &reservations,
+        api.second(),
+    )?;
     let mut stays = plan.stays.clone();
     stays.extend(stranded_pods(&api, &plan).await);
 
@@ -81,7 +87,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             if args.remove_adopted {
                 // By name, since the controller may have freed them already and left no trace.
                 let names: Vec<_> = plan.changes.iter().map(|change| change.node.clone()).collect();
-                let freed = |node: &Node, catalog: &_, now| plan.freed(node, catalog, now).node;
+                let freed =
+                    |node: &Node, reservations: &_, now| plan.freed(node, reservations, now).node;
                 cluster::finished(
                     &rewrite(&api, Scope::Nodes(&names), |_, _| {}, freed).await,
                     AGAIN,
@@ -102,7 +109,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         warnings: plan.warnings,
     };
     render::emit(args.output.format, &released)?;
-    ensure!(plan.stuck.is_empty(), "not released: {}", words::some(&plan.stuck, 3));
+    ensure!(plan.stuck.is_empty(), "not released: {}", text::some(&plan.stuck, 3));
     Ok(Exit::Done)
 }
 
@@ -149,8 +156,8 @@ async fn stranded_pods(api: &Api, plan: &Release) -> Vec<String> {
         }
     };
     let lines = [
-        (!pending.is_empty()).then(|| format!("Pending pods that Require the reservation's nodes can never be scheduled. Delete them, so that they are made again: {}", words::some(&pending, 10))),
-        (!placed.is_empty()).then(|| format!("Pods that Require its nodes and already have one need nothing, and carry on until their kubelet restarts: {}", words::some(&placed, 10))),
+        (!pending.is_empty()).then(|| format!("Pending pods that Require the reservation's nodes can never be scheduled. Delete them, so that they are made again: {}", text::some(&pending, 10))),
+        (!placed.is_empty()).then(|| format!("Pods that Require its nodes and already have one need nothing, and carry on until their kubelet restarts: {}", text::some(&placed, 10))),
     ];
     lines.into_iter().flatten().collect()
 }

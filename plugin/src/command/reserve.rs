@@ -14,15 +14,15 @@ use crate::{
     },
 };
 use anyhow::{Result, anyhow, bail, ensure};
+use reserve_cluster::{Api, Kind, nodes::Scope};
 use reserve_model::{
-    input::{self, When},
+    allocate::{Ranked, rank},
+    edit::{self, ClusterSnapshot, Concern, Edit},
+    input,
     k8s::Node,
-    rank::{Ranked, rank},
-    request::{self, Concern, Request, Surroundings},
-    reservation::{CRD_NAME, Catalog, Mode, Reservation, Spec, StrangerPolicy},
-    words,
+    reservation::{CRD_NAME, Mode, Reservation, Reservations, Spec, StrangerPolicy, When},
+    text,
 };
-use reserve_sync::{Api, Kind, nodes::Scope};
 use std::time::Duration;
 
 const ATTEMPTS: u64 = 8;
@@ -84,7 +84,7 @@ enum Strangers {
 fn when(flag: &str, text: &Option<String>) -> Result<Option<When>> {
     let Some(text) = text else { return Ok(None) };
     let when =
-        When::parse(text, &jiff::tz::TimeZone::system()).map_err(|why| anyhow!("{flag}: {why}"))?;
+        input::time(text, &jiff::tz::TimeZone::system()).map_err(|why| anyhow!("{flag}: {why}"))?;
     if let When::Local(zoned) = &when {
         terminal::note(&format!(
             "{flag} is read as local time: {}",
@@ -95,8 +95,8 @@ fn when(flag: &str, text: &Option<String>) -> Result<Option<When>> {
 }
 
 impl Args {
-    pub fn request(&self) -> Result<Request> {
-        Ok(Request {
+    pub fn edit(&self) -> Result<Edit> {
+        Ok(Edit {
             name: reservation_name(&self.name)?.into(),
             nodes: self.nodes.choice()?,
             count: self.count.map(|count| count as usize),
@@ -114,16 +114,16 @@ impl Args {
             end: when("--end", &self.end)?,
             empty_by: when("--empty-by", &self.empty_by)?,
             duration: self.duration.as_deref().map(input::duration).transpose()?,
-            ..Request::default()
+            ..Edit::default()
         })
     }
 }
 
-pub async fn run(args: &Args, request: &Request, connection: &Connection) -> Result<Exit> {
-    let (api, name) = (connection.connect().await?, request.name.as_str());
+pub async fn run(args: &Args, edit: &Edit, connection: &Connection) -> Result<Exit> {
+    let (api, name) = (connection.connect().await?, edit.name.as_str());
     let mut created_crd = false;
     for attempt in 1..=ATTEMPTS {
-        let (mut plan, stored, nodes) = plan(&api, request, args.dry_run.is_set()).await?;
+        let (mut plan, stored, nodes) = plan(&api, edit, args.dry_run.is_set()).await?;
         plan.next = plan.next.map(|command| connection.aimed(command));
         if args.dry_run.dry_run == DryRun::Client {
             plan.created_crd = !api.serves(Kind::RESERVATION).await?;
@@ -161,11 +161,11 @@ pub async fn run(args: &Args, request: &Request, connection: &Connection) -> Res
 /// Observes and decides. Also gives the stored object and the nodes that it decided from.
 async fn plan(
     api: &Api,
-    request: &Request,
+    edit: &Edit,
     dry_run: bool,
 ) -> Result<(Reserved, Option<Reservation>, Vec<Node>)> {
     let (name, every_node, every_daemon_set) =
-        (request.name.as_str(), Kind::NODE.all(), Kind::DAEMON_SET.all());
+        (edit.name.as_str(), Kind::NODE.all(), Kind::DAEMON_SET.all());
     let installation = async {
         let webhook = install::webhook(api).await;
         let leader = install::leader(api, webhook.as_ref().ok().and_then(Option::as_ref)).await;
@@ -174,34 +174,34 @@ async fn plan(
             leader.map(|leader| leader.is_some()).map_err(|error| error.to_string()),
         )
     };
-    let (nodes, catalog, daemon_sets, (webhook, controller)) = tokio::join!(
+    let (nodes, reservations, daemon_sets, (webhook, controller)) = tokio::join!(
         api.list(&every_node),
-        api.catalog(),
+        api.reservations(),
         api.list(&every_daemon_set),
         installation
     );
-    let (nodes, catalog, now): (Vec<Node>, _, _) = (nodes?, catalog?, api.second());
-    let stored = catalog.get(name);
+    let (nodes, reservations, now): (Vec<Node>, _, _) = (nodes?, reservations?, api.second());
+    let stored = reservations.get(name);
     ensure!(
         stored.is_none_or(|stored| stored.meta.deletion_timestamp.is_none()),
         "reservation {name} is being deleted: wait until it is gone"
     );
     let old = stored.map(cluster::readable).transpose()?;
 
-    let spec = request.draft(old.zip(stored.map(|stored| stored.meta.creation_timestamp)), now)?;
-    let mut chosen = request.offered(&spec, &nodes)?;
+    let spec = edit.merge(old.zip(stored.map(|stored| stored.meta.creation_timestamp)), now)?;
+    let mut chosen = edit.offered(&spec, &nodes)?;
     let mut ranked = Vec::new();
-    if let Some(count) = request.count {
-        ranked = least_disruptive(api, count, request, &spec, &chosen, &nodes, &catalog).await?;
+    if let Some(count) = edit.count {
+        ranked = least_disruptive(api, count, edit, &spec, &chosen, &nodes, &reservations).await?;
         chosen.retain(|node| ranked.iter().any(|picked| picked.name == node.name()));
     }
-    let spec = request.complete(spec, &chosen, &nodes)?;
+    let spec = edit.complete(spec, &chosen, &nodes)?;
     let daemon_sets = daemon_sets.map_err(|error| error.to_string());
-    let mut around = Surroundings {
+    let mut around = ClusterSnapshot {
         daemon_sets,
         webhook,
         controller,
-        ..Surroundings::new(&nodes, &catalog, now)
+        ..ClusterSnapshot::new(&nodes, &reservations, now)
     };
     room::look_around(api, &mut around, old, &spec).await;
     let mut assessment = around.assess(name, &spec);
@@ -222,13 +222,13 @@ async fn plan(
         }),
         dry_run,
         created_crd: false,
-        changed: old.map(|old| request::changed_fields(old, &spec)).unwrap_or_default(),
+        changed: old.map(|old| edit::changed_fields(old, &spec)).unwrap_or_default(),
         in_force: spec.in_force(now),
         spec,
         members: assessment.members,
         nodes: assessment.changes,
         chosen: ranked,
-        sort_by: request.sort_by.clone(),
+        sort_by: edit.sort_by.clone(),
         open_before: assessment.open_before,
         open_after: assessment.open_after,
         warnings: assessment.warnings,
@@ -240,26 +240,26 @@ async fn plan(
 async fn least_disruptive(
     api: &Api,
     count: usize,
-    request: &Request,
+    edit: &Edit,
     spec: &Spec,
     offered: &[&Node],
     nodes: &[Node],
-    catalog: &Catalog,
+    reservations: &Reservations,
 ) -> Result<Vec<Ranked>> {
-    let (name, members) = (request.name.as_str(), &spec.nodes.names);
+    let (name, members) = (edit.name.as_str(), &spec.nodes.names);
     let (mut candidates, mut skipped) = (std::collections::HashSet::new(), Vec::new());
     for node in offered
         .iter()
         .filter(|node| count > members.len() && !members.iter().any(|member| member == node.name()))
     {
-        match request::eligible(name, spec, node, catalog, api.now()) {
+        match reserve_model::allocate::eligible(name, spec, node, reservations, api.now()) {
             Ok(()) => _ = candidates.insert(node.name().to_string()),
             Err(why) => skipped.push((node.name().to_string(), why)),
         }
     }
     // As the reservation will be, so that pods that it admits or protects count as such.
-    let reservation = Some(Reservation::draft(name, spec));
-    let target = Target { catalog: catalog.clone(), reservation, ..Target::default() }
+    let reservation = Some(Reservation::unstored(name, spec));
+    let target = Target { reservations: reservations.clone(), reservation, ..Target::default() }
         .split(nodes.to_vec(), &candidates);
     let report = Survey::at(Depth::Loss).run(&Source::Live(api.clone()), &target).await;
     ensure!(
@@ -267,11 +267,11 @@ async fn least_disruptive(
         "--count cannot choose, since it could not read {}. Or name the nodes with --nodes",
         report.incomplete.join("; ")
     );
-    Ok(request::pick(
+    Ok(reserve_model::allocate::pick(
         name,
         count,
         members,
-        rank(&target.nodes, &report, &request.sort_by),
+        rank(&target.nodes, &report, &edit.sort_by),
         &skipped,
     )?)
 }
@@ -287,7 +287,7 @@ fn refusal(concerns: &[Concern]) -> terminal::Refusal {
     terminal::Refusal {
         causes: concerns.iter().map(|concern| concern.message.clone()).collect(),
         way_out: (!risks.is_empty())
-            .then(|| format!("{lead}, add --accept-risk {}", words::join(risks, ","))),
+            .then(|| format!("{lead}, add --accept-risk {}", text::join(risks, ","))),
     }
 }
 
@@ -304,9 +304,18 @@ async fn store(
     if plan.spec.mode == Mode::Closed {
         return Ok(true);
     }
-    let catalog = api.catalog().await.map_err(cluster::stopped_early)?;
+    let reservations = api.reservations().await.map_err(cluster::stopped_early)?;
     let old = stored.and_then(|stored| stored.spec.as_ref().ok());
-    if request::rivals(&plan.name, &plan.spec, old, nodes, &catalog, api.now()).is_empty() {
+    if reserve_model::allocate::conflicts(
+        &plan.name,
+        &plan.spec,
+        old,
+        nodes,
+        &reservations,
+        api.now(),
+    )
+    .is_empty()
+    {
         return Ok(true);
     }
     match old {

@@ -6,17 +6,18 @@ use crate::{
     cluster::{self, Source, Target, install, pods, stuck::stuck},
     render::{
         self,
-        status::{NodeStanding, Standing, Status},
+        status::{NodeStatus, ReservationStatus, Status},
     },
 };
 use anyhow::Result;
+use reserve_cluster::Kind;
 use reserve_model::{
     admission::{Index, Stuck},
-    blockers::blocks,
+    hold::NodeState,
     k8s::{Named, Node},
-    standing::{self, Phase, State},
+    pods::blocks,
+    status::{self, Phase},
 };
-use reserve_sync::Kind;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,12 +31,12 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let name = args.name.as_deref().map(reservation_name).transpose()?;
     let api = connection.connect().await?;
     let nodes: Vec<Node> = api.list(&Kind::NODE.all()).await?;
-    let (catalog, now) = (api.catalog().await?, api.second());
-    let mut members = standing::members(&nodes, &catalog, now);
+    let (reservations, now) = (api.reservations().await?, api.second());
+    let mut members = reserve_model::hold::members(&nodes, &reservations, now);
     if let Some(name) = name {
         members.retain(|other, _| other == name);
         if members.is_empty() {
-            cluster::find(&catalog, name, &nodes)?;
+            cluster::find(&reservations, name, &nodes)?;
         }
     }
 
@@ -43,7 +44,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let webhook = install::webhook(&api).await.ok().flatten();
     let mut index = Index::new(webhook.map(|webhook| webhook.exemptions()).unwrap_or_default());
     nodes.iter().for_each(|node| _ = index.set_node(node.name(), Some(node.clone())));
-    index.set_catalog(catalog.clone());
+    index.set_reservations(reservations.clone());
     let present = members
         .values()
         .flatten()
@@ -58,7 +59,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     )
     .await;
 
-    if catalog.reads_namespace_labels() {
+    if reservations.reads_namespace_labels() {
         let listed: Vec<Named> = api
             .list(&Kind::NAMESPACE.all())
             .await
@@ -74,9 +75,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         error.map(|error| format!("Pods that were turned away are not all shown: {error}")),
     );
 
-    let mut reservations = Vec::new();
+    let mut statuses = Vec::new();
     for (name, mut members) in members {
-        let reservation = catalog.get(&name);
+        let reservation = reservations.get(&name);
         let spec = reservation.and_then(|each| each.spec.as_ref().ok());
         let mut strangers = Vec::new();
         for member in &mut members {
@@ -94,11 +95,11 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 .for_each(|(spec, paths)| member.count(spec.mode, paths.len()));
             strangers.push(paths);
         }
-        reservations.push(Standing {
-            phase: standing::phase(reservation, &members, now),
-            next: standing::next_command(&name, reservation, &members, now)
+        statuses.push(ReservationStatus {
+            phase: status::phase(reservation, &members, now),
+            next: status::next_command(&name, reservation, &members, now)
                 .map(|command| connection.aimed(command)),
-            advice: standing::advice(&name, reservation, &members),
+            advice: status::advice(&name, reservation, &members),
             stuck_pods: stuck
                 .pinned(&name, &index)
                 .into_iter()
@@ -106,29 +107,29 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 .collect(),
             spec: spec.cloned(),
             problem: reservation.and_then(|each| each.spec.clone().err()),
-            days_left: spec.and_then(|spec| spec.empty_by).map(|by| standing::days_left(by, now)),
+            days_left: spec.and_then(|spec| spec.empty_by).map(|by| status::days_left(by, now)),
             notified_at: reservation.and_then(|each| each.status.notified_at),
             nodes: members
                 .into_iter()
                 .zip(strangers)
-                .map(|(member, strangers)| NodeStanding { member, strangers })
+                .map(|(member, strangers)| NodeStatus { member, strangers })
                 .collect(),
             name,
         });
     }
     let any = |phase, state| {
-        reservations.iter().any(|each| {
+        statuses.iter().any(|each| {
             each.phase == phase || each.nodes.iter().any(|node| node.member.state == state)
         })
     };
     let exit = Exit::of(
-        any(Phase::Overdue, State::Drifted),
-        any(Phase::Unreadable, State::Missing) || !incomplete.is_empty(),
+        any(Phase::Overdue, NodeState::Drifted),
+        any(Phase::Unreadable, NodeState::Missing) || !incomplete.is_empty(),
     );
-    unread
-        .iter()
-        .filter(|_| !reservations.is_empty())
-        .for_each(|note| render::terminal::warn(note));
-    render::emit(args.output.format, &Status { observed_at: now, reservations, incomplete })?;
+    unread.iter().filter(|_| !statuses.is_empty()).for_each(|note| render::terminal::warn(note));
+    render::emit(
+        args.output.format,
+        &Status { observed_at: now, reservations: statuses, incomplete },
+    )?;
     Ok(exit)
 }

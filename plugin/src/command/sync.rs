@@ -7,8 +7,8 @@ use crate::{
     render::{self, change::Synced},
 };
 use anyhow::Result;
-use reserve_model::{k8s::Node, standing};
-use reserve_sync::{Kind, nodes::Scope};
+use reserve_cluster::{Kind, nodes::Scope};
+use reserve_model::k8s::Node;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,10 +21,10 @@ pub struct Args {
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let api = connection.connect().await?;
     let nodes: Vec<Node> = api.list(&Kind::NODE.all()).await?;
-    let (catalog, now) = (api.catalog().await?, api.second());
-    let changes = Scope::All.changes(&nodes, &catalog, now);
+    let (reservations, now) = (api.reservations().await?, api.second());
+    let changes = Scope::All.changes(&nodes, &reservations, now);
     let mut problems = Vec::new();
-    for (name, members) in standing::members(&nodes, &catalog, now) {
+    for (name, members) in reserve_model::hold::members(&nodes, &reservations, now) {
         let conflicts = members.iter().filter(|member| member.in_conflict);
         problems.extend(
             conflicts
@@ -33,7 +33,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     }
     let blocked = !problems.is_empty();
     problems.extend(
-        catalog
+        reservations
             .iter()
             .filter_map(|each| cluster::readable(each).err())
             .map(|error| error.to_string()),

@@ -7,7 +7,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use reserve_model::{
-    request::Request,
+    edit::Edit,
     reservation::{CloseWith, Placement},
 };
 
@@ -57,7 +57,7 @@ enum Pull {
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let trimmed =
         |names: &[String]| names.iter().map(|name| name.trim().to_string()).collect::<Vec<_>>();
-    let request = Request {
+    let edit = Edit {
         close_with: args.close.then_some(CloseWith::Taint),
         namespaces: if args.all_namespaces { vec!["*".into()] } else { trimmed(&args.namespaces) },
         helpers: (!args.helpers.is_empty())
@@ -71,8 +71,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             Pull::Prefer => Placement::Prefer,
             Pull::Require => Placement::Require,
         }),
-        ..args.common.request()?
+        ..args.common.edit()?
     };
-    ensure!(request.taints.len() <= 16, "a reservation has at most 16 taints: drop some");
-    reserve::run(&args.common, &request, connection).await
+    ensure!(edit.taints.len() <= 16, "a reservation has at most 16 taints: drop some");
+    reserve::run(&args.common, &edit, connection).await
 }

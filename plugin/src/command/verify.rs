@@ -9,7 +9,7 @@ use crate::{
 use anyhow::Result;
 use reserve_model::{
     gpu::{self, NodeVerdict, Verdict},
-    standing::State,
+    hold::NodeState,
 };
 use std::path::PathBuf;
 
@@ -55,7 +55,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                     .await?;
             let mut verdicts =
                 args.check.route.verify(&api, &target.nodes, &args.check.timeout, false).await?;
-            let missing = target.members.iter().filter(|member| member.state == State::Missing);
+            let missing = target.members.iter().filter(|member| member.state == NodeState::Missing);
             verdicts.extend(missing.map(|member| {
                 NodeVerdict::unknown(&member.name, "it is not in the cluster".into())
             }));

@@ -18,14 +18,14 @@ use crate::{
     },
 };
 use anyhow::{Context, Result, ensure};
+use reserve_cluster::Api;
 use reserve_model::{
+    allocate::Choice,
     gpu::Verdict,
-    request::Choice,
+    hold::{Member, NodeState},
     reservation::Mode,
-    standing::{Member, State},
-    words,
+    text,
 };
-use reserve_sync::Api;
 use std::{
     collections::{BTreeMap, HashSet},
     time::Duration,
@@ -155,7 +155,7 @@ impl Waiting<'_> {
                 .filter(move |member| test(member))
                 .map(|member| member.name.clone())
         };
-        self.missing = those(|member| member.state == State::Missing).collect();
+        self.missing = those(|member| member.state == NodeState::Missing).collect();
         self.signed_off = those(|member| member.handover.is_some()).collect();
         let awaited = (target.nodes.iter().map(|node| node.name()))
             .filter(|node| !self.args.any || !self.signed_off.contains(*node));
@@ -166,8 +166,10 @@ impl Waiting<'_> {
             !self.args.any || !self.nodes.is_empty() || !self.missing.is_empty(),
             "no node is left to wait for: see `kubectl reserve status {name}`"
         );
-        let open =
-            words::some(those(|member| matches!(member.state, State::Open | State::Drifted)), 5);
+        let open = text::some(
+            those(|member| matches!(member.state, NodeState::Open | NodeState::Drifted)),
+            5,
+        );
         if !open.is_empty() {
             terminal::warn(&format!(
                 "New pods can still come to {open}: see `kubectl reserve status {name}`."
@@ -244,8 +246,8 @@ impl Waiting<'_> {
                         node,
                         Some(format!(
                             "{}: {}",
-                            words::count(pods.len(), "blocking pod"),
-                            words::some(paths, 1)
+                            text::count(pods.len(), "blocking pod"),
+                            text::some(paths, 1)
                         )),
                     )?;
                 } else if self.nodes.get(node).is_some_and(Option::is_some) {
@@ -275,7 +277,7 @@ impl Waiting<'_> {
                 self.set(
                     &verdict.name,
                     (verdict.verdict != Verdict::Clear)
-                        .then(|| format!("{word}: {}", words::some(&verdict.reasons, 1))),
+                        .then(|| format!("{word}: {}", text::some(&verdict.reasons, 1))),
                 )?;
             }
             // A node that was clear an hour ago may not be now, so the last round takes them all.

@@ -3,8 +3,8 @@
 use super::{Page, Table, Text, Tone, View, figure, node_names};
 use jiff::Timestamp;
 use reserve_model::{
-    blockers::{Finding, NodeReport, PodReport, Report},
-    words,
+    pods::{Finding, NodeReport, PodReport, Report},
+    text,
 };
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -25,7 +25,7 @@ pub struct Blockers {
 }
 
 pub fn age(since: Option<Timestamp>, now: Timestamp) -> String {
-    since.map_or("-".into(), |since| words::span(now.duration_since(since)))
+    since.map_or("-".into(), |since| text::span(now.duration_since(since)))
 }
 
 /// The findings that call for a decision.
@@ -43,7 +43,7 @@ fn kinds<'a>(findings: impl Iterator<Item = &'a Finding>) -> Text {
     tone.of(if findings.is_empty() {
         "none".into()
     } else {
-        words::join(findings.iter().map(|finding| finding.kind()), ", ")
+        text::join(findings.iter().map(|finding| finding.kind()), ", ")
     })
 }
 
@@ -62,16 +62,16 @@ impl Blockers {
         parts.extend((blocking > 0).then(|| {
             format!(
                 "{} on {}",
-                words::count(blocking, "blocking pod"),
-                words::count(count(Some(false)), "node")
+                text::count(blocking, "blocking pod"),
+                text::count(count(Some(false)), "node")
             )
         }));
         parts.extend(
             (count(Some(true)) > 0)
-                .then(|| format!("{} empty", words::count(count(Some(true)), "node"))),
+                .then(|| format!("{} empty", text::count(count(Some(true)), "node"))),
         );
         parts.extend(
-            (count(None) > 0).then(|| format!("{} unknown", words::count(count(None), "node"))),
+            (count(None) > 0).then(|| format!("{} unknown", text::count(count(None), "node"))),
         );
         let summary = if parts.is_empty() { "no nodes".into() } else { parts.join("; ") };
         self.report
@@ -122,8 +122,7 @@ impl Blockers {
         page.table(table);
         let hidden = self.report.nodes.len() - nodes.len();
         page.lines((hidden > 0).then(|| {
-            Tone::Faint
-                .of(format!("And {} more; -o wide lists them.", words::count(hidden, "node")))
+            Tone::Faint.of(format!("And {} more; -o wide lists them.", text::count(hidden, "node")))
         }));
     }
 
@@ -151,7 +150,7 @@ impl Blockers {
         let one_or_count = |set: BTreeSet<&str>, noun| {
             set.first()
                 .filter(|_| set.len() == 1)
-                .map_or(words::count(set.len(), noun), |only| only.to_string())
+                .map_or(text::count(set.len(), noun), |only| only.to_string())
         };
         let oldest = pods.iter().filter_map(|(_, pod)| pod.created_at).min();
         let mut notes: Vec<String> = Vec::new();
@@ -164,14 +163,14 @@ impl Blockers {
         notes.extend((more > 0).then(|| format!("and {more} more")));
         let contacts = distinct(|(_, pod)| pod.contact.as_deref());
         let who = match contacts.is_empty() {
-            true => words::some(pods.iter().map(|(_, pod)| &pod.name), 4),
-            false => format!("ask {}", words::some(contacts, 7)),
+            true => text::some(pods.iter().map(|(_, pod)| &pod.name), 4),
+            false => format!("ask {}", text::some(contacts, 7)),
         };
         let cells = [
             one_or_count(distinct(|(node, _)| Some(node)), "node").into(),
             format!(
                 "{} in {}",
-                words::count(pods.len(), "pod"),
+                text::count(pods.len(), "pod"),
                 one_or_count(distinct(|(_, pod)| Some(&pod.namespace)), "namespace")
             )
             .into(),
@@ -211,10 +210,10 @@ impl Blockers {
             }
             let hidden: usize = rows.iter().skip(MOST_ROWS).map(Vec::len).sum();
             folded.extend(
-                (hidden > 0).then(|| format!("{} more to decide on.", words::count(hidden, "pod"))),
+                (hidden > 0).then(|| format!("{} more to decide on.", text::count(hidden, "pod"))),
             );
             folded.extend((!plain.is_empty()).then(|| {
-                format!("{} can be evicted with no flag.", words::count(plain.len(), "pod"))
+                format!("{} can be evicted with no flag.", text::count(plain.len(), "pod"))
             }));
         }
         let mut staying: BTreeMap<&str, usize> = BTreeMap::new();
@@ -233,7 +232,7 @@ impl Blockers {
                 )
                 .or_default() += 1;
         }
-        let staying = words::join(staying.into_iter().map(|(noun, n)| words::count(n, noun)), ", ");
+        let staying = text::join(staying.into_iter().map(|(noun, n)| text::count(n, noun)), ", ");
         folded.extend((!staying.is_empty()).then(|| format!("Not blocking: {staying}.")));
         folded
     }

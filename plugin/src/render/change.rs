@@ -2,11 +2,11 @@
 
 use super::{Page, Table, Tone, View, handover, rank};
 use reserve_model::{
+    allocate::{Ranked, SortKey},
+    edit::Capacity,
     hold::{Change, Step},
-    rank::{Ranked, SortKey},
-    request::Capacity,
     reservation::{Handover, Mode, Spec},
-    words,
+    text,
 };
 use serde::Serialize;
 
@@ -97,7 +97,7 @@ fn changes(
     let mut table = Table::new(&["NODE", header]);
     let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
     for change in changes {
-        let text = if wide { words::join(&change.steps, "; ") } else { steps(change, own) };
+        let text = if wide { text::join(&change.steps, "; ") } else { steps(change, own) };
         match groups.iter_mut().find(|(same, _)| !wide && changes.len() > SINGLY && *same == text) {
             Some((_, nodes)) => nodes.push(&change.node),
             None => groups.push((text, vec![&change.node])),
@@ -107,8 +107,8 @@ fn changes(
         match nodes[..] {
             [node] => table.row([node.into(), text.into()]),
             _ => table
-                .row([words::count(nodes.len(), "node").into(), text.into()])
-                .notes([Tone::Faint.of(words::some(nodes, 20))]),
+                .row([text::count(nodes.len(), "node").into(), text.into()])
+                .notes([Tone::Faint.of(text::some(nodes, 20))]),
         };
     }
     page.table(table);
@@ -119,7 +119,7 @@ pub fn purpose(spec: &Spec) -> String {
     let placed =
         spec.admit.iter().map(|rule| format!("{rule} ({:?})", rule.placement.unwrap_or_default()));
     match spec.mode {
-        Mode::Dedicated => format!("dedicated to {}", words::join(placed, "; ")),
+        Mode::Dedicated => format!("dedicated to {}", text::join(placed, "; ")),
         Mode::Closed => format!("closed by {}", if spec.cordons() { "cordon" } else { "taint" }),
     }
 }
@@ -127,8 +127,8 @@ pub fn purpose(spec: &Spec) -> String {
 /// Its other settings, a sentence each.
 pub fn terms(name: &str, spec: &Spec) -> Vec<String> {
     let times = [("Starts", spec.start_time), ("Ends", spec.end_time)].into_iter();
-    let times = words::join(
-        times.filter_map(|(what, time)| Some(format!("{what} {}.", words::moment(time?)))),
+    let times = text::join(
+        times.filter_map(|(what, time)| Some(format!("{what} {}.", text::moment(time?)))),
         " ",
     );
     let terms = [
@@ -136,12 +136,12 @@ pub fn terms(name: &str, spec: &Spec) -> Vec<String> {
         (spec.mode == Mode::Dedicated).then(|| {
             format!(
                 "Taint: {}. Strangers: {:?}.",
-                words::join(spec.barrier(name), ", "),
+                text::join(spec.barrier(name), ", "),
                 spec.policy()
             )
         }),
         (!spec.protect.is_empty())
-            .then(|| format!("Protects {}.", words::join(&spec.protect, "; "))),
+            .then(|| format!("Protects {}.", text::join(&spec.protect, "; "))),
         (!times.is_empty()).then_some(times),
     ];
     terms.into_iter().flatten().collect()
@@ -157,7 +157,7 @@ impl View for Reserved {
     fn page(&self, wide: bool) -> Page {
         let mut page = Page::default();
         let (action, nodes) =
-            (format!("{:?}", self.action).to_lowercase(), words::count(self.members.len(), "node"));
+            (format!("{:?}", self.action).to_lowercase(), text::count(self.members.len(), "node"));
         page.heading(format!(
             "Reservation {} {action}{}: {nodes} {}",
             self.name,
@@ -165,7 +165,7 @@ impl View for Reserved {
             purpose(&self.spec)
         ));
         let empty_by =
-            self.spec.empty_by.map(|time| format!("To be empty by {}.", words::moment(time)));
+            self.spec.empty_by.map(|time| format!("To be empty by {}.", text::moment(time)));
         page.lines(terms(&self.name, &self.spec).into_iter().chain(empty_by));
         page.list("Changed:", &self.changed);
         if !self.chosen.is_empty() {
@@ -179,15 +179,15 @@ impl View for Reserved {
             wide,
         );
         let open = &self.open_after;
-        let mut left = format!("Left open: {}", words::count(open.nodes, "node"));
+        let mut left = format!("Left open: {}", text::count(open.nodes, "node"));
         left += &format!(
             " with {} CPU, {} memory",
-            words::decimal(open.cpu_millicores as f64 / 1000.0),
-            words::bytes(open.memory_bytes)
+            text::decimal(open.cpu_millicores as f64 / 1000.0),
+            text::bytes(open.memory_bytes)
         );
         left.extend(
             (self.open_before.gpus > 0)
-                .then(|| format!(", {}", words::count(open.gpus as usize, "GPU"))),
+                .then(|| format!(", {}", text::count(open.gpus as usize, "GPU"))),
         );
         page.lines([left + "."]);
         page.next(&self.next);
@@ -200,10 +200,10 @@ impl View for Released {
 
     fn page(&self, wide: bool) -> Page {
         let mut page = Page::default();
-        let mut heading = format!("Released {}", words::count(self.nodes.len(), "node"));
+        let mut heading = format!("Released {}", text::count(self.nodes.len(), "node"));
         heading.extend(
             (!self.deleted.is_empty())
-                .then(|| format!(", and deleted reservation {}", words::some(&self.deleted, 5))),
+                .then(|| format!(", and deleted reservation {}", text::some(&self.deleted, 5))),
         );
         page.heading(heading + suffix(self.dry_run));
         changes(&mut page, &self.nodes, None, "CHANGE", wide);
@@ -223,7 +223,7 @@ impl View for Synced {
         let mut page = Page::default();
         page.heading(match self.nodes.len() {
             0 => format!("No node needs a change{}", suffix(self.dry_run)),
-            n => format!("Changed {}{}", words::count(n, "node"), suffix(self.dry_run)),
+            n => format!("Changed {}{}", text::count(n, "node"), suffix(self.dry_run)),
         });
         changes(&mut page, &self.nodes, None, "CHANGE", wide);
         page.list(Tone::Warn.of("Not as asked, and beyond what sync can mend:"), &self.problems);

@@ -2,8 +2,8 @@
 
 use super::{Page, Table, Tone, View};
 use reserve_model::{
-    health::{Check, Health},
-    words,
+    doctor::{Check, Health},
+    text,
 };
 use serde::Serialize;
 
@@ -37,11 +37,9 @@ impl View for Checkup {
             [Health::Failed, Health::Unknown, Health::Warning, Health::Skipped, Health::Ok]
                 .into_iter()
                 .filter(|each| self.count(*each) > 0);
-        let counts = words::join(
-            results.map(|each| format!("{} {}", self.count(each), label(each).1)),
-            ", ",
-        );
-        page.heading(format!("{}: {counts}", words::count(self.checks.len(), "check")));
+        let counts =
+            text::join(results.map(|each| format!("{} {}", self.count(each), label(each).1)), ", ");
+        page.heading(format!("{}: {counts}", text::count(self.checks.len(), "check")));
         let mut table = Table::new(&["CHECK", "RESULT", "DETAIL"]);
         for check in &self.checks {
             let (tone, label) = label(check.result);

@@ -3,8 +3,8 @@
 use super::{Page, Table, Tone, View};
 use jiff::Timestamp;
 use reserve_model::{
-    blockers::{Consent, PodReport},
-    words,
+    pods::{Consent, PodReport},
+    text,
 };
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -91,11 +91,11 @@ impl Drain {
                 });
                 format!(
                     "{}: needs {}",
-                    words::join(unmet.map(|finding| finding.kind()), ", "),
-                    words::join(each.needs.iter().map(|c| c.flag()), " ")
+                    text::join(unmet.map(|finding| finding.kind()), ", "),
+                    text::join(each.needs.iter().map(|c| c.flag()), " ")
                 )
             }
-            _ => words::join(
+            _ => text::join(
                 weighty.map(|finding| {
                     if briefly { finding.kind().into() } else { finding.describe(self.observed_at) }
                 }),
@@ -119,7 +119,7 @@ impl View for Drain {
         });
         let mut fates: Vec<_> = groups.keys().map(|(fate, ..)| *fate).collect();
         fates.dedup();
-        let counts = words::join(
+        let counts = text::join(
             fates.into_iter().map(|fate| format!("{} {}", self.count(fate), label(fate).1)),
             ", ",
         );
@@ -147,15 +147,14 @@ impl View for Drain {
                 let nodes = if nodes.len() == 1 {
                     pods[0].node.clone()
                 } else {
-                    words::count(nodes.len(), "node")
+                    text::count(nodes.len(), "node")
                 };
-                let names = (fate != Fate::Skipped).then(|| {
-                    Tone::Faint.of(words::some(pods.iter().map(|each| &each.pod.name), 4))
-                });
+                let names = (fate != Fate::Skipped)
+                    .then(|| Tone::Faint.of(text::some(pods.iter().map(|each| &each.pod.name), 4)));
                 table
                     .row([
                         nodes.into(),
-                        format!("{} in {namespace}", words::count(pods.len(), "pod")).into(),
+                        format!("{} in {namespace}", text::count(pods.len(), "pod")).into(),
                         tone.of(label),
                         why.into(),
                     ])

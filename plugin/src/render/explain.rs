@@ -3,7 +3,7 @@
 use super::{Page, Table, Text, Tone, View};
 use reserve_model::{
     admission::{Explanation, Fit},
-    words,
+    text,
 };
 use serde::Serialize;
 
@@ -44,7 +44,7 @@ impl View for Explanations {
     fn page(&self, _: bool) -> Page {
         let mut page = Page::default();
         for pod in &self.pods {
-            let admitting = words::some(
+            let admitting = text::some(
                 pod.reservations.iter().filter(|fit| fit.admitted).map(|fit| &fit.name),
                 5,
             );

@@ -2,9 +2,9 @@
 
 use super::{Page, Table, Tone, View, node_names};
 use reserve_model::{
-    handover::{Outcome, SignOff},
     reservation::Handover,
-    words,
+    status::handover::{Outcome, SignOff},
+    text,
 };
 use serde::Serialize;
 
@@ -20,7 +20,7 @@ pub fn evidence(proof: &Handover) -> String {
         "{} (UID {}) at {}: {}",
         proof.node,
         proof.uid,
-        words::moment(proof.time),
+        text::moment(proof.time),
         proof.evidence.join("; ")
     )
 }
@@ -34,7 +34,7 @@ impl View for Handovers {
         page.heading(format!(
             "Reservation {}: {done} of {} handed over",
             self.reservation,
-            words::count(self.nodes.len(), "node")
+            text::count(self.nodes.len(), "node")
         ));
         let mut table = Table::new(&["NODE", "RESULT", "WHY"]);
         for node in &self.nodes {
@@ -47,7 +47,7 @@ impl View for Handovers {
             let stamp = node.handover.as_ref().map(|proof| {
                 Tone::Faint.of(format!(
                     "recorded {}, node UID {}",
-                    words::moment(proof.time),
+                    text::moment(proof.time),
                     proof.uid
                 ))
             });
@@ -98,7 +98,7 @@ impl View for Waited {
         let mut page = Page::default();
         let (reached, nodes) = (
             self.nodes.iter().filter(|node| node.reached).count(),
-            words::count(self.nodes.len(), "node"),
+            text::count(self.nodes.len(), "node"),
         );
         page.heading(format!(
             "{}{reached} of {nodes} {}",

@@ -1,7 +1,7 @@
 //! A page for a ticket. Text from the cluster cannot format, link, embed or mention.
 
 use super::page::{Block, Page, Row, Table, Text};
-use reserve_model::words::join;
+use reserve_model::text::join;
 
 fn escape(text: &Text) -> String {
     let word = |word: &str| {

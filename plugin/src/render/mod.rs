@@ -2,6 +2,7 @@
 
 pub mod blockers;
 pub mod change;
+mod columns;
 pub mod doctor;
 pub mod drain;
 pub mod explain;
@@ -14,7 +15,6 @@ pub mod rank;
 mod snapshots;
 pub mod status;
 pub mod terminal;
-mod text;
 pub mod verify;
 
 pub use page::{Page, Table, Text, Tone, shell_flags, shell_word};
@@ -70,7 +70,7 @@ pub fn emit<V: View>(format: Format, view: &V) -> Result<()> {
             data(format, &Typed { api_version: API_VERSION, kind: V::KIND, view })
         }
         Format::Text | Format::Wide => {
-            terminal::print(&text::render(&view.page(format == Format::Wide)))
+            terminal::print(&columns::render(&view.page(format == Format::Wide)))
         }
         Format::Markdown => terminal::print(&markdown::render(&view.page(false))),
         // A saved file can hold any name, and these go into commands.
@@ -94,8 +94,7 @@ pub fn data(format: Format, value: &impl Serialize) -> Result<()> {
 }
 
 fn yaml(value: &impl Serialize) -> io::Result<String> {
-    let hazards =
-        |text: &str| text.chars().any(|c| c != '\n' && reserve_model::words::is_hazard(c));
+    let hazards = |text: &str| text.chars().any(|c| c != '\n' && reserve_model::text::is_hazard(c));
     let text = serde_saphyr::to_string(value).map_err(io::Error::other)?;
     if !hazards(&text) {
         return Ok(text);
@@ -114,7 +113,7 @@ impl<W: Write> Write for Escaping<W> {
         match std::str::from_utf8(bytes) {
             Ok(text) if !bytes.is_ascii() || bytes.contains(&0x7f) => {
                 text.chars().try_for_each(|c| match c {
-                    '\u{7f}'.. if reserve_model::words::is_hazard(c) => {
+                    '\u{7f}'.. if reserve_model::text::is_hazard(c) => {
                         write!(self.0, "\\u{:04x}", u32::from(c))
                     }
                     _ => write!(self.0, "{c}"),

@@ -1,11 +1,11 @@
 //! `notify`: one notice for each contact, ready to send.
 
-use super::{Page, Tone, View, blockers::age, text::wrap};
+use super::{Page, Tone, View, blockers::age, columns::wrap};
 use jiff::Timestamp;
 use reserve_model::{
-    blockers::{Finding, PodReport, Report},
+    pods::{Finding, PodReport, Report},
     reservation::{Mode, Spec},
-    words,
+    text,
 };
 use serde::Serialize;
 
@@ -40,7 +40,7 @@ struct Parts {
 pub fn request(spec: &Spec, now: Timestamp) -> Vec<String> {
     let when = spec
         .leave_by(now)
-        .map_or("as soon as you can".into(), |time| format!("by {}", words::moment(time)));
+        .map_or("as soon as you can".into(), |time| format!("by {}", text::moment(time)));
     let ask = format!(
         "Please save your work and stop it {when}. Started again after that, it runs on another node."
     );
@@ -54,13 +54,13 @@ pub fn request(spec: &Spec, now: Timestamp) -> Vec<String> {
 
 fn pod_line(node: &str, pod: &PodReport, now: Timestamp) -> String {
     let mut line = format!("{} on {node}, {} old", pod.path(), age(pod.created_at, now));
-    line.extend((pod.gpus > 0).then(|| format!(", {}", words::count(pod.gpus as usize, "GPU"))));
+    line.extend((pod.gpus > 0).then(|| format!(", {}", text::count(pod.gpus as usize, "GPU"))));
     for finding in &pod.findings {
         match finding {
             Finding::EmptyDir { volumes } => {
                 line += &format!(
                     "; files in {} will be lost",
-                    words::join(
+                    text::join(
                         volumes.iter().map(|v| v.mount_path.as_ref().unwrap_or(&v.name)),
                         ", "
                     )
@@ -81,7 +81,7 @@ impl Notices {
             let by = spec
                 .empty_by
                 .filter(|time| *time > report.observed_at)
-                .map(|time| format!(" by {}", words::moment(time)))
+                .map(|time| format!(" by {}", text::moment(time)))
                 .unwrap_or_default();
             let fate = if spec.mode == Mode::Closed {
                 "being taken out of service"
@@ -97,7 +97,7 @@ impl Notices {
                 ),
                 opening: format!(
                     "Some nodes are {fate}, and you have {} there:",
-                    words::count(pods.len(), "pod")
+                    text::count(pods.len(), "pod")
                 ),
                 pods: pods
                     .iter()
@@ -105,9 +105,9 @@ impl Notices {
                     .collect(),
                 closing: request(spec, report.observed_at),
             };
-            let fill = |text: &String| wrap(&words::inert(text), 76).join("\n");
-            let list = words::join(
-                parts.pods.iter().map(|line| format!("  - {}", words::inert(line))),
+            let fill = |text: &String| wrap(&text::inert(text), 76).join("\n");
+            let list = text::join(
+                parts.pods.iter().map(|line| format!("  - {}", text::inert(line))),
                 "\n",
             );
             Notice {
@@ -119,7 +119,7 @@ impl Notices {
                 body: format!(
                     "{}\n{list}\n\n{}\n",
                     fill(&parts.opening),
-                    words::join(parts.closing.iter().map(fill), "\n")
+                    text::join(parts.closing.iter().map(fill), "\n")
                 ),
                 pods: pods.iter().map(|(_, pod)| pod.path()).collect(),
                 parts,

@@ -1,6 +1,6 @@
 //! What a result shows, apart from whether it goes to a terminal or into Markdown.
 
-use reserve_model::words::inert;
+use reserve_model::text::inert;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Tone {

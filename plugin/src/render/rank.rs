@@ -2,8 +2,8 @@
 
 use super::{Page, Table, Text, Tone, View, figure, node_names};
 use reserve_model::{
-    rank::{Cost, Ranked, SortKey},
-    words,
+    allocate::{Cost, Ranked, SortKey},
+    text,
 };
 use serde::Serialize;
 
@@ -27,8 +27,8 @@ fn cell(key: SortKey, node: &Ranked, cost: &Cost) -> Text {
         (SortKey::Gpus, held) if node.gpu_capacity > 0 => {
             format!("{held} of {}", node.gpu_capacity).into()
         }
-        (SortKey::Cpu, millicores) => words::decimal(millicores as f64 / 1000.0).into(),
-        (SortKey::Memory, bytes) => words::bytes(bytes).into(),
+        (SortKey::Cpu, millicores) => text::decimal(millicores as f64 / 1000.0).into(),
+        (SortKey::Memory, bytes) => text::bytes(bytes).into(),
         (_, count) => figure(count),
     }
 }
@@ -71,7 +71,7 @@ impl View for Ranking {
         let mut page = Page::default();
         page.heading(format!(
             "{}, least disruptive to empty first",
-            words::count(self.nodes.len(), "node")
+            text::count(self.nodes.len(), "node")
         ));
         page.table(table(&self.nodes, &self.sort_by));
         page.lines([Tone::Faint.of("Compared column by column, from the left; --sort-by changes the order. WORK GPUS are those that running work holds. CPU and memory are requests of pods that would move.")]);

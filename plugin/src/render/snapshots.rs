@@ -7,12 +7,12 @@ use super::{
 };
 use jiff::{SignedDuration, Timestamp};
 use reserve_model::{
-    blockers::{Consent, Context, Report, Residents},
+    edit::{ClusterSnapshot, Release},
     gpu, hold,
     k8s::Node,
-    request::{Release, Surroundings},
-    reservation::{Catalog, Reservation},
-    standing,
+    pods::{Consent, Context, Report, Residents},
+    reservation::{Reservation, Reservations},
+    status,
 };
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
@@ -41,14 +41,15 @@ fn open_nodes() -> Vec<Node> {
         .into()
 }
 
-fn held_nodes(catalog: &Catalog) -> Vec<Node> {
-    open_nodes()[..4].iter().map(|node| hold::plan(node, catalog, now()).node).collect()
+fn held_nodes(reservations: &Reservations) -> Vec<Node> {
+    open_nodes()[..4].iter().map(|node| hold::plan(node, reservations, now()).node).collect()
 }
 
 /// Four nodes, each with `daemons` DaemonSet pods, `notebooks` notebooks and one service.
 fn report(daemons: usize, notebooks: usize, user: &str) -> Report {
-    let catalog: Catalog = [reservation("GPUs for the bare-metal pool")].into_iter().collect();
-    let (nodes, mut residents) = (held_nodes(&catalog), Residents::default());
+    let reservations: Reservations =
+        [reservation("GPUs for the bare-metal pool")].into_iter().collect();
+    let (nodes, mut residents) = (held_nodes(&reservations), Residents::default());
     for (index, node) in nodes.iter().enumerate() {
         residents.expect(node.name());
         let mut add = |namespace: &str, name: String, kind: &str, age: usize, mut pod: Value| {
@@ -98,7 +99,7 @@ fn report(daemons: usize, notebooks: usize, user: &str) -> Report {
             None => add("web", "portal-7d9c4-x2x8q".into(), "ReplicaSet", 5, json!({})),
         }
     }
-    Context { reservation: catalog.get("move").cloned(), catalog, ..Context::new(now()) }
+    Context { reservation: reservations.get("move").cloned(), reservations, ..Context::new(now()) }
         .report(&nodes, residents)
 }
 
@@ -107,34 +108,34 @@ fn status(reason: &str) -> Status {
     stored.status.handovers = vec![read(
         json!({"node": "wrk-94", "uid": "wrk-94", "time": now(), "evidence": ["closed by cordon"]}),
     )];
-    let catalog: Catalog = [stored.clone()].into_iter().collect();
-    let mut nodes = held_nodes(&catalog);
+    let reservations: Reservations = [stored.clone()].into_iter().collect();
+    let mut nodes = held_nodes(&reservations);
     nodes[3].spec.unschedulable = false;
     nodes.remove(1);
-    let mut members = standing::members(&nodes, &catalog, now()).remove("move").unwrap();
+    let mut members = hold::members(&nodes, &reservations, now()).remove("move").unwrap();
     let strangers = [Some(vec!["auth/keycloak-0".to_string()]), None, Some(vec![]), Some(vec![])];
     let spec = stored.spec.clone().unwrap();
     members
         .iter_mut()
         .zip(&strangers)
         .for_each(|(member, pods)| member.count(spec.mode, pods.as_ref().map_or(0, Vec::len)));
-    let standing = Standing {
+    let reservation = ReservationStatus {
         name: "move".into(),
-        phase: standing::phase(Some(&stored), &members, now()),
-        next: standing::next_command("move", Some(&stored), &members, now()),
+        phase: status::phase(Some(&stored), &members, now()),
+        next: status::next_command("move", Some(&stored), &members, now()),
         problem: None,
         advice: None,
         stuck_pods: vec![],
-        days_left: spec.empty_by.map(|by| standing::days_left(by, now())),
+        days_left: spec.empty_by.map(|by| status::days_left(by, now())),
         notified_at: Some(now()),
         spec: Some(spec),
         nodes: members
             .into_iter()
             .zip(strangers)
-            .map(|(member, strangers)| NodeStanding { member, strangers })
+            .map(|(member, strangers)| NodeStatus { member, strangers })
             .collect(),
     };
-    Status { observed_at: now(), reservations: vec![standing], incomplete: vec![] }
+    Status { observed_at: now(), reservations: vec![reservation], incomplete: vec![] }
 }
 
 /// Synthetic readings.
@@ -160,8 +161,8 @@ fn verification() -> Verification {
 }
 
 fn plain(view: &impl View) -> String {
-    let text = anstream::adapter::strip_str(&text::render(&view.page(false))).to_string();
-    assert!(text.lines().all(|line| line.width() <= text::WIDTH), "{text}");
+    let text = anstream::adapter::strip_str(&columns::render(&view.page(false))).to_string();
+    assert!(text.lines().all(|line| line.width() <= columns::WIDTH), "{text}");
     text
 }
 
@@ -198,7 +199,7 @@ fn reports_keep_their_text_and_json() {
         "rank",
         &Ranking {
             left_out: vec![],
-            nodes: reserve_model::rank::rank(&open_nodes(), &few, &[]),
+            nodes: reserve_model::allocate::rank(&open_nodes(), &few, &[]),
             sort_by: vec![],
             incomplete: vec![],
         },
@@ -228,13 +229,13 @@ fn reports_keep_their_text_and_json() {
     frozen("status", &status("GPUs for the bare-metal pool"));
     frozen("verify", &verification());
 
-    let catalog: Catalog = [stored].into_iter().collect();
-    let (held, empty) = (held_nodes(&catalog), Context::new(now()));
-    let member = &standing::members(&held, &catalog, now())["move"][1];
+    let reservations: Reservations = [stored].into_iter().collect();
+    let (held, empty) = (held_nodes(&reservations), Context::new(now()));
+    let member = &hold::members(&held, &reservations, now())["move"][1];
     let mut residents = Residents::default();
     residents.expect("wrk-94");
     let pods = empty.report(&held[1..2], residents).nodes.remove(0);
-    let signed = reserve_model::handover::SignOff::judge(
+    let signed = reserve_model::status::handover::SignOff::judge(
         &spec,
         member,
         Some((&held[1], &pods)),
@@ -267,8 +268,9 @@ fn reports_keep_their_text_and_json() {
     few.incomplete.push("poddisruptionbudgets: forbidden".into());
     frozen("blockers", &Blockers { left_out: vec![], report: few, next: None });
 
-    let plan = Release::plan(Some("move"), Some(&["wrk-94".into()]), false, &held, &catalog, now())
-        .unwrap();
+    let plan =
+        Release::plan(Some("move"), Some(&["wrk-94".into()]), false, &held, &reservations, now())
+            .unwrap();
     frozen("sync", &Synced { dry_run: true, nodes: plan.changes.clone(), problems: vec![] });
     frozen(
         "release",
@@ -288,8 +290,8 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
     let spec = json!({"mode": "Dedicated", "nodes": {"names": ["wrk-94"]}, "admit": [{"namespaces": ["spark"], "workloads": ["spark-executor"]}]});
     let stored: Reservation = read(json!({"metadata": {"name": "spark"}, "spec": spec}));
     let (spec, nodes) = (stored.spec.clone().unwrap(), open_nodes());
-    let none = Catalog::default();
-    let around = Surroundings::new(&nodes, &none, now());
+    let none = Reservations::default();
+    let around = ClusterSnapshot::new(&nodes, &none, now());
     let plan = around.assess("spark", &spec);
     let reserved = Reserved {
         name: "spark".into(),
@@ -312,7 +314,7 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
 
     let mut index = reserve_model::admission::Index::default();
     index.set_reservation("spark", Some(stored));
-    index.set_node("wrk-94", Some(hold::plan(&nodes[1], index.catalog(), now()).node));
+    index.set_node("wrk-94", Some(hold::plan(&nodes[1], index.reservations(), now()).node));
     let explain = |role: &str| {
         index.explain(
             format!("Pod spark/{role}"),
@@ -332,8 +334,8 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
         "doctor",
         &doctor::Checkup {
             checks: vec![
-                reserve_model::health::kubernetes("v1.34.3"),
-                reserve_model::health::controller(None, None),
+                reserve_model::doctor::kubernetes("v1.34.3"),
+                reserve_model::doctor::controller(None, None),
             ],
         },
     );
@@ -360,7 +362,7 @@ fn no_format_lets_a_control_character_through() {
     let yaml = yaml(&view).unwrap();
     for output in [plain(&view), json(&view), markdown::render(&view.page(false)), yaml.clone()] {
         assert!(
-            !output.chars().any(|c| c != '\n' && reserve_model::words::is_hazard(c)),
+            !output.chars().any(|c| c != '\n' && reserve_model::text::is_hazard(c)),
             "{output}"
         );
     }
@@ -370,7 +372,7 @@ fn no_format_lets_a_control_character_through() {
     ] {
         assert_eq!(data["reservations"][0]["spec"]["reason"], HOSTILE);
     }
-    assert!(!text::render(&view.page(false)).contains("\u{1b}[2J"));
+    assert!(!columns::render(&view.page(false)).contains("\u{1b}[2J"));
 }
 
 #[test]

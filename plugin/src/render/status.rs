@@ -3,10 +3,11 @@
 use super::{Page, Table, Text, Tone, View, change, node_names};
 use jiff::Timestamp;
 use reserve_model::{
-    admission::Trouble,
+    hold::{Member, NodeState},
     reservation::{Mode, Spec},
-    standing::{Member, Phase, State},
-    words,
+    status::Phase,
+    text,
+    text::Trouble,
 };
 use serde::Serialize;
 
@@ -17,13 +18,13 @@ const SINGLY: usize = 20;
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     pub observed_at: Timestamp,
-    pub reservations: Vec<Standing>,
+    pub reservations: Vec<ReservationStatus>,
     pub incomplete: Vec<String>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+pub struct ReservationStatus {
     pub name: String,
     pub phase: Phase,
     /// Absent if it is unreadable or deleted.
@@ -33,7 +34,7 @@ pub struct Standing {
     /// Whole days until `emptyBy`, rounded up; negative once it has passed.
     pub days_left: Option<i64>,
     pub notified_at: Option<Timestamp>,
-    pub nodes: Vec<NodeStanding>,
+    pub nodes: Vec<NodeStatus>,
     /// What to do about nodes that are missing or in conflict.
     pub advice: Option<String>,
     /// Pods that it keeps from running anywhere.
@@ -42,35 +43,35 @@ pub struct Standing {
 }
 
 #[derive(Serialize)]
-pub struct NodeStanding {
+pub struct NodeStatus {
     #[serde(flatten)]
     pub member: Member,
     /// The blocking pods, as `namespace/name`. Absent if they were not read.
     pub strangers: Option<Vec<String>>,
 }
 
-fn label(state: State) -> (Tone, &'static str) {
+fn label(state: NodeState) -> (Tone, &'static str) {
     match state {
-        State::Open => (Tone::Faint, "open"),
-        State::Held => (Tone::Good, "held"),
-        State::Occupied => (Tone::Warn, "occupied"),
-        State::Empty => (Tone::Good, "empty"),
-        State::HandedOver => (Tone::Good, "handed over"),
-        State::Missing => (Tone::Bad, "missing"),
-        State::Drifted => (Tone::Bad, "drifted"),
+        NodeState::Open => (Tone::Faint, "open"),
+        NodeState::Held => (Tone::Good, "held"),
+        NodeState::Occupied => (Tone::Warn, "occupied"),
+        NodeState::Empty => (Tone::Good, "empty"),
+        NodeState::HandedOver => (Tone::Good, "handed over"),
+        NodeState::Missing => (Tone::Bad, "missing"),
+        NodeState::Drifted => (Tone::Bad, "drifted"),
     }
 }
 
-impl Standing {
+impl ReservationStatus {
     fn heading(&self) -> String {
-        let mut counts: Vec<(State, usize)> = Vec::new();
+        let mut counts: Vec<(NodeState, usize)> = Vec::new();
         for node in &self.nodes {
             match counts.iter_mut().find(|(state, _)| *state == node.member.state) {
                 Some((_, count)) => *count += 1,
                 None => counts.push((node.member.state, 1)),
             }
         }
-        let counts = words::join(
+        let counts = text::join(
             counts.into_iter().map(|(state, count)| format!("{count} {}", label(state).1)),
             ", ",
         );
@@ -100,21 +101,21 @@ impl Standing {
         lines.extend(spec.contact.as_ref().map(|contact| format!("Contact: {contact}").into()));
         let notified = self
             .notified_at
-            .map(|time| format!("Notices printed {}.", words::moment(time)))
+            .map(|time| format!("Notices printed {}.", text::moment(time)))
             .unwrap_or_default();
         match spec.empty_by.zip(self.days_left) {
             Some((by, days)) if by > now => lines.push(
                 format!(
                     "Empty by {}: {} left. {notified}",
-                    words::moment(by),
-                    words::count(days as usize, "day")
+                    text::moment(by),
+                    text::count(days as usize, "day")
                 )
                 .into(),
             ),
             Some((by, _)) => lines.push(Tone::Warn.of(format!(
                 "Was to be empty by {}, {} ago. {notified}",
-                words::moment(by),
-                words::span(now.duration_since(by))
+                text::moment(by),
+                text::span(now.duration_since(by))
             ))),
             None => lines.extend((!notified.is_empty()).then(|| notified.into())),
         }
@@ -123,8 +124,8 @@ impl Standing {
 
     fn checklist(&self, page: &mut Page, wide: bool) {
         let closed = self.spec.as_ref().is_some_and(|spec| spec.mode == Mode::Closed);
-        let is_done = |node: &NodeStanding| {
-            node.member.state == if closed { State::HandedOver } else { State::Held }
+        let is_done = |node: &NodeStatus| {
+            node.member.state == if closed { NodeState::HandedOver } else { NodeState::Held }
         };
         let mut nodes: Vec<_> = self.nodes.iter().collect();
         if !wide && nodes.len() > SINGLY {
@@ -139,18 +140,18 @@ impl Standing {
             detail.extend(
                 handover
                     .as_ref()
-                    .filter(|_| *state == State::HandedOver)
-                    .map(|proof| format!("signed off {}", words::moment(proof.time))),
+                    .filter(|_| *state == NodeState::HandedOver)
+                    .map(|proof| format!("signed off {}", text::moment(proof.time))),
             );
             detail.extend((!strangers.is_empty()).then(|| {
-                words::count(strangers.len(), if closed { "blocking pod" } else { "stranger" })
+                text::count(strangers.len(), if closed { "blocking pod" } else { "stranger" })
             }));
             detail.extend(
-                (node.strangers.is_none() && *state == State::Held)
+                (node.strangers.is_none() && *state == NodeState::Held)
                     .then(|| "its pods are unknown".into()),
             );
             let (tone, label) = label(*state);
-            let pods = Tone::Faint.of(words::some(strangers, if wide { usize::MAX } else { 3 }));
+            let pods = Tone::Faint.of(text::some(strangers, if wide { usize::MAX } else { 3 }));
             let named = (wide || !closed || strangers.len() <= 3).then_some(pods);
             table
                 .row([name.into(), tone.of(label), detail.join("; ").into()])
@@ -160,8 +161,7 @@ impl Standing {
         page.table(table);
         let hidden = self.nodes.len() - nodes.len();
         page.lines((hidden > 0).then(|| {
-            Tone::Faint
-                .of(format!("And {} more; -o wide lists them.", words::count(hidden, "node")))
+            Tone::Faint.of(format!("And {} more; -o wide lists them.", text::count(hidden, "node")))
         }));
     }
 }

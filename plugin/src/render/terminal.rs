@@ -2,11 +2,11 @@
 
 use super::{
     Tone,
-    text::{WIDTH, paint, wrap},
+    columns::{WIDTH, paint, wrap},
 };
 use anyhow::{Context, Result};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
-use reserve_model::words::inert;
+use reserve_model::text::inert;
 use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
@@ -83,7 +83,7 @@ pub fn trace(text: &str) {
 
 /// Shows a page on stderr, as what a question is about.
 pub fn show(page: &super::Page) {
-    _ = anstream::stderr().write_all(super::text::render(page).as_bytes());
+    _ = anstream::stderr().write_all(super::columns::render(page).as_bytes());
 }
 
 /// `None` if there is no terminal to ask on.

@@ -3,7 +3,7 @@
 use super::{Page, Table, Text, Tone, View, node_names};
 use reserve_model::{
     gpu::{NodeVerdict, Origin, Process, Verdict},
-    words,
+    text,
 };
 use serde::Serialize;
 
@@ -47,13 +47,13 @@ impl View for Verification {
         let counts = [Verdict::Clear, Verdict::Busy, Verdict::Unknown]
             .into_iter()
             .filter(|verdict| self.count(*verdict) > 0);
-        let counts = words::join(
+        let counts = text::join(
             counts.map(|verdict| format!("{} {}", self.count(verdict), label(verdict).content)),
             ", ",
         );
         page.heading(format!(
             "GPUs of {}: {}",
-            words::count(self.nodes.len(), "node"),
+            text::count(self.nodes.len(), "node"),
             if counts.is_empty() { "nothing to check" } else { &counts }
         ));
 

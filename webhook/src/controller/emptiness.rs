@@ -2,9 +2,9 @@
 //! controller holds no scheduled pod, and its load is the same however many nodes are closed.
 
 use super::{announce, event};
-use crate::State;
-use reserve_model::{blockers::blocks, hold, k8s::Pod};
-use reserve_sync::event::Event;
+use crate::Replica;
+use reserve_cluster::event::Event;
+use reserve_model::{hold, k8s::Pod, pods::blocks};
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -31,12 +31,12 @@ impl Emptiness {
         nodes.map(|node| seen.get(node).map(|(empty, _)| usize::from(*empty))).sum()
     }
 
-    pub async fn run(self: Arc<Self>, state: Arc<State>) {
+    pub async fn run(self: Arc<Self>, replica: Arc<Replica>) {
         loop {
-            for node in self.due(&state) {
+            for node in self.due(&replica) {
                 let blocking = |pod: &Pod| blocks(pod, None, None);
-                match state.api.pods_on(&node, blocking).await {
-                    Ok(pods) => self.note(&state, node, !pods.iter().any(blocking)).await,
+                match replica.api.pods_on(&node, blocking).await {
+                    Ok(pods) => self.note(&replica, node, !pods.iter().any(blocking)).await,
                     Err(error) => tracing::warn!(%error, node, "cannot list a closed node's pods"),
                 }
             }
@@ -45,8 +45,8 @@ impl Emptiness {
     }
 
     /// The closed nodes that have waited longest.
-    fn due(&self, state: &State) -> Vec<String> {
-        let index = state.cache.read();
+    fn due(&self, replica: &Replica) -> Vec<String> {
+        let index = replica.cache.read();
         let closed = index.nodes().filter(|node| hold::closers(node).next().is_some());
         let mut closed: Vec<String> = closed.map(|node| node.name().into()).collect();
         drop(index);
@@ -61,25 +61,25 @@ impl Emptiness {
         closed
     }
 
-    async fn note(&self, state: &State, name: String, empty: bool) {
+    async fn note(&self, replica: &Replica, name: String, empty: bool) {
         let before =
             self.seen().insert(name.clone(), (empty, Instant::now())).map(|(empty, _)| empty);
         if before == Some(empty) {
             return;
         }
-        state.cache.changed.send_replace(());
+        replica.cache.changed.send_replace(());
         let (uid, closers) = {
-            let index = state.cache.read();
+            let index = replica.cache.read();
             let Some(node) = index.node(&name).filter(|_| empty) else { return };
             let closers =
-                hold::closers(node).filter_map(|closer| index.catalog().get(closer).cloned());
+                hold::closers(node).filter_map(|closer| index.reservations().get(closer).cloned());
             (node.meta.uid.clone(), closers.collect::<Vec<_>>())
         };
         for reservation in &closers {
             // Keyed by the node, so that a new leader does not announce it again.
             let key = Some(uid.clone());
             announce(
-                state,
+                replica,
                 Event {
                     key,
                     ..event(reservation, "NodeEmpty", format!("node {name} is now empty"))

@@ -8,14 +8,14 @@ mod nodes;
 mod pending;
 mod status;
 
-use crate::State;
+use crate::Replica;
 use anyhow::{Result, anyhow};
 use kube_lease_manager::LeaseManagerBuilder;
-use reserve_model::{
-    install::{LEASE, Lease, SERVICE},
-    reservation::{API_VERSION, KIND, Reservation},
+use reserve_cluster::{Kind, event::Event};
+use reserve_model::reservation::{
+    API_VERSION, KIND, Reservation,
+    installation::{LEASE, Lease, SERVICE},
 };
-use reserve_sync::{Kind, event::Event};
 use serde::de::IgnoredAny;
 use std::{sync::Arc, time::Duration};
 use tokio::{runtime::Handle, sync::oneshot, task::JoinSet};
@@ -26,30 +26,30 @@ const RENEW_WITH_SECONDS_LEFT: u64 = 5;
 /// Runs the controller on `thread` whenever this replica holds the Lease, until told to resign or
 /// until one of its tasks dies. Either way it gives the Lease up.
 pub async fn campaign(
-    state: Arc<State>,
+    replica: Arc<Replica>,
     thread: Handle,
     mut resign: oneshot::Receiver<()>,
 ) -> Result<()> {
     loop {
-        let candidate = LeaseManagerBuilder::new(state.api.client(), LEASE)
-            .with_namespace(&state.namespace)
-            .with_identity(&state.identity)
+        let candidate = LeaseManagerBuilder::new(replica.api.client(), LEASE)
+            .with_namespace(&replica.namespace)
+            .with_identity(&replica.identity)
             .with_duration(LEASE_SECONDS)
             .with_grace(RENEW_WITH_SECONDS_LEFT);
-        state.cache.until_synced().await;
+        replica.cache.until_synced().await;
         let (mut leads, renewing) = match candidate.build().await {
             Ok(lease) => lease.watch().await,
             Err(error) => {
-                tracing::warn!(%error, namespace = state.namespace, "cannot use the Lease: check the namespace and RBAC");
+                tracing::warn!(%error, namespace = replica.namespace, "cannot use the Lease: check the namespace and RBAC");
                 tokio::time::sleep(Duration::from_secs(2)).await;
                 continue;
             }
         };
         loop {
-            let mut term = leads.borrow_and_update().then(|| Term::begin(&state, &thread));
+            let mut term = leads.borrow_and_update().then(|| Term::begin(&replica, &thread));
             let result = tokio::select! {
                 changed = leads.changed() => if changed.is_err() { break } else { continue },
-                () = until_deleted(&state) => break,
+                () = until_deleted(&replica) => break,
                 _ = &mut resign => Ok(()),
                 death = first_death(term.as_mut().map(|term| &mut term.tasks)) => Err(death),
             };
@@ -74,17 +74,17 @@ async fn first_death(tasks: Option<&mut JoinSet<()>>) -> anyhow::Error {
 }
 
 /// Whether the API server says now that this replica leads. Its own belief may be from before a pause.
-async fn leads(state: &State) -> bool {
-    let lease = state.api.get::<Lease>(&Kind::LEASE.object(&state.namespace, LEASE)).await;
-    lease.ok().flatten().is_some_and(|lease| lease.holder() == Some(&state.identity))
+async fn leads(replica: &Replica) -> bool {
+    let lease = replica.api.get::<Lease>(&Kind::LEASE.object(&replica.namespace, LEASE)).await;
+    lease.ok().flatten().is_some_and(|lease| lease.holder() == Some(&replica.identity))
 }
 
 /// The Lease's manager creates it only at its start.
-async fn until_deleted(state: &State) {
-    let path = Kind::LEASE.object(&state.namespace, LEASE);
+async fn until_deleted(replica: &Replica) {
+    let path = Kind::LEASE.object(&replica.namespace, LEASE);
     loop {
         tokio::time::sleep(Duration::from_secs(LEASE_SECONDS)).await;
-        if matches!(state.api.get::<IgnoredAny>(&path).await, Ok(None)) {
+        if matches!(replica.api.get::<IgnoredAny>(&path).await, Ok(None)) {
             return tracing::warn!("the Lease was deleted, and will be made again");
         }
     }
@@ -92,27 +92,27 @@ async fn until_deleted(state: &State) {
 
 /// The controller's tasks, which end when this is dropped.
 struct Term {
-    state: Arc<State>,
+    replica: Arc<Replica>,
     tasks: JoinSet<()>,
 }
 
 impl Term {
-    fn begin(state: &Arc<State>, thread: &Handle) -> Self {
+    fn begin(replica: &Arc<Replica>, thread: &Handle) -> Self {
         tracing::info!("leading");
-        state.metrics.leader.set(1);
+        replica.metrics.leader.set(1);
         let (mut tasks, emptiness) = (JoinSet::new(), Arc::new(emptiness::Emptiness::default()));
-        tasks.spawn_on(nodes::run(state.clone(), emptiness.clone()), thread);
-        tasks.spawn_on(emptiness.run(state.clone()), thread);
-        tasks.spawn_on(pending::run(state.clone()), thread);
-        Self { state: state.clone(), tasks }
+        tasks.spawn_on(nodes::run(replica.clone(), emptiness.clone()), thread);
+        tasks.spawn_on(emptiness.run(replica.clone()), thread);
+        tasks.spawn_on(pending::run(replica.clone()), thread);
+        Self { replica: replica.clone(), tasks }
     }
 }
 
 impl Drop for Term {
     fn drop(&mut self) {
         tracing::info!("no longer leading");
-        self.state.metrics.leader.set(0);
-        self.state.metrics.count_nodes([]);
+        self.replica.metrics.leader.set(0);
+        self.replica.metrics.count_nodes([]);
     }
 }
 
@@ -130,9 +130,9 @@ fn event<'a>(reservation: &'a Reservation, reason: &'a str, message: String) -> 
 }
 
 /// An Event is a courtesy: failing to send one stops nothing.
-async fn announce(state: &State, event: Event<'_>) {
+async fn announce(replica: &Replica, event: Event<'_>) {
     tracing::info!(object = event.object.name, reason = event.reason, "{}", event.message);
-    if let Err(error) = event.send(&state.api).await {
+    if let Err(error) = event.send(&replica.api).await {
         tracing::warn!(%error, "cannot send an Event");
     }
 }

@@ -3,18 +3,17 @@
 //! The cache only tells which nodes to look at. The write loop reads them afresh.
 
 use super::{announce, emptiness::Emptiness, event, status::report};
-use crate::State;
+use crate::Replica;
 use jiff::Timestamp;
-use reserve_model::{
-    hold::{self, Change},
-    k8s::Node,
-    reservation::Catalog,
-    standing::{self, Member},
-    words,
-};
-use reserve_sync::{
+use reserve_cluster::{
     event::Event,
     nodes::{Scope, converge},
+};
+use reserve_model::{
+    hold::{self, Change, Member},
+    k8s::Node,
+    reservation::Reservations,
+    text,
 };
 use std::{
     collections::{BTreeMap, HashMap},
@@ -30,22 +29,22 @@ const RETRY: Duration = Duration::from_secs(2);
 const RESYNC: Duration = Duration::from_secs(60);
 
 struct Survey {
-    catalog: Catalog,
+    reservations: Reservations,
     astray: Vec<String>,
     members: BTreeMap<String, Vec<Member>>,
 }
 
 impl Survey {
-    fn new(nodes: Vec<Arc<Node>>, catalog: Catalog, now: Timestamp) -> Self {
+    fn new(nodes: Vec<Arc<Node>>, reservations: Reservations, now: Timestamp) -> Self {
         let astray = nodes
             .iter()
-            .filter(|node| hold::plan(node, &catalog, now).node != ***node)
+            .filter(|node| hold::plan(node, &reservations, now).node != ***node)
             .map(|node| node.name().into())
             .collect();
         Self {
             astray,
-            members: standing::members(nodes.iter().map(Arc::as_ref), &catalog, now),
-            catalog,
+            members: hold::members(nodes.iter().map(Arc::as_ref), &reservations, now),
+            reservations,
         }
     }
 }
@@ -68,36 +67,36 @@ impl Fights {
     }
 }
 
-pub async fn run(state: Arc<State>, emptiness: Arc<Emptiness>) {
-    let (mut changed, mut fights) = (state.cache.changed.subscribe(), Fights::default());
+pub async fn run(replica: Arc<Replica>, emptiness: Arc<Emptiness>) {
+    let (mut changed, mut fights) = (replica.cache.changed.subscribe(), Fights::default());
     loop {
         changed.mark_unchanged();
-        let (started, api) = (Instant::now(), state.api.fenced());
+        let (started, api) = (Instant::now(), replica.api.fenced());
         let now = api.second();
-        let (nodes, catalog): (Vec<_>, _) = {
-            let index = state.cache.read();
-            (index.nodes().cloned().collect(), index.catalog().clone())
+        let (nodes, reservations): (Vec<_>, _) = {
+            let index = replica.cache.read();
+            (index.nodes().cloned().collect(), index.reservations().clone())
         };
         // A batch is held in memory as read, and a large one is read by listing every node.
         let batch = (nodes.len() / MOST_BATCHES).max(SMALLEST_BATCH);
-        let survey = Survey::new(nodes, catalog, now);
+        let survey = Survey::new(nodes, reservations, now);
         // Thinking takes at most a third of the time, however busy the cluster is.
         let rest = (started.elapsed() * 2).max(Duration::from_millis(50));
         let rest = rest.max(fights.pause(&survey.astray));
         let mut mended = true;
         for nodes in survey.astray.chunks(batch) {
-            mended &= mend(&state, &survey, nodes).await;
+            mended &= mend(&replica, &survey, nodes).await;
         }
         // After a write the cache is behind, and a status from it would report drift that is gone.
         let is_behind = mended && !survey.astray.is_empty();
         let reported = !is_behind
-            && report(&state, &api, &survey.catalog, &survey.members, &emptiness, now).await;
+            && report(&replica, &api, &survey.reservations, &survey.members, &emptiness, now).await;
         let settled = mended && reported;
 
         let boundary = survey
-            .catalog
+            .reservations
             .next_boundary(now)
-            .map(|time| time.duration_since(state.api.now()).try_into().unwrap_or_default());
+            .map(|time| time.duration_since(replica.api.now()).try_into().unwrap_or_default());
         let wake = tokio::time::sleep(boundary.unwrap_or(RESYNC).min(if settled {
             RESYNC
         } else {
@@ -109,17 +108,17 @@ pub async fn run(state: Arc<State>, emptiness: Arc<Emptiness>) {
     }
 }
 
-async fn mend(state: &State, survey: &Survey, nodes: &[String]) -> bool {
-    let outcome = converge(&state.api, Scope::Nodes(nodes), |_, _| {}).await;
+async fn mend(replica: &Replica, survey: &Survey, nodes: &[String]) -> bool {
+    let outcome = converge(&replica.api, Scope::Nodes(nodes), |_, _| {}).await;
     let mut repairs: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();
     for change in &outcome.written {
         tracing::info!(
             node = change.node,
-            steps = words::join(&change.steps, "; "),
+            steps = text::join(&change.steps, "; "),
             "changed a node"
         );
         if change.is_repair {
-            state.metrics.drift_repairs.inc();
+            replica.metrics.drift_repairs.inc();
             let holders = survey
                 .members
                 .iter()
@@ -127,25 +126,26 @@ async fn mend(state: &State, survey: &Survey, nodes: &[String]) -> bool {
             holders.for_each(|(name, _)| repairs.entry(name).or_default().push(change));
         }
     }
-    for (reservation, changes) in
-        repairs.into_iter().filter_map(|(name, changes)| Some((survey.catalog.get(name)?, changes)))
+    for (reservation, changes) in repairs
+        .into_iter()
+        .filter_map(|(name, changes)| Some((survey.reservations.get(name)?, changes)))
     {
         let repairs = changes
             .iter()
-            .map(|change| format!("{} ({})", change.node, words::join(&change.steps, ", ")));
-        let message = format!("repaired {}", words::some(repairs, 3));
+            .map(|change| format!("{} ({})", change.node, text::join(&change.steps, ", ")));
+        let message = format!("repaired {}", text::some(repairs, 3));
         // A fight with another writer repeats the same repair, and gets one Event a minute.
         let key = BuildHasherDefault::<DefaultHasher>::default()
-            .hash_one((&message, state.api.now().as_second() / 60));
+            .hash_one((&message, replica.api.now().as_second() / 60));
         let key = Some(format!("{key:x}"));
         announce(
-            state,
+            replica,
             Event { warning: true, key, ..event(reservation, "DriftRepaired", message) },
         )
         .await;
     }
     if let Some(error) = &outcome.error {
-        tracing::warn!(%error, nodes = words::some(&outcome.unfinished, 5), "cannot change nodes");
+        tracing::warn!(%error, nodes = text::some(&outcome.unfinished, 5), "cannot change nodes");
     }
     outcome.error.is_none()
 }

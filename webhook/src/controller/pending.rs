@@ -1,38 +1,38 @@
 //! Gives admitted pods that are still unscheduled the tolerations that they missed.
 
 use super::{announce, leads};
-use crate::State;
+use crate::Replica;
 use futures::StreamExt;
-use reserve_model::{admission::Lack, install::SERVICE, k8s::Pod, words};
-use reserve_sync::{Error, Method, Query, Seen, event::Event};
+use reserve_cluster::{Error, Method, Query, Seen, event::Event};
+use reserve_model::{admission::Lack, k8s::Pod, reservation::installation::SERVICE, text};
 use serde_json::json;
 use std::{sync::Arc, time::Duration};
 
 const RETRY: Duration = Duration::from_secs(10);
 
-pub async fn run(state: Arc<State>) {
-    let mut rules_changed = state.cache.rules_changed.subscribe();
+pub async fn run(replica: Arc<Replica>) {
+    let mut rules_changed = replica.cache.rules_changed.subscribe();
     loop {
         rules_changed.mark_unchanged();
-        let admits_anyone = state
+        let admits_anyone = replica
             .cache
             .read()
-            .catalog()
+            .reservations()
             .iter()
             .any(|each| each.spec.as_ref().is_ok_and(|spec| !spec.admit.is_empty()));
         // Starting the watch again lists the pods again, so that none has to be kept.
         tokio::select! {
             _ = rules_changed.changed() => {}
-            () = gates_changed(&state) => {}
-            () = follow(&state), if admits_anyone => {}
+            () = gates_changed(&replica) => {}
+            () = follow(&replica), if admits_anyone => {}
         }
         tokio::time::sleep(Duration::from_millis(500)).await;
     }
 }
 
 /// A toleration that would have opened another reservation's nodes can be given once that has left them.
-async fn gates_changed(state: &State) {
-    let gates = || state.cache.read().gates_version(state.api.now());
+async fn gates_changed(replica: &Replica) {
+    let gates = || replica.cache.read().gates_version(replica.api.now());
     let known = gates();
     while gates() == known {
         tokio::time::sleep(Duration::from_secs(1)).await;
@@ -40,8 +40,8 @@ async fn gates_changed(state: &State) {
 }
 
 /// Returns some time after a failure, so that the pod is tried again.
-async fn follow(state: &State) {
-    let (mut pods, mut deadline) = (state.api.watch::<Pod>(&Query::pods_on("")), None);
+async fn follow(replica: &Replica) {
+    let (mut pods, mut deadline) = (replica.api.watch::<Pod>(&Query::pods_on("")), None);
     loop {
         let seen = match deadline {
             Some(deadline) => tokio::time::timeout_at(deadline, pods.next()).await.ok().flatten(),
@@ -50,7 +50,7 @@ async fn follow(state: &State) {
         match seen {
             None => return,
             Some(Seen::Listed(pod) | Seen::Changed(pod)) => {
-                if let Err(error) = mend(state, &pod).await {
+                if let Err(error) = mend(replica, &pod).await {
                     tracing::warn!(%error, namespace = pod.meta.namespace, pod = pod.meta.name, "cannot add tolerations");
                     deadline.get_or_insert(tokio::time::Instant::now() + RETRY);
                 }
@@ -63,20 +63,20 @@ async fn follow(state: &State) {
     }
 }
 
-async fn mend(state: &State, pod: &Pod) -> Result<(), Error> {
-    let api = state.api.fenced();
-    let Some(Lack::Tolerations(missed)) = state.cache.read().lack(pod, api.now()) else {
+async fn mend(replica: &Replica, pod: &Pod) -> Result<(), Error> {
+    let api = replica.api.fenced();
+    let Some(Lack::Tolerations(missed)) = replica.cache.read().lack(pod, api.now()) else {
         return Ok(());
     };
-    if !leads(state).await {
+    if !leads(replica).await {
         return Err(Error::Stale);
     }
     let message =
-        format!("added {}, since a reservation admits this pod", words::join(&missed, " and "));
+        format!("added {}, since a reservation admits this pod", text::join(&missed, " and "));
     let mut patch =
         reserve_model::admission::Mutation { tolerations: missed, ..Default::default() }.patch(pod);
     patch.push(json!({"op": "add", "path": "/metadata/resourceVersion", "value": pod.meta.resource_version}));
-    let path = reserve_sync::Kind::POD.object(&pod.meta.namespace, &pod.meta.name);
+    let path = reserve_cluster::Kind::POD.object(&pod.meta.namespace, &pod.meta.name);
     match api.once(Method::PATCH, &path, Some(&patch.into())).await {
         // The watch is about to bring the newer pod.
         Err(error) if error.is(409) || error.is(404) => return Ok(()),
@@ -84,7 +84,7 @@ async fn mend(state: &State, pod: &Pod) -> Result<(), Error> {
     }
     let reason = "TolerationsAdded";
     announce(
-        state,
+        replica,
         Event {
             api_version: "v1",
             kind: "Pod",

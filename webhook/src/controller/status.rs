@@ -1,32 +1,34 @@
 //! Says how each reservation stands: in its status, in Events and in metrics.
 
 use super::{announce, emptiness::Emptiness, event, leads};
-use crate::State;
+use crate::Replica;
 use futures::StreamExt;
 use jiff::Timestamp;
+use reserve_cluster::{Api, CONCURRENCY, Kind, Method, event::Event};
 use reserve_model::{
-    reservation::{Catalog, Mode, Reservation, Status},
-    standing::{self, Member},
+    hold::Member,
+    hold::NodeState,
+    reservation::{Mode, Reservation, Reservations, Status},
+    status,
 };
-use reserve_sync::{Api, CONCURRENCY, Kind, Method, event::Event};
 use serde_json::json;
 use std::collections::BTreeMap;
 
 /// Says whether every status is written. `api` was fenced before `members` were worked out.
 pub async fn report(
-    state: &State,
+    replica: &Replica,
     api: &Api,
-    catalog: &Catalog,
+    reservations: &Reservations,
     members: &BTreeMap<String, Vec<Member>>,
     emptiness: &Emptiness,
     now: Timestamp,
 ) -> bool {
     let states = [
-        ("held", standing::State::Held),
-        ("drifted", standing::State::Drifted),
-        ("missing", standing::State::Missing),
+        ("held", NodeState::Held),
+        ("drifted", NodeState::Drifted),
+        ("missing", NodeState::Missing),
     ];
-    state.metrics.count_nodes(members.iter().flat_map(|(name, members)| {
+    replica.metrics.count_nodes(members.iter().flat_map(|(name, members)| {
         states.map(|(label, counted)| {
             (name.as_str(), label, members.iter().filter(|member| member.state == counted).count())
         })
@@ -34,12 +36,12 @@ pub async fn report(
     let changed = |each| {
         Some((each, changed_status(each, members.get(Reservation::name(each))?, emptiness, now)?))
     };
-    let changed: Vec<_> = catalog.iter().map(|each| &**each).filter_map(changed).collect();
-    if !changed.is_empty() && !leads(state).await {
+    let changed: Vec<_> = reservations.iter().map(|each| &**each).filter_map(changed).collect();
+    if !changed.is_empty() && !leads(replica).await {
         return false;
     }
     let writes: Vec<_> =
-        changed.into_iter().map(|(each, new)| write_status(state, api, each, new)).collect();
+        changed.into_iter().map(|(each, new)| write_status(replica, api, each, new)).collect();
     futures::stream::iter(writes)
         .buffer_unordered(CONCURRENCY / 4)
         .fold(true, async |all, written| all && written)
@@ -58,15 +60,20 @@ fn changed_status(
     );
     let held = members
         .iter()
-        .filter(|member| member.state == standing::State::Held)
+        .filter(|member| member.state == NodeState::Held)
         .map(|member| member.name.as_str());
     // A new leader keeps the old count until it has looked at every node itself.
     let empty =
         emptiness.count(held).or(old.empty_nodes.map(|count| count as usize)).filter(|_| closed);
-    Some(standing::observed(reservation, members, empty, now)).filter(|new| new != old)
+    Some(status::observed(reservation, members, empty, now)).filter(|new| new != old)
 }
 
-async fn write_status(state: &State, api: &Api, reservation: &Reservation, new: Status) -> bool {
+async fn write_status(
+    replica: &Replica,
+    api: &Api,
+    reservation: &Reservation,
+    new: Status,
+) -> bool {
     let mut patch =
         json!({"metadata": {"resourceVersion": reservation.meta.resource_version}, "status": new});
     // Said outright, since a merge patch keeps what it leaves out.
@@ -86,8 +93,8 @@ async fn write_status(state: &State, api: &Api, reservation: &Reservation, new: 
             return false;
         }
     }
-    for (reason, warning, message) in standing::news(&reservation.status, &new) {
-        announce(state, Event { warning, ..event(reservation, reason, message) }).await;
+    for (reason, warning, message) in status::news(&reservation.status, &new) {
+        announce(replica, Event { warning, ..event(reservation, reason, message) }).await;
     }
     true
 }

@@ -2,16 +2,16 @@
 
 use super::{
     Rejection,
-    review::{Answer, Request, User, malformed, uid_of_pod_review},
+    review::{AdmissionRequest, Answer, User, malformed, uid_of_pod_review},
 };
-use crate::State;
+use crate::Replica;
 use axum::http::StatusCode;
+use reserve_cluster::{Error, Kind, Method};
 use reserve_model::{
     admission::{self, Verdict},
     hold::{self, Change},
     k8s::{Meta, Named, Node, Pod},
 };
-use reserve_sync::{Error, Kind, Method};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use std::time::Duration;
@@ -39,11 +39,11 @@ struct Target {
     name: String,
 }
 
-pub async fn judge(state: &State, hook: Hook, body: &[u8]) -> Result<Vec<u8>, Rejection> {
+pub async fn judge(replica: &Replica, hook: Hook, body: &[u8]) -> Result<Vec<u8>, Rejection> {
     let body = std::str::from_utf8(body).map_err(malformed)?;
     // Nearly every review is of a pod, so read it as one, and again if it was not.
-    let mut request = Request::<Pod>::parse(body)?;
-    if !state.cache.is_synced() {
+    let mut request = AdmissionRequest::<Pod>::parse(body)?;
+    if !replica.cache.is_synced() {
         return Err(Rejection::new(
             StatusCode::SERVICE_UNAVAILABLE,
             "not_ready",
@@ -54,27 +54,29 @@ pub async fn judge(state: &State, hook: Hook, body: &[u8]) -> Result<Vec<u8>, Re
         ("Pod", "CREATE", _) | ("Pod", "UPDATE", Hook::Validate) => {
             let mut pod = request.object.take().ok_or_else(|| malformed("it has no object"))?;
             (*request.namespace).clone_into(&mut pod.meta.namespace);
-            learn_namespace(state, &request.namespace).await;
+            learn_namespace(replica, &request.namespace).await;
             let old = request.old_object.as_ref().filter(|_| request.operation == "UPDATE");
-            let asked = admission::Request {
+            let asked = admission::PodRequest {
                 pod: &pod,
                 old,
                 user: &request.user_info.username,
-                now: state.api.now(),
+                now: replica.api.now(),
             };
             if hook == Hook::Mutate {
-                mutate(state, &asked)
+                mutate(replica, &asked)
             } else {
-                validate(state, &asked, &request.user_info, request.dry_run == Some(true)).await
+                validate(replica, &asked, &request.user_info, request.dry_run == Some(true)).await
             }
         }
-        ("Binding", "CREATE", Hook::Validate) => bind(state, Request::parse(body)?).await?,
-        ("Node", "CREATE", Hook::Mutate) => register(state, Request::parse(body)?)?,
+        ("Binding", "CREATE", Hook::Validate) => {
+            bind(replica, AdmissionRequest::parse(body)?).await?
+        }
+        ("Node", "CREATE", Hook::Mutate) => register(replica, AdmissionRequest::parse(body)?)?,
         ("Pod" | "Binding" | "Node", ..) => Answer::default(),
         // A misdirected hook must not stop whatever it was pointed at.
         (other, ..) => {
-            state.metrics.failed("wrong_kind");
-            let kind = reserve_model::words::quoted(other);
+            replica.metrics.failed("wrong_kind");
+            let kind = reserve_model::quoted(other);
             Answer {
                 warning: Some(format!(
                     "reserve-webhook judges pods, bindings and nodes, not {kind}: check its rules"
@@ -104,48 +106,48 @@ pub fn deny_unjudged(hook: Hook, start: &[u8], rejection: Rejection) -> Result<V
 
 /// One quick attempt, since the API server is waiting for us.
 async fn ask<T: DeserializeOwned>(
-    state: &State,
+    replica: &Replica,
     method: Method,
     path: &str,
     body: Option<&Value>,
 ) -> Option<T> {
     let answer =
-        tokio::time::timeout(Duration::from_secs(1), state.api.once(method, path, body)).await;
+        tokio::time::timeout(Duration::from_secs(1), replica.api.once(method, path, body)).await;
     if !matches!(&answer, Ok(Ok(_)) | Ok(Err(Error::Refused { code: 404, .. }))) {
-        state.metrics.failed("lookup");
+        replica.metrics.failed("lookup");
         tracing::warn!(path, "a look-up failed during admission");
     }
     serde_json::from_slice(&answer.ok()?.ok()?).ok()
 }
 
-async fn learn_namespace(state: &State, name: &str) {
-    let lacking = state.cache.read().lacks_namespace(name);
+async fn learn_namespace(replica: &Replica, name: &str) {
+    let lacking = replica.cache.read().lacks_namespace(name);
     if lacking
         && let Some(namespace) =
-            Box::pin(ask::<Named>(state, Method::GET, &Kind::NAMESPACE.named(name), None)).await
+            Box::pin(ask::<Named>(replica, Method::GET, &Kind::NAMESPACE.named(name), None)).await
     {
-        state.cache.add_namespace(name, namespace);
+        replica.cache.add_namespace(name, namespace);
     }
 }
 
-fn mutate(state: &State, request: &admission::Request) -> Answer {
-    let index = state.cache.read();
+fn mutate(replica: &Replica, request: &admission::PodRequest) -> Answer {
+    let index = replica.cache.read();
     let mutation = index.mutate(request);
-    mutation.admitted.iter().for_each(|name| state.metrics.decided("mutate", "admitted", name));
-    mutation.steered.iter().for_each(|name| state.metrics.decided("mutate", "steered", name));
+    mutation.admitted.iter().for_each(|name| replica.metrics.decided("mutate", "admitted", name));
+    mutation.steered.iter().for_each(|name| replica.metrics.decided("mutate", "steered", name));
     if mutation.admitted.is_empty() && mutation.steered.is_empty() {
-        state.metrics.decided("mutate", "untouched", "");
+        replica.metrics.decided("mutate", "untouched", "");
     }
     Answer { patch: mutation.patch(request.pod), warning: mutation.warning(), denial: None }
 }
 
 async fn validate(
-    state: &State,
-    request: &admission::Request<'_>,
+    replica: &Replica,
+    request: &admission::PodRequest<'_>,
     user: &User,
     dry_run: bool,
 ) -> Answer {
-    let mut verdict = state.cache.read().validate(request);
+    let mut verdict = replica.cache.read().validate(request);
     if let Some(node) = verdict
         .unless_may_patch
         .as_ref()
@@ -154,7 +156,7 @@ async fn validate(
         let attributes = json!({"verb": "patch", "resource": "nodes", "name": node});
         let review = json!({"spec": {"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra, "resourceAttributes": attributes}});
         let answer = Box::pin(ask::<Value>(
-            state,
+            replica,
             Method::POST,
             &Kind::ACCESS_REVIEW.collection(""),
             Some(&review),
@@ -166,50 +168,53 @@ async fn validate(
         }
     }
     if !dry_run {
-        super::refusals::record(state, &verdict, &request.pod.meta);
+        super::refusals::record(replica, &verdict, &request.pod.meta);
     }
-    conclude(state, &verdict, &request.pod.meta, &user.username)
+    conclude(replica, &verdict, &request.pod.meta, &user.username)
 }
 
-async fn bind(state: &State, request: Request<'_, Binding>) -> Result<Answer, Rejection> {
+async fn bind(
+    replica: &Replica,
+    request: AdmissionRequest<'_, Binding>,
+) -> Result<Answer, Rejection> {
     let Binding { metadata, target } =
         request.object.ok_or_else(|| malformed("it has no object"))?;
-    if !state.cache.read().guards(&request.namespace, &target.name, state.api.now()) {
-        return Ok(conclude(state, &Verdict::default(), &metadata, ""));
+    if !replica.cache.read().guards(&request.namespace, &target.name, replica.api.now()) {
+        return Ok(conclude(replica, &Verdict::default(), &metadata, ""));
     }
     let path = Kind::POD.object(&request.namespace, &metadata.name);
     let (pod, ()) = Box::pin(async {
         tokio::join!(
-            ask::<Pod>(state, Method::GET, &path, None),
-            learn_namespace(state, &request.namespace)
+            ask::<Pod>(replica, Method::GET, &path, None),
+            learn_namespace(replica, &request.namespace)
         )
     })
     .await;
     // The API server refuses to bind a pod that does not exist, and this hook fails open anyway.
     let Some(pod) = pod else { return Ok(Answer::default()) };
-    let verdict = state.cache.read().validate_binding(&pod, &target.name, state.api.now());
-    Ok(conclude(state, &verdict, &pod.meta, &request.user_info.username))
+    let verdict = replica.cache.read().validate_binding(&pod, &target.name, replica.api.now());
+    Ok(conclude(replica, &verdict, &pod.meta, &request.user_info.username))
 }
 
-fn conclude(state: &State, verdict: &Verdict, pod: &Meta, user: &str) -> Answer {
+fn conclude(replica: &Replica, verdict: &Verdict, pod: &Meta, user: &str) -> Answer {
     for (outcome, breaches) in [("denied", &verdict.denied), ("warned", &verdict.warned)] {
         for breach in breaches {
-            state.metrics.decided("validate", outcome, &breach.reservation);
+            replica.metrics.decided("validate", outcome, &breach.reservation);
             tracing::info!(outcome, reservation = breach.reservation, namespace = pod.namespace, pod = pod.name, user, way = ?breach.way, "a stranger");
         }
     }
     if verdict.denied.is_empty() && verdict.warned.is_empty() {
-        state.metrics.decided("validate", "allowed", "");
+        replica.metrics.decided("validate", "allowed", "");
     }
     Answer { patch: Vec::new(), denial: verdict.denial(), warning: verdict.warning() }
 }
 
 /// Holds a node from the moment that it exists.
-fn register(state: &State, request: Request<Value>) -> Result<Answer, Rejection> {
+fn register(replica: &Replica, request: AdmissionRequest<Value>) -> Result<Answer, Rejection> {
     let object = request.object.ok_or_else(|| malformed("it has no object"))?;
     let node = Node::deserialize(&object).map_err(malformed)?;
-    let plan = hold::plan(&node, state.cache.read().catalog(), state.api.second());
-    plan.record.holders.keys().for_each(|name| state.metrics.decided("mutate", "held", name));
+    let plan = hold::plan(&node, replica.cache.read().reservations(), replica.api.second());
+    plan.record.holders.keys().for_each(|name| replica.metrics.decided("mutate", "held", name));
     let Some(change) = Change::between(&node, &plan.node) else { return Ok(Answer::default()) };
     let mut held = object.clone();
     json_patch::merge(&mut held, &change.patch());

@@ -8,7 +8,7 @@ mod review;
 
 pub use refusals::Refusals;
 
-use crate::State;
+use crate::Replica;
 use axum::{
     Router,
     body::Body,
@@ -62,34 +62,34 @@ pub fn impatient<A>(server: Server<SocketAddr, A>) -> Server<SocketAddr, deadlin
 
 pub async fn serve(
     listener: TcpListener,
-    state: Arc<State>,
+    replica: Arc<Replica>,
     handle: Handle<SocketAddr>,
 ) -> std::io::Result<()> {
     let config = rustls::ServerConfig::builder_with_provider(
         rustls::crypto::aws_lc_rs::default_provider().into(),
     );
     let config = config.with_safe_default_protocol_versions().map_err(std::io::Error::other)?;
-    let config = config.with_no_client_auth().with_cert_resolver(state.certificate.clone());
+    let config = config.with_no_client_auth().with_cert_resolver(replica.certificate.clone());
     let acceptor = RustlsAcceptor::new(RustlsConfig::from_config(config.into()))
         .handshake_timeout(PATIENCE)
         .acceptor(NoDelayAcceptor);
-    let route = |hook| post(move |extract::State(state), body| answer(state, hook, body));
+    let route = |hook| post(move |extract::State(replica), body| answer(replica, hook, body));
     let routes = Router::new()
         .route("/mutate", route(Hook::Mutate))
         .route("/validate", route(Hook::Validate));
     let server = impatient(axum_server::from_tcp(listener)?.acceptor(acceptor).handle(handle));
-    server.serve(routes.with_state(state).into_make_service()).await
+    server.serve(routes.with_state(replica).into_make_service()).await
 }
 
-async fn answer(state: Arc<State>, hook: Hook, body: Body) -> Response {
+async fn answer(replica: Arc<Replica>, hook: Hook, body: Body) -> Response {
     let started = Instant::now();
     let mut read = body::Read::default();
     let judged = match read.fill(body).await {
-        Ok(()) => hooks::judge(&state, hook, &read.bytes).await,
+        Ok(()) => hooks::judge(&replica, hook, &read.bytes).await,
         Err(rejection) => Err(rejection),
     };
     let judged = judged.or_else(|rejection| {
-        state.metrics.failed(rejection.reason);
+        replica.metrics.failed(rejection.reason);
         // The message may quote the request, so it stays out of the log.
         tracing::warn!(
             hook = hook.name(),
@@ -105,10 +105,10 @@ async fn answer(state: Arc<State>, hook: Hook, body: Body) -> Response {
         }
         Err(Rejection { status, message, .. }) => (status, message + "\n").into_response(),
     };
-    if state.draining.load(Ordering::Relaxed) {
+    if replica.draining.load(Ordering::Relaxed) {
         // The API server then dials afresh, and reaches a replica that is staying.
         response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
     }
-    state.metrics.answered(hook.name(), started.elapsed());
+    replica.metrics.answered(hook.name(), started.elapsed());
     response
 }

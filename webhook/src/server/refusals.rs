@@ -1,14 +1,13 @@
 //! A refused pod never exists, and its controller may tell nobody. So the refusal of one that can run
 //! only on a held node leaves an Event on the reservation, which `status` and `doctor` read.
 
-use crate::State;
+use crate::Replica;
+use reserve_cluster::event::Event;
 use reserve_model::{
     admission::{Refused, Verdict},
-    install::SERVICE,
     k8s::Meta,
-    reservation::{API_VERSION, KIND},
+    reservation::{API_VERSION, KIND, installation::SERVICE},
 };
-use reserve_sync::event::Event;
 use std::{
     collections::HashSet,
     sync::{Mutex, PoisonError},
@@ -34,19 +33,23 @@ impl Refusals {
 }
 
 /// Returns at once: no review waits for an Event.
-pub fn record(state: &State, verdict: &Verdict, pod: &Meta) {
-    let period = state.api.now().as_second() / PERIOD;
+pub fn record(replica: &Replica, verdict: &Verdict, pod: &Meta) {
+    let period = replica.api.now().as_second() / PERIOD;
     for breach in &verdict.denied {
         let Some(node) = &breach.only_node else { continue };
-        let Some(reservation) =
-            state.cache.read().catalog().get(&breach.reservation).map(|each| each.meta.clone())
+        let Some(reservation) = replica
+            .cache
+            .read()
+            .reservations()
+            .get(&breach.reservation)
+            .map(|each| each.meta.clone())
         else {
             continue;
         };
-        if !state.refusals.is_news(period, &reservation.uid, &pod.namespace) {
+        if !replica.refusals.is_news(period, &reservation.uid, &pod.namespace) {
             continue;
         }
-        let (api, key) = (state.api.clone(), format!("{}.{period}", pod.namespace));
+        let (api, key) = (replica.api.clone(), format!("{}.{period}", pod.namespace));
         let refused =
             Refused { namespace: pod.namespace.clone(), pod: pod.name.clone(), node: node.clone() };
         tokio::spawn(async move {

@@ -18,12 +18,12 @@ struct Review<'a, T> {
     #[serde(borrow)]
     kind: Cow<'a, str>,
     #[serde(borrow)]
-    request: Request<'a, T>,
+    request: AdmissionRequest<'a, T>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Request<'a, T> {
+pub struct AdmissionRequest<'a, T> {
     #[serde(borrow)]
     pub uid: Cow<'a, str>,
     #[serde(borrow)]
@@ -63,7 +63,7 @@ pub fn malformed(why: impl std::fmt::Display) -> Rejection {
     )
 }
 
-impl<'a, T: Deserialize<'a>> Request<'a, T> {
+impl<'a, T: Deserialize<'a>> AdmissionRequest<'a, T> {
     pub fn parse(body: &'a str) -> Result<Self, Rejection> {
         let review: Review<T> = serde_json::from_str(body).map_err(malformed)?;
         if review.api_version != API_VERSION || review.kind != KIND {

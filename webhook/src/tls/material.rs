@@ -8,8 +8,8 @@ use rcgen::{
     KeyUsagePurpose,
 };
 use reserve_model::{
-    install::{SECRET, SERVICE},
-    rotation::{self, CA_LIFE, LEAF_LIFE, Step},
+    admission::rotation::{self, CA_LIFE, LEAF_LIFE, Step},
+    reservation::installation::{SECRET, SERVICE},
 };
 use serde_json::{Value, json};
 use std::time::SystemTime;
@@ -107,16 +107,16 @@ impl Material {
         )
     }
 
-    pub fn state(&self, published_since: Option<Timestamp>) -> Result<rotation::State> {
+    pub fn state(&self, published_since: Option<Timestamp>) -> Result<rotation::Certificates> {
         ensure!(
             self.annotation(FORMAT).is_none_or(|version| version == VERSION),
             "Secret {SECRET} has a newer format, and is left alone: upgrade the webhook"
         );
         let expiry = |name| {
-            reserve_sync::expiry(self.pair(name)?.0.as_bytes())
+            reserve_cluster::expiry(self.pair(name)?.0.as_bytes())
                 .with_context(|| format!("{name}.crt is damaged: delete Secret {SECRET}"))
         };
-        Ok(rotation::State {
+        Ok(rotation::Certificates {
             ca_expires: expiry("ca")?,
             leaf_expires: expiry("tls").unwrap_or(Timestamp::UNIX_EPOCH),
             asked: self.annotation(ROTATE).is_some(),

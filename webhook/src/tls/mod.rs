@@ -24,7 +24,7 @@ impl Current {
     /// Serves this pair from now on, unless it is unusable.
     fn set(&self, certificate: &[u8], key: &[u8]) -> Result<()> {
         let expiry =
-            reserve_sync::expiry(certificate).context("the certificate is not X.509 in PEM")?;
+            reserve_cluster::expiry(certificate).context("the certificate is not X.509 in PEM")?;
         let chain = CertificateDer::pem_slice_iter(certificate)
             .collect::<Result<_, _>>()
             .context("the certificate chain is damaged")?;

@@ -1,11 +1,11 @@
 //! Why a pod does or does not reach each reservation's nodes, from the webhook's own decisions.
 
-use super::{Index, Request, Route, gates::Gate};
+use super::{Index, PodRequest, Route, gates::Gate};
 use crate::{
     hold,
     k8s::{Pod, Taint, Toleration},
     reservation::{Mode, Placement, held_label},
-    words,
+    text,
 };
 use serde::Serialize;
 use std::collections::BTreeMap;
@@ -68,19 +68,19 @@ impl Index {
         user: &str,
         now: jiff::Timestamp,
     ) -> Explanation {
-        let request = Request { pod, old: None, user, now };
+        let request = PodRequest { pod, old: None, user, now };
         let mutation = self.mutate(&request);
         let mut adds: Vec<_> =
             mutation.tolerations.iter().map(|each| format!("toleration {each}")).collect();
         if !mutation.required.is_empty() {
-            let sets = mutation.required.iter().map(|nodes| words::join(*nodes, ","));
-            adds.push(format!("required node affinity {}", words::join(sets, " or ")));
+            let sets = mutation.required.iter().map(|nodes| text::join(*nodes, ","));
+            adds.push(format!("required node affinity {}", text::join(sets, " or ")));
         }
         adds.extend(
             mutation
                 .preferred
                 .iter()
-                .map(|nodes| format!("preferred node affinity {}", words::join(*nodes, ","))),
+                .map(|nodes| format!("preferred node affinity {}", text::join(*nodes, ","))),
         );
         adds.extend(
             mutation
@@ -91,7 +91,7 @@ impl Index {
 
         let mut patched = pod.clone();
         patched.spec.tolerations.extend_from_slice(&mutation.tolerations);
-        let mut verdict = self.validate(&Request { pod: &patched, ..request });
+        let mut verdict = self.validate(&PodRequest { pod: &patched, ..request });
         verdict.denied.retain(|breach| !mutation.steered.contains(&breach.reservation.as_str()));
         let fit = |gate: &Gate| Fit {
             steered: mutation.steered.contains(&gate.name()) || gate.is_avoided_by(pod),
@@ -126,10 +126,10 @@ reservations: self.gates.iter().map(fit).collect(),
         };
         match gate.spec().map(|spec| (spec.start_time, spec.end_time)) {
             Some((Some(start), _)) if now < start => {
-                reasons.push(format!("it starts {}", words::moment(start)))
+                reasons.push(format!("it starts {}", text::moment(start)))
             }
             Some((_, Some(end))) if end <= now => {
-                reasons.push(format!("it ended {}", words::moment(end)))
+                reasons.push(format!("it ended {}", text::moment(end)))
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use crate::{
     k8s::{Named, Pod, Requirement, Taint, Toleration},
-    reservation::{Catalog, Mode, Placement, Reservation, Spec, StrangerPolicy, held_label},
+    reservation::{Mode, Placement, Reservation, Reservations, Spec, StrangerPolicy, held_label},
 };
 use jiff::Timestamp;
 use std::{
@@ -150,9 +150,9 @@ pub struct Gates {
 }
 
 impl Gates {
-    pub fn new(catalog: &Catalog, recorded: &Recorded) -> Self {
+    pub fn new(reservations: &Reservations, recorded: &Recorded) -> Self {
         let mut gates = Self::default();
-        for (index, gate) in catalog.iter().map(|each| Gate::new(each, recorded)).enumerate() {
+        for (index, gate) in reservations.iter().map(|each| Gate::new(each, recorded)).enumerate() {
             for rule in gate.spec().into_iter().flat_map(|spec| &spec.admit) {
                 gates.reads_namespace_labels |= rule.namespace_selector.is_some();
                 if rule.namespaces.is_empty()

@@ -3,9 +3,8 @@
 use super::gates::{Gates, Recorded};
 use crate::{
     hold::{self, record::Record},
-    install::Exemptions,
     k8s::{Named, Node},
-    reservation::{Catalog, Reservation},
+    reservation::{Reservation, Reservations, installation::Exemptions},
 };
 use std::{collections::HashMap, sync::Arc};
 
@@ -14,7 +13,7 @@ pub struct Index {
     pub(super) exemptions: Exemptions,
     pub(super) namespaces: HashMap<String, Named>,
     pub(super) gates: Gates,
-    catalog: Catalog,
+    reservations: Reservations,
     nodes: HashMap<String, Arc<Node>>,
     recorded: Recorded,
 }
@@ -24,20 +23,20 @@ impl Index {
         Self { exemptions, ..Self::default() }
     }
 
-    pub fn catalog(&self) -> &Catalog {
-        &self.catalog
+    pub fn reservations(&self) -> &Reservations {
+        &self.reservations
     }
 
-    pub fn set_catalog(&mut self, catalog: Catalog) {
-        self.catalog = catalog;
-        self.gates = Gates::new(&self.catalog, &self.recorded);
+    pub fn set_reservations(&mut self, reservations: Reservations) {
+        self.reservations = reservations;
+        self.gates = Gates::new(&self.reservations, &self.recorded);
     }
 
     /// Stores or deletes one reservation.
     pub fn set_reservation(&mut self, name: &str, reservation: Option<Reservation>) {
         // Most events are of a status, and gates read only the name and the spec.
-        if self.catalog.set(name, reservation) {
-            self.gates = Gates::new(&self.catalog, &self.recorded);
+        if self.reservations.set(name, reservation) {
+            self.gates = Gates::new(&self.reservations, &self.recorded);
         }
     }
 
@@ -73,7 +72,7 @@ impl Index {
         }
         if barriers_changed {
             self.recorded.retain(|_, barriers| !barriers.is_empty());
-            self.gates = Gates::new(&self.catalog, &self.recorded);
+            self.gates = Gates::new(&self.reservations, &self.recorded);
         }
         match node {
             Some(node) => self.nodes.insert(name.into(), Arc::new(node)),

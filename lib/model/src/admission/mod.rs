@@ -9,6 +9,7 @@ mod index;
 mod mutate;
 mod patch;
 mod pending;
+pub mod rotation;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -16,7 +17,7 @@ mod validate;
 pub use explain::{Explanation, Fit, Obstruction};
 pub use index::Index;
 pub use mutate::Mutation;
-pub use pending::{Lack, Refused, Stuck, Trouble};
+pub use pending::{Lack, Refused, Stuck};
 pub use validate::{Breach, Verdict, WayIn};
 
 use crate::k8s::{Named, Pod};
@@ -24,7 +25,7 @@ use jiff::Timestamp;
 
 /// A pod, as someone asks for it.
 #[derive(Debug, Clone, Copy)]
-pub struct Request<'a> {
+pub struct PodRequest<'a> {
     /// Its `meta.namespace` must be the request's, which is the one that counts.
     pub pod: &'a Pod,
     /// For an UPDATE, the pod as it was.
@@ -44,8 +45,8 @@ enum Route<'a> {
 }
 
 impl Index {
-    fn route<'a>(&self, request: &Request<'a>) -> Route<'a> {
-        let Request { pod, user, .. } = *request;
+    fn route<'a>(&self, request: &PodRequest<'a>) -> Route<'a> {
+        let PodRequest { pod, user, .. } = *request;
         let node = pod.spec.node_name.as_str();
         let mirror = pod.mirror_uid().is_some() && user.strip_prefix("system:node:") == Some(node);
         // Anyone can write an ownerReference, and the controller's user may also run other controllers.

@@ -1,13 +1,13 @@
 //! What to add to a new pod.
 
 use super::{
-    Index, Request, Route,
+    Index, PodRequest, Route,
     gates::{Gate, Pass},
 };
 use crate::{
     k8s::{Requirement, Term, Toleration},
     reservation::{Placement, StrangerPolicy},
-    words,
+    text,
 };
 use jiff::Timestamp;
 
@@ -39,7 +39,7 @@ impl<'a> Mutation<'a> {
         (!self.steered.is_empty()).then(|| {
             format!(
                 "this pod is kept off the nodes of reservation {}, which does not admit it",
-                words::some(&self.steered, 3)
+                text::some(&self.steered, 3)
             )
         })
     }
@@ -56,8 +56,8 @@ impl Gate {
 
 impl Index {
     /// What to add to a pod that is being created.
-    pub fn mutate(&self, request: &Request) -> Mutation<'_> {
-        let Request { pod, now, .. } = *request;
+    pub fn mutate(&self, request: &PodRequest) -> Mutation<'_> {
+        let PodRequest { pod, now, .. } = *request;
         let mut mutation = Mutation::default();
         let route = self.route(request);
         if matches!(route, Route::Exempt) || request.old.is_some() {

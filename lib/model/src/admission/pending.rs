@@ -1,11 +1,11 @@
 //! Why a pod is without a node, where a reservation is the cause.
 
-use super::{Index, Request, gates::Gate};
+use super::{Index, PodRequest, gates::Gate};
 use crate::{
     hold,
     k8s::{Labels, Meta, Pod, Toleration},
     reservation::{HELD_PREFIX, Mode, StrangerPolicy},
-    words,
+    text::{self, Trouble},
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -37,7 +37,7 @@ impl Index {
         if let Some(name) = self.ended_requirement(pod, now) {
             return Some(Lack::Ended(name.into()));
         }
-        let missed = self.mutate(&Request { pod, old: None, user: "", now }).tolerations;
+        let missed = self.mutate(&PodRequest { pod, old: None, user: "", now }).tolerations;
         if missed.is_empty() {
             return None;
         }
@@ -128,7 +128,7 @@ impl Index {
         match self.gates.get(reservation).and_then(Gate::spec).map(|spec| spec.mode) {
             Some(Mode::Dedicated) => format!(
                 "If they are helpers that admitted pods need, run `{}`, and delete the Pending ones so that they are made again.",
-                crate::request::let_in(reservation, namespaces)
+                crate::pods::let_in(reservation, namespaces)
             ),
             _ => "If they must run there, add their namespace to the chart's exemptNamespaces."
                 .into(),
@@ -179,13 +179,6 @@ pub struct Stuck {
     pub refused: Vec<(String, Refused)>,
 }
 
-/// What is wrong, and what to do about it.
-#[derive(Debug, Clone, PartialEq, serde::Serialize)]
-pub struct Trouble {
-    pub detail: String,
-    pub remedy: String,
-}
-
 impl Stuck {
     pub fn those(&self, test: impl Fn(&Lack) -> bool) -> impl Iterator<Item = &Meta> {
         self.pending.iter().filter(move |(_, lack)| test(lack)).map(|(pod, _)| pod)
@@ -211,7 +204,7 @@ impl Stuck {
         (!namespaces.is_empty()).then(|| Trouble {
             detail: format!(
                 "These pods can run only on its nodes, and are not admitted: {}.",
-                words::some(pods, 5)
+                text::some(pods, 5)
             ),
             remedy: index.way_in(reservation, &namespaces),
         })
@@ -219,7 +212,7 @@ impl Stuck {
 
     /// Pods that require the nodes of a reservation that is over, and whose name `is_meant`.
     pub fn outlived(&self, is_meant: impl Fn(&str) -> bool) -> Option<Trouble> {
-        let pods = words::some(
+        let pods = text::some(
             self.those(|lack| matches!(lack, Lack::Ended(name) if is_meant(name))).map(Meta::path),
             5,
         );

@@ -5,13 +5,12 @@ mod explain;
 mod patch;
 mod strangers;
 
-use super::{Index, Lack, Request, Verdict, WayIn};
+use super::{Index, Lack, PodRequest, Verdict, WayIn};
 use crate::{
     hold,
-    install::Exemptions,
     k8s::{Pod, Taint},
-    reservation::Reservation,
-    samples::{catalog, closed, dedicated, merged, node, now, read},
+    reservation::{Reservation, installation::Exemptions},
+    samples::{closed, cluster_with, dedicated, merged, node, now, read},
 };
 use jiff::SignedDuration;
 use serde_json::{Value, json};
@@ -20,12 +19,12 @@ const RESERVED: &str = "nodereserve.dev/reserved";
 const NODES: [&str; 4] = ["n1", "n2", "n3", "open"];
 
 /// A cluster whose nodes are as the reservations ask. Each node is a pool of its own.
-fn index<const N: usize>(reservations: [Reservation; N]) -> Index {
+fn index<const N: usize>(stored: [Reservation; N]) -> Index {
     let mut index = Index::new(Exemptions::default());
-    index.set_catalog(catalog(reservations));
+    index.set_reservations(cluster_with(stored));
     for name in NODES {
         let bare = node(name, json!({"metadata": {"labels": {"pool": name}}}));
-        index.set_node(name, Some(hold::plan(&bare, index.catalog(), now()).node));
+        index.set_node(name, Some(hold::plan(&bare, index.reservations(), now()).node));
     }
     index
 }
@@ -59,8 +58,8 @@ fn in_hours(hours: i64) -> jiff::Timestamp {
     now() + SignedDuration::from_hours(hours)
 }
 
-fn request<'a>(pod: &'a Pod, user: &'a str) -> Request<'a> {
-    Request { pod, old: None, user, now: now() }
+fn request<'a>(pod: &'a Pod, user: &'a str) -> PodRequest<'a> {
+    PodRequest { pod, old: None, user, now: now() }
 }
 
 fn ways(verdict: &Verdict) -> Vec<WayIn> {

@@ -1,14 +1,14 @@
 //! Whether a pod, an update or a binding may go ahead.
 
 use super::{
-    Index, Request, Route,
+    Index, PodRequest, Route,
     gates::{Gate, Pass},
 };
 use crate::{
     hold::{self, record::Record},
     k8s::{Node, Pod, Taint, Toleration},
     reservation::{Mode, StrangerPolicy},
-    words,
+    text,
 };
 use jiff::Timestamp;
 use std::fmt;
@@ -50,7 +50,7 @@ impl Verdict {
         let mut about = match gate.spec() {
             None => "its nodes admit nobody".into(),
             Some(spec) if spec.mode == Mode::Closed => "its nodes are closed to new pods".into(),
-            Some(spec) => format!("its nodes are for {}", words::some(&spec.admit, 3)),
+            Some(spec) => format!("its nodes are for {}", text::some(&spec.admit, 3)),
         };
         let spec = gate.spec();
         about.extend(
@@ -62,7 +62,7 @@ impl Verdict {
         );
         let only_node = if let WayIn::NodeName(node) = &way { Some(node.clone()) } else { None };
         let breach =
-            Breach { reservation: gate.name().into(), way, only_node, about: words::inert(&about) };
+            Breach { reservation: gate.name().into(), way, only_node, about: text::inert(&about) };
         if gate.policy() == StrangerPolicy::Warn { &mut self.warned } else { &mut self.denied }
             .push(breach);
     }
@@ -77,14 +77,14 @@ impl Verdict {
         if !others.is_empty() {
             message += &format!(
                 " Also refused by {}.",
-                words::some(others.iter().map(|each| &each.reservation), 5)
+                text::some(others.iter().map(|each| &each.reservation), 5)
             );
         }
         Some(message)
     }
 
     pub fn warning(&self) -> Option<String> {
-        let names = words::some(self.warned.iter().map(|each| &each.reservation), 3);
+        let names = text::some(self.warned.iter().map(|each| &each.reservation), 3);
         (!names.is_empty()).then(|| {
             format!("this pod may run on the nodes of reservation {names}, which does not admit it")
         })
@@ -128,8 +128,8 @@ fn is_controller(user: &str) -> bool {
 
 impl Index {
     /// Judges a pod that is being created or updated, after every mutation.
-    pub fn validate(&self, request: &Request) -> Verdict {
-        let Request { pod, old, user, now } = *request;
+    pub fn validate(&self, request: &PodRequest) -> Verdict {
+        let PodRequest { pod, old, user, now } = *request;
         let mut verdict = Verdict::default();
         if old.is_some_and(|old| !pod.spec.node_name.is_empty() || !gains_toleration(old, pod)) {
             return verdict;
@@ -207,7 +207,7 @@ impl Index {
         unregistered.meta.name = name.into();
         let node = self.node(name).unwrap_or(&unregistered);
         let (holders, _) =
-            hold::holders(node, &Record::of(node).unwrap_or_default(), self.catalog(), now);
+            hold::holders(node, &Record::of(node).unwrap_or_default(), self.reservations(), now);
         holders.iter().filter_map(|holder| self.gates.get(holder.name())).collect()
     }
 

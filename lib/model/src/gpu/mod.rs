@@ -2,9 +2,9 @@
 
 mod agents;
 mod amd;
-mod census;
 mod cgroup;
 mod driver;
+mod expected_devices;
 pub mod probe;
 mod process;
 pub mod smi;

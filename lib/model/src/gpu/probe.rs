@@ -1,6 +1,6 @@
 //! The probe that runs on a node, and the reader of what it prints.
 
-use crate::words;
+use crate::text;
 use std::collections::{BTreeMap, BTreeSet};
 
 const SCRIPT: &str = include_str!("probe.sh");
@@ -8,7 +8,7 @@ const SCRIPT: &str = include_str!("probe.sh");
 /// The command that runs the probe, giving nvidia-smi `seconds`. With `host_root`, it is the host's nvidia-smi.
 pub fn command(seconds: u64, host_root: Option<&str>) -> Vec<String> {
     // Exec carries the command in a URL, and proxies limit those.
-    let script = words::join(
+    let script = text::join(
         SCRIPT.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')),
         "\n",
     );
@@ -78,7 +78,7 @@ impl Reading {
         let Some(rest) = text.strip_prefix(BEGIN).and_then(|rest| rest.strip_prefix('\n')) else {
             return Err(format!(
                 "the probe did not start: it printed {}",
-                words::quoted(text.lines().next().unwrap_or_default())
+                crate::quoted(text.lines().next().unwrap_or_default())
             ));
         };
         let Some(body) =

@@ -6,7 +6,7 @@ use super::{
     probe::{Identity, Reading},
     smi::Device,
 };
-use crate::{blockers, k8s::Pod};
+use crate::{k8s::Pod, pods};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -125,7 +125,7 @@ pub(super) fn trace(
             pid,
             name: { program }.find(|name| !name.is_empty()).unwrap_or("unknown").into(),
             pod: pod.map(|pod| pod.meta.path()),
-            user: pod.and_then(|pod| blockers::user(pod, None, &[])),
+            user: pod.and_then(|pod| pods::user(pod, None, &[])),
             origin,
             r#type: listings.first().map(|(_, client)| client.kind.clone()),
             used_mib: listings

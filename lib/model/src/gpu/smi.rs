@@ -1,6 +1,5 @@
 //! Reads the output of `nvidia-smi -q -x`. A figure that is not a number is `None`, never zero.
 
-use crate::words;
 use roxmltree::{Document, Node, ParsingOptions};
 
 /// Deeper than any real report, and shallow enough for a parser that recurses.
@@ -129,7 +128,7 @@ impl Report {
         if !xml.starts_with('<') {
             return Err(match xml.lines().next() {
                 Some(line) => {
-                    format!("nvidia-smi printed {} in place of a report", words::quoted(line))
+                    format!("nvidia-smi printed {} in place of a report", crate::quoted(line))
                 }
                 None => "nvidia-smi printed nothing".into(),
             });

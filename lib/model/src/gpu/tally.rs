@@ -4,7 +4,7 @@ use super::{
     Allowances, Gpu, IDLE_MIB, NodeVerdict, Origin, Verdict, amd, probe::Reading, process::Traced,
     smi,
 };
-use crate::words;
+use crate::text;
 
 /// Findings sorted by what they mean for the verdict.
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl Tally {
         if seen < expected {
             self.doubts.push(format!(
                 "nvidia-smi shows {seen} of {}: look for a lost or passed-through GPU in dmesg",
-                words::count(expected, "GPU")
+                text::count(expected, "GPU")
             ));
         }
         for gpu in &report.gpus {
@@ -97,7 +97,7 @@ impl Tally {
         let Traced { tenants, agents, like_agents } = traced;
         if !tenants.is_empty() {
             let leaked = tenants.iter().filter(|process| process.origin == Origin::Leaked).count();
-            let mut reason = format!("{} on its GPUs", words::count(tenants.len(), "process"));
+            let mut reason = format!("{} on its GPUs", text::count(tenants.len(), "process"));
             reason.extend(
                 (leaked > 0).then(|| format!(", {leaked} leaked from a pod that no longer exists")),
             );
@@ -114,7 +114,7 @@ impl Tally {
                 memory.id, memory.used_mib, limit(memory)
             ));
         }
-        let seen = words::count(self.result.gpus.len(), "GPU");
+        let seen = text::count(self.result.gpus.len(), "GPU");
         self.proof.push(match self.memory.iter().max_by_key(|memory| memory.used_mib) {
             Some(most) => format!(
                 "{seen} seen, no process, at most {} MiB used (idle is under {})",

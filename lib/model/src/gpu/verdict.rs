@@ -1,8 +1,9 @@
 //! From evidence to clear, busy or unknown.
 
 use super::{
-    Allowances, census,
+    Allowances,
     driver::driver_container,
+    expected_devices,
     probe::Reading,
     process::{Process, trace},
     signs, smi,
@@ -10,7 +11,7 @@ use super::{
 };
 use crate::{
     k8s::{Node, Pod, ResourceClaim, ResourceSlice},
-    words,
+    text,
 };
 use serde::Serialize;
 
@@ -103,7 +104,7 @@ impl Evidence<'_> {
                 allocations.push(format!(
                     "ResourceClaim {} holds {}",
                     claim.meta.path(),
-                    words::count(claim.gpus() as usize, "device")
+                    text::count(claim.gpus() as usize, "device")
                 ));
             }
         }
@@ -201,10 +202,10 @@ impl Evidence<'_> {
             None
         });
         if let Some(report) = &report {
-            tally.nvidia(report, Some(census::nvidia_gpus(self.node, reading, report)));
+            tally.nvidia(report, Some(expected_devices::nvidia_gpus(self.node, reading, report)));
         }
         let drivers = self.slices.iter().filter_map(|slice| slice.accelerator_driver_on(self.node));
-        let others = census::Others::of(self.node, drivers, nvidia || report.is_some());
+        let others = expected_devices::Others::of(self.node, drivers, nvidia || report.is_some());
         tally.doubts.extend(others.doubts(self.node, reading));
         if others.are_expected() {
             tally.others(reading);

@@ -3,15 +3,17 @@
 //! The plugin, the controller and the Node CREATE hook all apply [`plan`], so they cannot disagree.
 
 mod change;
+mod member;
 pub mod record;
 #[cfg(test)]
 mod tests;
 
 pub use change::{Change, Step};
+pub use member::{Member, NodeState, members};
 
 use crate::{
     k8s::{Node, Pod, Taint, Term},
-    reservation::{Catalog, HELD_PREFIX, Mode, Reservation, Spec, held_label},
+    reservation::{HELD_PREFIX, Mode, Reservation, Reservations, Spec, held_label},
 };
 use jiff::Timestamp;
 use record::{Holder, Mark, Marks, Record, Unusable};
@@ -74,17 +76,17 @@ impl fmt::Display for Obstacle {
 pub fn holders<'a>(
     node: &Node,
     record: &Record,
-    catalog: &'a Catalog,
+    reservations: &'a Reservations,
     now: Timestamp,
 ) -> (Vec<&'a Reservation>, Vec<Obstacle>) {
     let mut obstacles = Vec::new();
     // An unreadable reservation keeps what it has, since we cannot tell what it wants.
     let mut claims: Vec<(&Reservation, Mode)> = (record.holders.iter())
         .filter_map(|(name, holder)| {
-            Some((catalog.get(name).filter(|stored| stored.spec.is_err())?, holder.mode))
+            Some((reservations.get(name).filter(|stored| stored.spec.is_err())?, holder.mode))
         })
         .collect();
-    for (reservation, spec) in catalog.selecting(node).filter(|(_, spec)| spec.in_force(now)) {
+    for (reservation, spec) in reservations.selecting(node).filter(|(_, spec)| spec.in_force(now)) {
         if spec.spares(node) {
             obstacles.push(Obstacle::ControlPlane { reservation: reservation.name().into() });
         } else {
@@ -113,7 +115,7 @@ pub fn holders<'a>(
 }
 
 /// What `node` should be at `now`. Planning the result again changes nothing.
-pub fn plan(node: &Node, catalog: &Catalog, now: Timestamp) -> Plan {
+pub fn plan(node: &Node, reservations: &Reservations, now: Timestamp) -> Plan {
     let mut old = match Record::of(node) {
         Ok(record) => record,
         Err(why) => {
@@ -125,7 +127,7 @@ pub fn plan(node: &Node, catalog: &Catalog, now: Timestamp) -> Plan {
         }
     };
     recover(node, &mut old);
-    let (holding, mut obstacles) = holders(node, &old, catalog, now);
+    let (holding, mut obstacles) = holders(node, &old, reservations, now);
 
     let wants_cordon = holding.iter().any(|each| each.spec.as_ref().is_ok_and(Spec::cordons));
     let was_lifted = (old.added.cordon || old.adopted.cordon) && !node.spec.unschedulable;
@@ -299,8 +301,13 @@ fn wants(
 }
 
 /// The holders of `node` whose spec cannot be read, so that nothing is known of what they protect.
-pub fn unreadable_holders(node: &Node, catalog: &Catalog) -> impl Iterator<Item = String> {
-    traces(node).into_iter().filter(|name| catalog.get(name).is_some_and(|each| each.spec.is_err()))
+pub fn unreadable_holders(
+    node: &Node,
+    reservations: &Reservations,
+) -> impl Iterator<Item = String> {
+    traces(node)
+        .into_iter()
+        .filter(|name| reservations.get(name).is_some_and(|each| each.spec.is_err()))
 }
 
 /// `node` without what [`plan`] never reads, for a cache in which a heartbeat is not a change.

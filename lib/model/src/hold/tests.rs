@@ -4,9 +4,9 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
 /// Applies the plan to a raw node as the API server would, and says whether it changed.
-fn apply(raw: &mut Value, catalog: &Catalog) -> bool {
+fn apply(raw: &mut Value, reservations: &Reservations) -> bool {
     let node: Node = read(raw.clone());
-    let change = Change::between(&node, &plan(&node, catalog, now()).node);
+    let change = Change::between(&node, &plan(&node, reservations, now()).node);
     change.inspect(|change| json_patch::merge(raw, &change.patch())).is_some()
 }
 
@@ -22,18 +22,18 @@ fn taints(raw: &Value) -> Vec<String> {
 fn an_adopted_taint_is_put_back_and_still_left_at_release() {
     let original = node_json("n1", json!({"spec": {"taints": [taint("pool", "a")]}}));
     let (mut raw, held) =
-        (original.clone(), catalog([dedicated("r", json!({"taints": [taint("pool", "a")]}))]));
+        (original.clone(), cluster_with([dedicated("r", json!({"taints": [taint("pool", "a")]}))]));
     apply(&mut raw, &held);
     raw["spec"] = json!({});
     assert!(apply(&mut raw, &held));
-    apply(&mut raw, &catalog([]));
+    apply(&mut raw, &cluster_with([]));
     assert_eq!(raw, original);
 }
 
 #[test]
 fn someone_elses_value_stays_and_the_default_taint_holds_the_node() {
     let mut raw = node_json("n1", json!({"spec": {"taints": [taint("pool", "theirs")]}}));
-    let held = catalog([dedicated("r", json!({"taints": [taint("pool", "ours")]}))]);
+    let held = cluster_with([dedicated("r", json!({"taints": [taint("pool", "ours")]}))]);
     apply(&mut raw, &held);
     assert_eq!(taints(&raw), ["pool=theirs:NoSchedule", "nodereserve.dev/reserved=r:NoSchedule"]);
     assert!(
@@ -43,7 +43,7 @@ fn someone_elses_value_stays_and_the_default_taint_holds_the_node() {
 
 #[test]
 fn a_lifted_cordon_is_replaced_by_a_taint_and_a_later_cordon_is_not_ours() {
-    let (mut raw, held) = (node_json("n1", json!({})), catalog([closed("r", json!({}))]));
+    let (mut raw, held) = (node_json("n1", json!({})), cluster_with([closed("r", json!({}))]));
     apply(&mut raw, &held);
     raw["spec"] = json!({});
     apply(&mut raw, &held);
@@ -52,7 +52,7 @@ fn a_lifted_cordon_is_replaced_by_a_taint_and_a_later_cordon_is_not_ours() {
         json!({"taints": [{"key": "nodereserve.dev/closed", "effect": "NoSchedule"}]})
     );
     raw["spec"]["unschedulable"] = json!(true);
-    apply(&mut raw, &catalog([]));
+    apply(&mut raw, &cluster_with([]));
     assert_eq!(raw["spec"], json!({"unschedulable": true}));
 }
 
@@ -63,24 +63,28 @@ fn the_recorded_holder_wins_then_the_older_then_the_name() {
         reservation.meta.creation_timestamp = Timestamp::from_second(second).ok();
         reservation
     };
-    let winner = |raw: &Value, catalog: Catalog| {
-        plan(&read(raw.clone()), &catalog, now()).record.holders.into_keys().collect::<Vec<_>>()
+    let winner = |raw: &Value, reservations: Reservations| {
+        plan(&read(raw.clone()), &reservations, now())
+            .record
+            .holders
+            .into_keys()
+            .collect::<Vec<_>>()
     };
     let mut raw = node_json("n1", json!({}));
-    assert_eq!(winner(&raw, catalog([made("b", 1), made("a", 1)])), ["a"]);
-    assert_eq!(winner(&raw, catalog([made("b", 1), made("a", 2)])), ["b"]);
-    apply(&mut raw, &catalog([made("c", 3)]));
-    assert_eq!(winner(&raw, catalog([made("b", 1), made("c", 3)])), ["c"]);
+    assert_eq!(winner(&raw, cluster_with([made("b", 1), made("a", 1)])), ["a"]);
+    assert_eq!(winner(&raw, cluster_with([made("b", 1), made("a", 2)])), ["b"]);
+    apply(&mut raw, &cluster_with([made("c", 3)]));
+    assert_eq!(winner(&raw, cluster_with([made("b", 1), made("c", 3)])), ["c"]);
 }
 
 #[test]
 fn an_unreadable_reservation_keeps_its_node_while_others_carry_on() {
     let mut raw = node_json("n1", json!({}));
-    apply(&mut raw, &catalog([dedicated("r", json!({}))]));
+    apply(&mut raw, &cluster_with([dedicated("r", json!({}))]));
     let newer = || dedicated("r", json!({"novelty": true}));
     assert!(newer().spec.unwrap_err().contains("novelty"));
-    assert!(!apply(&mut raw, &catalog([newer()])));
-    apply(&mut raw, &catalog([newer(), closed("c", json!({}))]));
+    assert!(!apply(&mut raw, &cluster_with([newer()])));
+    apply(&mut raw, &cluster_with([newer(), closed("c", json!({}))]));
     assert_eq!((taints(&raw).len(), &raw["spec"]["unschedulable"]), (1, &json!(true)));
 }
 
@@ -89,7 +93,7 @@ fn a_newer_or_damaged_record_is_left_alone() {
     for (record, why) in [(r#"{"version":2,"shape":"new"}"#, "newer"), ("{", "damaged")] {
         let mut raw =
             node_json("n1", json!({"metadata": {"annotations": {record::ANNOTATION: record}}}));
-        let held = catalog([closed("r", json!({}))]);
+        let held = cluster_with([closed("r", json!({}))]);
         assert!(!apply(&mut raw, &held));
         assert!(plan(&read(raw), &held, now()).obstacles[0].to_string().contains(why));
     }
@@ -98,16 +102,16 @@ fn a_newer_or_damaged_record_is_left_alone() {
 #[test]
 fn our_own_taint_is_still_removed_after_the_record_was_wiped() {
     let mut raw = node_json("n1", json!({}));
-    apply(&mut raw, &catalog([dedicated("r", json!({}))]));
+    apply(&mut raw, &cluster_with([dedicated("r", json!({}))]));
     raw["metadata"]["annotations"] = json!({});
-    apply(&mut raw, &catalog([]));
+    apply(&mut raw, &cluster_with([]));
     assert_eq!(raw, node_json("n1", json!({})));
 }
 
 #[test]
 fn only_a_window_in_force_and_an_accepted_control_plane_are_held() {
     let holds = |extra_node: Value, extra: Value| {
-        apply(&mut node_json("n1", extra_node), &catalog([closed("r", extra)]))
+        apply(&mut node_json("n1", extra_node), &cluster_with([closed("r", extra)]))
     };
     let control_plane =
         || json!({"metadata": {"labels": {"node-role.kubernetes.io/control-plane": ""}}});
@@ -185,7 +189,7 @@ proptest! {
     fn under_any_order_the_function_is_idempotent_and_touches_only_what_is_ours(events in prop::collection::vec(event(), 1..30)) {
         let mut raw = node_json("n1", json!({"metadata": {"labels": {"pool": "x"}, "annotations": {"note": "theirs"}}}));
         // The same node, had there never been a reservation.
-        let (mut theirs, mut reservations) = (raw.clone(), Catalog::default());
+        let (mut theirs, mut reservations) = (raw.clone(), Reservations::default());
         // What we may have put back for them, once they had removed it.
         let mut put_back = Marks::default();
         for event in &events {
@@ -209,7 +213,7 @@ proptest! {
             prop_assert_eq!(record.holders.is_empty(), reservations.iter().next().is_none());
             prop_assert!(record.holders.values().all(|holder| !holder.wants.barrier().is_empty() && holder.wants.iter().all(|mark| mark.is_on(&node))));
         }
-        apply(&mut raw, &Catalog::default());
+        apply(&mut raw, &Reservations::default());
         let (mut node, foreign): (Node, Node) = (read(raw), read(theirs));
         put_back.iter().filter(|mark| !mark.is_on(&foreign) && *mark != Mark::Cordon).for_each(|mark| mark.set(&mut node, false));
         prop_assert_eq!(node, foreign);

@@ -7,7 +7,7 @@ mod templates;
 mod time;
 
 pub use allowance::Allowance;
-pub use nodes::{MAX_NODES, node_names};
+pub use nodes::node_names;
 pub use sheet::node_names_in_file;
 pub use templates::templates;
-pub use time::{When, duration};
+pub use time::{duration, time};

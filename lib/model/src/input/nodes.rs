@@ -1,10 +1,7 @@
 //! Lists of node names.
 
-use crate::{Invalid, invalid, k8s::is_dns_name, words::quoted};
+use crate::{Invalid, invalid, k8s::is_dns_name, quoted, reservation::MAX_NODES};
 use std::collections::HashSet;
-
-/// As many as a cluster can have.
-pub const MAX_NODES: usize = 5000;
 
 /// What follows the name in a row of `kubectl get nodes`.
 fn is_status(word: &str) -> bool {

@@ -1,11 +1,7 @@
 //! The column of node names in a spreadsheet's CSV or TSV.
 
 use super::nodes::{List, node_names};
-use crate::{
-    Invalid, invalid,
-    k8s::is_dns_name,
-    words::{join, quoted},
-};
+use crate::{Invalid, invalid, k8s::is_dns_name, quoted, text::join};
 use csv::StringRecord;
 
 const HEADINGS: [&str; 10] = [

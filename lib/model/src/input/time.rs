@@ -1,6 +1,6 @@
 //! Times and durations.
 
-use crate::{Invalid, invalid, words::quoted};
+use crate::{Invalid, invalid, quoted, reservation::When};
 use jiff::{
     SignedDuration, Span, SpanRelativeTo, Timestamp, Zoned,
     civil::DateTime,
@@ -29,62 +29,42 @@ pub fn duration(text: &str) -> Result<SignedDuration, Invalid> {
     }
 }
 
-/// A time as it was typed, before the API server's clock is known.
-#[derive(Debug, Clone, PartialEq)]
-pub enum When {
-    At(Timestamp),
-    /// Typed without a zone, and so read in the local one. Worth echoing.
-    Local(Zoned),
-    After(SignedDuration),
-}
-
-impl When {
-    pub fn parse(text: &str, local: &TimeZone) -> Result<Self, Invalid> {
-        let text = text.trim();
-        if text.eq_ignore_ascii_case("now") {
-            return Ok(Self::After(SignedDuration::ZERO));
-        }
-        if let Ok(length) = duration(text) {
-            return Ok(Self::After(length));
-        }
-        if let Ok(zoned) = text.parse::<Zoned>() {
-            return Ok(Self::At(zoned.timestamp()));
-        }
-        if let Ok(time) = text.parse() {
-            return Ok(Self::At(time));
-        }
-        let (civil, zone) = match text.rsplit_once(' ') {
-            Some((civil, zone)) if !zone.starts_with(|c: char| c.is_ascii_digit()) => {
-                (civil.trim(), Some(zone))
-            }
-            _ => (text, None),
-        };
-        let Some(civil) = civil.parse::<DateTime>().ok().filter(|_| civil.get(4..5) == Some("-"))
-        else {
-            invalid!(
-                "{} is not a time: write 2027-01-11, 2027-01-11 09:00 Europe/London, 2027-01-11T09:00:00Z, +2h or 3d",
-                quoted(text)
-            );
-        };
-        let in_zone = zone.map_or(Ok(local.clone()), named_zone)?.to_ambiguous_zoned(civil);
-        match (in_zone.unambiguous(), zone) {
-            (Ok(zoned), Some(_)) => Ok(Self::At(zoned.timestamp())),
-            (Ok(zoned), None) => Ok(Self::Local(zoned)),
-            (Err(_), _) => invalid!(
-                "{} happens twice or not at all, because the clocks change: give an offset, such as +01:00",
-                quoted(text)
-            ),
-        }
+/// A time, with or without a zone, or a duration from now.
+pub fn time(text: &str, local: &TimeZone) -> Result<When, Invalid> {
+    let text = text.trim();
+    if text.eq_ignore_ascii_case("now") {
+        return Ok(When::After(SignedDuration::ZERO));
     }
-
-    /// In whole seconds, as Kubernetes keeps times.
-    pub fn resolve(&self, now: Timestamp) -> Timestamp {
-        let time = match self {
-            Self::At(time) => *time,
-            Self::Local(zoned) => zoned.timestamp(),
-            Self::After(length) => now.saturating_add(*length).unwrap_or(now),
-        };
-        Timestamp::from_second(time.as_second()).unwrap_or(time)
+    if let Ok(length) = duration(text) {
+        return Ok(When::After(length));
+    }
+    if let Ok(zoned) = text.parse::<Zoned>() {
+        return Ok(When::At(zoned.timestamp()));
+    }
+    if let Ok(time) = text.parse() {
+        return Ok(When::At(time));
+    }
+    let (civil, zone) = match text.rsplit_once(' ') {
+        Some((civil, zone)) if !zone.starts_with(|c: char| c.is_ascii_digit()) => {
+            (civil.trim(), Some(zone))
+        }
+        _ => (text, None),
+    };
+    let Some(civil) = civil.parse::<DateTime>().ok().filter(|_| civil.get(4..5) == Some("-"))
+    else {
+        invalid!(
+            "{} is not a time: write 2027-01-11, 2027-01-11 09:00 Europe/London, 2027-01-11T09:00:00Z, +2h or 3d",
+            quoted(text)
+        );
+    };
+    let in_zone = zone.map_or(Ok(local.clone()), named_zone)?.to_ambiguous_zoned(civil);
+    match (in_zone.unambiguous(), zone) {
+        (Ok(zoned), Some(_)) => Ok(When::At(zoned.timestamp())),
+        (Ok(zoned), None) => Ok(When::Local(zoned)),
+        (Err(_), _) => invalid!(
+            "{} happens twice or not at all, because the clocks change: give an offset, such as +01:00",
+            quoted(text)
+        ),
     }
 }
 
@@ -108,7 +88,7 @@ mod tests {
     use crate::samples::now;
 
     fn parse(text: &str) -> Result<When, Invalid> {
-        When::parse(text, &TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap())
+        time(text, &TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap())
     }
 
     #[test]

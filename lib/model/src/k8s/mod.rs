@@ -32,7 +32,7 @@ pub use storage::{ClaimTemplate, CsiNode, InlineCsi, PersistentVolume, StorageCl
 pub use taint::{Taint, Toleration};
 pub use upkeep::Lifetime;
 
-use crate::{Invalid, invalid, words::quoted};
+use crate::{Invalid, invalid, quoted};
 use serde::{Deserialize, Deserializer};
 
 /// Lists that are searched by name are cut here, far above any real one, so that a saved file of any

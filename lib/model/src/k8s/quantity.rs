@@ -5,7 +5,7 @@ use super::{
     accelerator::{Unit, unit},
     labels::Text,
 };
-use crate::{Invalid, invalid, words};
+use crate::{Invalid, invalid};
 use serde::{Deserialize, Deserializer, de};
 use std::{fmt, str::FromStr};
 
@@ -49,7 +49,7 @@ impl FromStr for Quantity {
             (Ok(number), Some(scale)) => Ok(Self::of(number * scale)),
             _ => invalid!(
                 "{} is not a quantity: write it like 2, 500m or 256Mi",
-                words::quoted(text)
+                crate::quoted(text)
             ),
         }
     }

@@ -1,7 +1,7 @@
 //! Label selectors: matching, and kubectl's `-l` syntax.
 
 use super::{Labels, check_key, check_value, nullable};
-use crate::{Invalid, invalid, words};
+use crate::{Invalid, invalid};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt, str::FromStr};
@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, fmt, str::FromStr};
 /// Selects by labels. Everything given must match.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-#[schemars(transform = crate::reservation::schema::selector)]
+
 pub struct Selector {
     /// Labels that must have exactly these values.
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "BTreeMap::is_empty")]
@@ -23,7 +23,7 @@ pub struct Selector {
 /// One condition on one label.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[schemars(transform = crate::reservation::schema::requirement)]
+
 pub struct Requirement {
     /// The label's key.
     pub key: String,
@@ -152,7 +152,7 @@ impl FromStr for Selector {
             if let Err(why) = condition.check() {
                 invalid!(
                     "malformed selector {}: {why}. Write k=v, k!=v, k in (a,b), k notin (a,b), k or !k, joined by commas",
-                    words::quoted(text)
+                    crate::quoted(text)
                 );
             }
             match &condition.values[..] {
@@ -171,7 +171,9 @@ impl FromStr for Selector {
 
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&words::join(self.requirements(), ","))
+        f.write_str(
+            &self.requirements().iter().map(ToString::to_string).collect::<Vec<_>>().join(","),
+        )
     }
 }
 

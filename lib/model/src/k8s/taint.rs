@@ -1,7 +1,7 @@
 //! Taints and tolerations.
 
 use super::{check_key, check_value};
-use crate::{Invalid, invalid, words::quoted};
+use crate::{Invalid, invalid, quoted};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
@@ -177,7 +177,7 @@ impl fmt::Display for Toleration {
             .iter()
             .filter(|(_, text)| !text.is_empty())
             .map(|(name, text)| format!("{name}: {text}"));
-        write!(f, "{{{}}}", crate::words::join(given, ", "))
+        write!(f, "{{{}}}", given.collect::<Vec<_>>().join(", "))
     }
 }
 

@@ -1,15 +1,22 @@
 //! The NodeReservation object.
 
-mod catalog;
+pub mod installation;
+mod members;
+pub(crate) mod preset;
 mod rule;
+mod schedule;
 pub mod schema;
 mod spec;
 mod status;
+mod stored;
 
-pub use catalog::{Catalog, Reservation};
+pub use members::{MAX_NODES, NodeSet};
+pub use preset::Workload;
 pub use rule::{Miss, Placement, Rule, glob_matches};
-pub use spec::{CloseWith, Mode, NodeSet, Risk, Spec, StrangerPolicy};
+pub use schedule::When;
+pub use spec::{CloseWith, Mode, Risk, Spec, StrangerPolicy};
 pub use status::{Condition, Handover, Status};
+pub use stored::{Reservation, Reservations};
 
 pub const GROUP: &str = "nodereserve.dev";
 pub const API_VERSION: &str = "nodereserve.dev/v1";

@@ -4,8 +4,8 @@ use super::schema;
 use crate::{
     Invalid, invalid,
     k8s::{Named, Pod, Selector, is_dns_label, is_dns_name},
-    words,
-    workload::Workload,
+    reservation::Workload,
+    text,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -109,14 +109,14 @@ impl Rule {
             ) {
                 invalid!(
                     "{} is not a namespace: use lower-case letters, digits and '-', and * only at the end",
-                    words::quoted(glob)
+                    crate::quoted(glob)
                 );
             }
         }
         if let Some(name) = self.service_account_names.iter().find(|name| !is_dns_name(name)) {
             invalid!(
                 "{} is not a service account's name: give the name alone, as in spark",
-                words::quoted(name)
+                crate::quoted(name)
             );
         }
         self.namespace_selector.iter().chain(&self.pod_selector).try_for_each(Selector::check)
@@ -142,7 +142,7 @@ impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.workloads[..] {
             [] => f.write_str("pods")?,
-            workloads => write!(f, "{} pods", words::join(workloads, " or "))?,
+            workloads => write!(f, "{} pods", text::join(workloads, " or "))?,
         }
         if let Some(selector) = &self.pod_selector {
             write!(f, " labelled {selector}")?;
@@ -170,7 +170,7 @@ impl fmt::Display for Miss<'_> {
                 write!(
                     f,
                     "needs {}",
-                    words::join(presets.iter().map(|w| format!("{} ({w})", w.needs())), ", or ")
+                    text::join(presets.iter().map(|w| format!("{} ({w})", w.needs())), ", or ")
                 )
             }
             Self::PodLabels(selector) => write!(f, "needs the label {selector}"),

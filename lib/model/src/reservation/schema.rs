@@ -39,9 +39,14 @@ fn rules(rules: &[(&str, &str)]) -> Value {
     json!({"x-kubernetes-validations": rules})
 }
 
-fn extend(schema: &mut Schema, additions: &[Value]) {
-    if let Some(root) = schema.pointer_mut("") {
-        additions.iter().for_each(|addition| json_patch::merge(root, addition));
+fn merge(schema: &mut Value, additions: &[Value]) {
+    additions.iter().for_each(|addition| json_patch::merge(schema, addition));
+}
+
+/// Gives `change` the part of `schema` that `pointer` names.
+fn at(schema: &mut Schema, pointer: &str, change: impl FnOnce(&mut Value)) {
+    if let Some(part) = schema.pointer_mut(pointer) {
+        change(part);
     }
 }
 
@@ -49,11 +54,11 @@ fn extend(schema: &mut Schema, additions: &[Value]) {
 const SHORT_PREFIX: (&str, &str) =
     ("self.key.indexOf('/') <= 253", "a key's prefix may have at most 253 characters");
 
-pub(crate) fn requirement(schema: &mut Schema) {
+fn requirement(schema: &mut Value) {
     let operator = json!({"enum": ["In", "NotIn", "Exists", "DoesNotExist"]});
     let values =
         "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)";
-    extend(
+    merge(
         schema,
         &[
             json!({"properties": {"key": label_key(), "operator": operator, "values": {"items": label_value()}}}),
@@ -65,11 +70,12 @@ pub(crate) fn requirement(schema: &mut Schema) {
     );
 }
 
-pub(crate) fn selector(schema: &mut Schema) {
+fn selector(schema: &mut Value) {
+    schema.pointer_mut("/properties/matchExpressions/items").into_iter().for_each(requirement);
     let keys =
         format!("self.all(key, key.matches('{}') && key.indexOf('/') <= 253)", key_pattern());
     let filled = "(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)";
-    extend(
+    merge(
         schema,
         &[
             json!({"properties": {"matchLabels": {"maxProperties": 16, "additionalProperties": label_value()}}}),
@@ -79,7 +85,13 @@ pub(crate) fn selector(schema: &mut Schema) {
     );
 }
 
+fn extend(schema: &mut Schema, additions: &[Value]) {
+    at(schema, "", |root| merge(root, additions));
+}
+
 pub(super) fn rule(schema: &mut Schema) {
+    at(schema, "/properties/namespaceSelector", selector);
+    at(schema, "/properties/podSelector", selector);
     let glob =
         json!({"maxLength": 63, "pattern": format!("^({DNS_LABEL}|([a-z0-9][-a-z0-9]*)?[*])$")});
     let set = |items: Value| json!({"x-kubernetes-list-type": "set", "items": items});
@@ -88,6 +100,7 @@ pub(super) fn rule(schema: &mut Schema) {
 }
 
 pub(super) fn node_set(schema: &mut Schema) {
+    at(schema, "/properties/selector", selector);
     let (message, ours) = (
         "a reservation cannot follow a label that reservations set: select by another",
         format!("startsWith('{HELD_PREFIX}')"),

@@ -1,10 +1,10 @@
 //! What an admin asks for. The doc comments here are what `kubectl explain nres` prints.
 
-use super::{HELD_PREFIX, Rule, Status, schema};
+use super::{HELD_PREFIX, NodeSet, Rule, Status, schema};
 use crate::{
     Invalid, invalid,
-    k8s::{Named, Node, Pod, Selector, Taint},
-    words,
+    k8s::{Named, Pod, Taint},
+    text,
 };
 use jiff::Timestamp;
 use kube::CustomResource;
@@ -108,19 +108,6 @@ pub enum Risk {
     Reopens,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(transform = schema::node_set)]
-pub struct NodeSet {
-    /// Node names. These nodes also get the autoscalers' do-not-remove annotations.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(min = 1, max = 5000), extend("x-kubernetes-list-type" = "set"))]
-    pub names: Vec<String>,
-    /// Every node that matches, now or later. It may match none yet.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub selector: Option<Selector>,
-}
-
 /// A spec's taints deny unknown fields, unlike a node's.
 fn plain_taints<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Taint>, D::Error> {
     #[derive(Deserialize)]
@@ -133,18 +120,6 @@ fn plain_taints<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Taint>,
     }
     let taint = |Plain { key, value, effect }| Taint { key, value, effect, time_added: None };
     Ok(Vec::deserialize(from)?.into_iter().map(taint).collect())
-}
-
-impl NodeSet {
-    /// Our own labels are hidden from the selector, or holding a node could change who selects it.
-    pub fn selects(&self, node: &Node) -> bool {
-        match &self.selector {
-            Some(selector) => selector.matches_with(|key| {
-                node.meta.labels.get(key).filter(|_| !key.starts_with(HELD_PREFIX))
-            }),
-            None => self.names.iter().any(|name| name == node.name()),
-        }
-    }
 }
 
 impl Spec {
@@ -166,34 +141,6 @@ impl Spec {
         }
     }
 
-    pub fn has_started(&self, now: Timestamp) -> bool {
-        self.start_time.is_none_or(|start| start <= now)
-    }
-
-    pub fn has_ended(&self, now: Timestamp) -> bool {
-        self.end_time.is_some_and(|end| end <= now)
-    }
-
-    pub fn in_force(&self, now: Timestamp) -> bool {
-        self.has_started(now) && !self.has_ended(now)
-    }
-
-    /// The first moment from `now` on at which it is in force, if it has not ended.
-    pub fn first_moment(&self, now: Timestamp) -> Timestamp {
-        self.start_time.map_or(now, |start| start.max(now))
-    }
-
-    /// The time by which strangers are asked to leave, if that is still to come.
-    pub fn leave_by(&self, now: Timestamp) -> Option<Timestamp> {
-        [self.empty_by, self.start_time].into_iter().flatten().find(|time| *time > now)
-    }
-
-    /// Whether both are in force at some time from `now` on.
-    pub fn overlaps(&self, other: &Self, now: Timestamp) -> bool {
-        let both_started = self.first_moment(now).max(other.first_moment(now));
-        !self.has_ended(both_started) && !other.has_ended(both_started)
-    }
-
     pub fn policy(&self) -> StrangerPolicy {
         self.stranger_policy.unwrap_or_default()
     }
@@ -210,11 +157,6 @@ impl Spec {
             Mode::Dedicated if self.taints.is_empty() => vec![Taint::reserved(name)],
             Mode::Dedicated => self.taints.clone(),
         }
-    }
-
-    /// Whether it leaves a node alone even though it selects it.
-    pub fn spares(&self, node: &Node) -> bool {
-        node.is_control_plane() && !self.accepted_risks.contains(&Risk::ControlPlane)
     }
 
     /// The first rule that admits `pod`, with its index.
@@ -263,8 +205,8 @@ impl Spec {
             (Some(start), Some(end)) if end <= start => {
                 invalid!(
                     "the end ({}) is not after the start ({}): move one of them",
-                    words::moment(end),
-                    words::moment(start)
+                    text::moment(end),
+                    text::moment(start)
                 )
             }
             _ => Ok(()),
@@ -297,8 +239,8 @@ impl FromStr for Risk {
             Some(risk) => Ok(risk),
             None => invalid!(
                 "unknown risk {}: choose from {}",
-                words::quoted(text),
-                words::join(Self::ALL, ", ")
+                crate::quoted(text),
+                text::join(Self::ALL, ", ")
             ),
         }
     }

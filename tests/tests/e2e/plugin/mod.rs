@@ -232,6 +232,8 @@ fn bound_volume(site: &Site, namespace: &str, name: &str, extra: Value) {
     let mut volume = json!({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec});
     reserve_tests::objects::merge(&mut volume, extra);
     site.create(volume);
+    // A claim that comes before its volume is known waits 15 seconds for another look.
+    eventually("the volume to be seen", || site.get("pv", name)["status"]["phase"] == "Available");
     let spec = json!({"accessModes": modes, "resources": {"requests": size}, "volumeName": name, "storageClassName": ""});
     site.create(json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"namespace": namespace, "name": name}, "spec": spec}));
     eventually("the claim to be bound", || {

@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use reserve_model::admission::{Index, Request};
-use reserve_model::{install::Exemptions, k8s, reservation::Reservation};
+use reserve_model::admission::{Index, PodRequest as Request};
+use reserve_model::{
+    k8s,
+    reservation::{Reservation, installation::Exemptions},
+};
 use serde_json::from_value;
 
 use super::*;
@@ -226,7 +229,7 @@ fn check_match_conditions(
         site.dry_run(pod("guests", "canary").tolerate(anything())).status == 403
     });
     let mut index = Index::new(Exemptions::default());
-    index.set_catalog(
+    index.set_reservations(
         site.list("nres", "")
             .into_iter()
             .map(|it| from_value::<Reservation>(it).unwrap())

@@ -43,7 +43,7 @@ fn admitting(namespace: &str, placement: &str) -> Value {
 
 #[test]
 fn every_launchers_pod_lands_on_the_node_of_its_preset() {
-    let presets = reserve_model::workload::Workload::ALL.map(|preset| preset.name());
+    let presets = reserve_model::reservation::Workload::ALL.map(|preset| preset.name());
     let site = Site::with_nodes(&presets);
     site.patch_status("node", "gpu", json!({"allocatable": {"nvidia.com/gpu": "4"}}));
     site.hold(presets.map(|preset| {

@@ -115,7 +115,7 @@ fn a_pod_with_a_node_name_gets_no_affinity_and_an_update_gets_nothing() {
     let bare = read(pod("team-a", json!({})));
     assert!(
         index
-            .mutate(&Request { old: Some(&bare), ..request(&bare, "ada") })
+            .mutate(&PodRequest { old: Some(&bare), ..request(&bare, "ada") })
             .patch(&bare)
             .is_empty()
     );
@@ -142,7 +142,7 @@ fn a_closed_reservation_over_a_dedicated_one_admits_nobody() {
 fn outside_its_window_a_reservation_tolerates_and_steers_but_neither_places_nor_denies() {
     let early = lab(merged(placed("Require"), json!({"startTime": in_hours(1)})));
     let mut overdue = lab(json!({}));
-    overdue.set_catalog(catalog([dedicated(
+    overdue.set_reservations(cluster_with([dedicated(
         "lab",
         merged(placed("Require"), json!({"endTime": now()})),
     )]));
@@ -164,7 +164,10 @@ fn outside_its_window_a_reservation_tolerates_and_steers_but_neither_places_nor_
 #[test]
 fn while_a_node_keeps_an_earlier_taint_both_taints_count() {
     let mut index = lab(json!({}));
-    index.set_catalog(catalog([dedicated("lab", json!({"taints": [taint("new", "yes")]}))]));
+    index.set_reservations(cluster_with([dedicated(
+        "lab",
+        json!({"taints": [taint("new", "yes")]}),
+    )]));
     assert_eq!(index.create(pod("team-a", json!({}))).tolerated(), ["new", RESERVED]);
     let stranger = index.create(tolerating("team-b", taint(RESERVED, "lab")));
     assert_eq!(ways(&stranger.verdict), [WayIn::Toleration(Taint::reserved("lab"))]);

@@ -119,7 +119,7 @@ proptest! {
         for name in created.reaches.iter().filter(|_| denied.is_empty()) {
             let node = index.node(name).unwrap();
             prop_assert!(asked.spec.selects(node), "its own affinity was widened to {name}");
-            let mut holders = index.catalog().selecting(node);
+            let mut holders = index.reservations().selecting(node);
             prop_assert!(holders.all(|(_, spec)| spec.admits(&asked, None).is_some()), "a stranger on {name}");
         }
     }

@@ -178,7 +178,7 @@ fn an_update_is_judged_only_if_an_unscheduled_pod_gains_a_toleration() {
     let update = |old: Value, added: Value| {
         let (old, mut new): (Pod, Pod) = (read(old.clone()), read(old));
         new.spec.tolerations.extend(read::<Vec<_>>(added));
-        ways(&index.validate(&Request { old: Some(&old), ..request(&new, "ada") }))
+        ways(&index.validate(&PodRequest { old: Some(&old), ..request(&new, "ada") }))
     };
     for added in [json!([anything()]), json!([taint(RESERVED, "lab")])] {
         assert_eq!(update(pod("team-b", json!({})), added.clone()), [WayIn::Update]);
@@ -207,7 +207,7 @@ fn a_stranger_that_was_already_past_may_gain_an_unrelated_toleration() {
         2,
         "its own reservation's toleration opens nothing else"
     );
-    assert_eq!(ways(&index.validate(&Request { old: Some(&old), ..request(&new, "ada") })), []);
+    assert_eq!(ways(&index.validate(&PodRequest { old: Some(&old), ..request(&new, "ada") })), []);
 }
 
 #[test]

@@ -1,0 +1,118 @@
+//! Lists, a page at a time.
+
+use crate::{Api, CONCURRENCY, Error, Kind, Method, Query};
+use futures::{StreamExt, TryStreamExt, stream};
+use reserve_model::{
+    k8s::{Node, Pod},
+    reservation::{Reservation, Reservations},
+};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+use std::collections::HashSet;
+
+#[derive(Deserialize)]
+struct Page<T> {
+    metadata: PageMeta,
+    /// Required, so that an answer that is no list is never an empty one.
+    #[serde(deserialize_with = "Option::deserialize", bound = "T: Deserialize<'de>")]
+    items: Option<Vec<T>>,
+}
+
+#[derive(Deserialize)]
+struct PageMeta {
+    #[serde(default)]
+    r#continue: String,
+}
+
+impl Api {
+    /// Gives each object to `add`, holding one page at a time. An expired list starts again from `start`.
+    pub async fn fold<T: DeserializeOwned, A>(
+        &self,
+        query: &Query,
+        start: impl Fn() -> A,
+        mut add: impl FnMut(&mut A, T),
+    ) -> Result<A, Error> {
+        let (mut sum, mut token, mut restarts) = (start(), String::new(), 0);
+        loop {
+            match self
+                .call::<Page<T>>(Method::GET, &query.page(self.page_size(), &token), None)
+                .await
+            {
+                Ok(page) => {
+                    page.items.into_iter().flatten().for_each(|item| add(&mut sum, item));
+                    token = page.metadata.r#continue;
+                    if token.is_empty() {
+                        return Ok(sum);
+                    }
+                }
+                Err(error) if error.is(410) && restarts < 5 => {
+                    (sum, token, restarts) = (start(), String::new(), restarts + 1)
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    pub async fn list<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>, Error> {
+        self.fold(query, Vec::new, Vec::push).await
+    }
+
+    /// Whether the cluster has `kind`. Anyone may ask.
+    pub async fn serves(&self, kind: Kind) -> Result<bool, Error> {
+        let group: Value = self.get(&kind.root()).await?.unwrap_or_default();
+        let mut served = group["resources"].as_array().into_iter().flatten();
+        Ok(served.any(|resource| resource["name"] == kind.plural))
+    }
+
+    /// `None` if the cluster does not have the kind. Discovery has the last word on that: RBAC
+    /// refuses a list before it is routed, and a stray 404 must not pass for "there are none".
+    pub async fn list_if_served<T: DeserializeOwned>(
+        &self,
+        query: &Query,
+    ) -> Result<Option<Vec<T>>, Error> {
+        match self.list(query).await {
+            Err(error) if (error.is(404) || error.is(403)) && !self.serves(query.kind).await? => {
+                Ok(None)
+            }
+            result => result.map(Some),
+        }
+    }
+
+    /// The pods of `node`, from the API server's cache if one of them `settles` the question, and
+    /// otherwise read consistently: a stale list may say "occupied", and never "empty". Where the
+    /// cache cannot serve consistent lists (before 1.31, or on an older etcd), each reads every pod.
+    pub async fn pods_on(
+        &self,
+        node: &str,
+        settles: impl Fn(&Pod) -> bool,
+    ) -> Result<Vec<Pod>, Error> {
+        let cached: Vec<Pod> = self.list(&Query { cached: true, ..Query::pods_on(node) }).await?;
+        if cached.iter().any(settles) { Ok(cached) } else { self.list(&Query::pods_on(node)).await }
+    }
+
+    /// Every reservation, read afresh.
+    pub async fn reservations(&self) -> Result<Reservations, Error> {
+        Ok(self
+            .list_if_served::<Reservation>(&Kind::RESERVATION.all())
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    /// Those of `names` that exist, by whichever way is cheaper.
+    pub async fn nodes_named(&self, names: &[String]) -> Result<Vec<Node>, Error> {
+        if names.len() > 4 * CONCURRENCY {
+            let wanted: HashSet<_> = names.iter().map(String::as_str).collect();
+            let keep = |nodes: &mut Vec<Node>, node: Node| {
+                nodes.extend(wanted.contains(node.name()).then_some(node))
+            };
+            return self.fold(&Kind::NODE.all(), Vec::new, keep).await;
+        }
+        let paths: Vec<_> = names.iter().map(|name| Kind::NODE.named(name)).collect();
+        let reads = stream::iter(paths)
+            .map(|path| async move { self.get(&path).await })
+            .buffered(CONCURRENCY);
+        Ok(reads.try_collect::<Vec<Option<Node>>>().await?.into_iter().flatten().collect())
+    }
+}

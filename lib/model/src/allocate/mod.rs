@@ -1,0 +1,9 @@
+//! Which nodes a reservation or a command gets: choosing, ranking, and conflicts with others.
+
+mod choose;
+mod conflicts;
+mod rank;
+
+pub use choose::{Choice, eligible, pick};
+pub use conflicts::conflicts;
+pub use rank::{Cost, Ranked, SortKey, rank};

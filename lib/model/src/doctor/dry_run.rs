@@ -1,0 +1,200 @@
+//! Pods for a dry run, and what the API server's reply to each proves.
+
+use super::{Check, Health, look_at_pods};
+use crate::{
+    admission::{Index, PodRequest},
+    k8s::{Named, Pod, Toleration},
+    reservation::{Rule, installation::Configuration},
+};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+pub enum Reply {
+    Created(Box<Pod>),
+    Refused(String),
+}
+
+/// A pod, and what the webhook's own decision function says must happen to it.
+pub struct DryRun {
+    pub pod: Value,
+    reservation: String,
+    tolerations: Vec<Toleration>,
+}
+
+/// Passes the restricted Pod Security level and a quota. It is never stored, so its image is never pulled.
+fn pod(namespace: &str, extra: &Value) -> Value {
+    let limits = json!({"cpu": "10m", "memory": "16Mi"});
+    let security = json!({"allowPrivilegeEscalation": false, "runAsNonRoot": true, "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}});
+    let container = json!({"name": "trial", "image": "pause", "resources": {"limits": limits}, "securityContext": security});
+    let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "reserve-doctor-", "namespace": namespace}, "spec": {"containers": [container]}});
+    json_patch::merge(&mut pod, extra);
+    pod
+}
+
+/// A pod that reaches the fail-closed hook, so that the API server says why a call to it fails.
+pub fn unplaceable_pod(namespace: &str) -> Value {
+    pod(namespace, &json!({"spec": {"nodeName": "reserve-doctor.invalid"}}))
+}
+
+fn pod_for(rule: &Rule, namespace: &str) -> Value {
+    let preset = rule.workloads.first();
+    let mut labels = serde_json::Map::new();
+    labels.extend(
+        preset
+            .into_iter()
+            .flat_map(|preset| preset.labels())
+            .map(|(key, value)| (key.to_string(), json!(value))),
+    );
+    for condition in rule.pod_selector.iter().flat_map(|selector| selector.requirements()) {
+        if ["In", "Exists"].contains(&condition.operator.as_str()) {
+            labels
+                .insert(condition.key, json!(condition.values.first().map_or("", String::as_str)));
+        }
+    }
+    let mut pod = pod(
+        namespace,
+        &json!({"metadata": {"labels": labels}, "spec": {"serviceAccountName": rule.service_account_names.first()}}),
+    );
+    if preset == Some(&crate::reservation::Workload::Gpu) {
+        pod["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] = json!("1");
+    }
+    pod
+}
+
+/// A pod that some reservation admits.
+pub fn admitted_pod(index: &Index, namespaces: &[Named], now: Timestamp) -> Option<DryRun> {
+    let rules = index
+        .reservations()
+        .iter()
+        .filter_map(|each| each.spec.as_ref().ok())
+        .flat_map(|spec| &spec.admit);
+    rules
+        .flat_map(|rule| {
+            namespaces.iter().map(move |namespace| pod_for(rule, &namespace.meta.name))
+        })
+        .find_map(|pod| {
+            let mutation = index.mutate(&PodRequest {
+                pod: &Pod::deserialize(&pod).ok()?,
+                old: None,
+                user: "",
+                now,
+            });
+            Some(DryRun {
+                reservation: mutation.admitted.first()?.to_string(),
+                tolerations: mutation.tolerations,
+                pod,
+            })
+        })
+}
+
+/// A pod that names a node that is held against it.
+pub fn stranger_pod(index: &Index, namespace: &str, now: Timestamp) -> Option<DryRun> {
+    index.nodes().filter(|node| crate::hold::labelled_holders(node).next().is_some()).find_map(
+        |node| {
+            let pod = pod(namespace, &json!({"spec": {"nodeName": node.name()}}));
+            let verdict = index.validate(&PodRequest {
+                pod: &Pod::deserialize(&pod).ok()?,
+                old: None,
+                user: "",
+                now,
+            });
+            Some(DryRun {
+                reservation: verdict.denied.first()?.reservation.clone(),
+                tolerations: Vec::new(),
+                pod,
+            })
+        },
+    )
+}
+
+fn inconclusive(name: &str, message: &str) -> Check {
+    Check::ailing(
+        name,
+        Health::Unknown,
+        format!("the dry run was refused for another reason: {message}"),
+        "run doctor as someone who may create pods there, or choose a namespace with -n",
+    )
+}
+
+pub fn reachability(reply: &Reply, webhook: &Configuration) -> Check {
+    const NAME: &str = "API server to webhook";
+    let message = match reply {
+        Reply::Created(_) => return Check::ok(NAME, "a dry-run pod passed the fail-closed hook"),
+        Reply::Refused(message)
+            if message.contains("failed calling webhook")
+                && message.contains("nodereserve.dev") =>
+        {
+            message
+        }
+        Reply::Refused(message) => return inconclusive(NAME, message),
+    };
+    // The message quotes the hook's URL, which always has a timeout in its query.
+    let words = message.replace("?timeout=", "");
+    let says = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
+    let (cause, remedy) = match () {
+        _ if says(&["has expired"]) => ("the webhook's certificate has expired", "renew it"),
+        _ if says(&["is valid for", "doesn't contain any IP"]) => (
+            "the webhook's certificate is for another name",
+            "issue it for reserve-webhook.NAMESPACE.svc",
+        ),
+        _ if says(&["x509", "root certificates"]) => (
+            "the caBundle does not match the webhook's certificate",
+            "set the caBundle to the CA that signed it, and keep GitOps from restoring an old one",
+        ),
+        _ if says(&["deadline exceeded", "imeout"]) => (
+            "the webhook never answers, and the call times out",
+            "let the control plane reach the webhook's port through firewalls and NetworkPolicies",
+        ),
+        _ => ("no replica of the webhook is serving", "bring one up"),
+    };
+    let last_words = message.rsplit_once("\": ").map_or(message.as_str(), |(_, last)| last);
+    Check::ailing(
+        NAME,
+        Health::Failed,
+        format!("{cause} ({last_words})"),
+        format!("{remedy}; {}", look_at_pods(Some(webhook))),
+    )
+}
+
+impl DryRun {
+    pub fn injection(&self, reply: &Reply, webhook: &Configuration) -> Check {
+        let subject = format!("a dry-run pod that {} admits", self.reservation);
+        match reply {
+            Reply::Created(pod)
+                if self.tolerations.iter().all(|each| pod.spec.tolerations.contains(each)) =>
+            {
+                Check::ok("injection", format!("{subject} got its toleration"))
+            }
+            Reply::Created(_) => {
+                let remedy = format!(
+                    "the mutating hook fails open, so check its caBundle and conditions; {}",
+                    look_at_pods(Some(webhook))
+                );
+                Check::ailing(
+                    "injection",
+                    Health::Failed,
+                    format!("{subject} got no toleration"),
+                    remedy,
+                )
+            }
+            Reply::Refused(message) => inconclusive("injection", message),
+        }
+    }
+
+    pub fn denial(&self, reply: &Reply, webhook: &Configuration) -> Check {
+        let subject = format!("a stranger's dry-run pod on a node of {}", self.reservation);
+        match reply {
+            Reply::Refused(message) if message.contains("does not admit this pod") => {
+                Check::ok("denial", format!("{subject} was refused"))
+            }
+            Reply::Refused(message) => inconclusive("denial", message),
+            Reply::Created(_) => Check::ailing(
+                "denial",
+                Health::Failed,
+                format!("{subject} was let in"),
+                format!("apply the manifests again; {}", look_at_pods(Some(webhook))),
+            ),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! What an edit takes away, and names that match nothing. Neither is an error, and both are easy to miss.
+
+use super::ClusterSnapshot;
+use crate::{
+    k8s::Pod,
+    reservation::{Rule, Spec},
+    text,
+};
+
+impl ClusterSnapshot<'_> {
+    pub(super) fn losses(&self, old: &Spec, new: &Spec) -> Vec<String> {
+        let dropped = |rules: fn(&Spec) -> &[Rule]| {
+            let matches = |spec, pod: &Pod| {
+                rules(spec)
+                    .iter()
+                    .any(|rule| rule.miss(pod, self.namespace(&pod.meta.namespace)).is_none())
+            };
+            let pods = self
+                .pods
+                .iter()
+                .filter(|pod| !pod.is_bystander() && matches(old, pod) && !matches(new, pod));
+            let names = |spec| rules(spec).iter().flat_map(|rule| &rule.namespaces);
+            let kept = |name: &&String| {
+                names(new).any(|glob| crate::reservation::glob_matches(glob, name))
+            };
+            (
+                text::some(names(old).filter(|name| !kept(name)), 5),
+                text::some(pods.map(|pod| pod.meta.path()), 5),
+            )
+        };
+        let ((unadmitted, strangers), (unprotected, exposed)) =
+            (dropped(|spec| &spec.admit), dropped(|spec| &spec.protect));
+        let said = |list: &str, text: String| (!list.is_empty()).then_some(text);
+        let earlier =
+            new.end_time.filter(|end| old.end_time.is_none_or(|was| *end < was)).map(|end| {
+                format!(
+                    "The end moves earlier, from {} to {}.",
+                    old.end_time.map_or("never".into(), text::moment),
+                    text::moment(end)
+                )
+            });
+        let losses = [
+            said(
+                &unadmitted,
+                format!(
+                    "-n replaces the namespaces, so it no longer admits {unadmitted}. To keep them, name them too."
+                ),
+            ),
+            said(
+                &strangers,
+                format!(
+                    "These pods become strangers, which run on and which `drain` would evict: {strangers}."
+                ),
+            ),
+            said(
+                &unprotected,
+                format!(
+                    "--protect replaces the rules, so it no longer protects {unprotected}. To keep them, name them too."
+                ),
+            ),
+            said(&exposed, format!("These pods are no longer protected: {exposed}.")),
+            earlier,
+        ];
+        losses.into_iter().flatten().collect()
+    }
+
+    /// A warning for each namespace that `new` is the first to name, and that does not exist.
+    pub(super) fn missing_namespaces(&self, old: Option<&Spec>, new: &Spec) -> Vec<String> {
+        fn named(spec: &Spec) -> impl Iterator<Item = &String> {
+            spec.admit.iter().chain(&spec.protect).flat_map(|rule| &rule.namespaces)
+        }
+        let Some(known) = &self.namespaces else { return Vec::new() };
+        let is_new = |name: &&String| !old.into_iter().flat_map(named).any(|was| was == *name);
+        let missing = named(new)
+            .filter(is_new)
+            .filter(|name| !name.ends_with('*') && !known.contains_key(*name));
+        let warning =
+            |name: &String| match text::nearest(name, known.keys().map(String::as_str)).first() {
+                Some(near) => format!("The namespace {name} does not exist: did you mean {near}?"),
+                None => format!(
+                    "The namespace {name} does not exist. Check its spelling, or create it."
+                ),
+            };
+        missing.take(8).map(warning).collect()
+    }
+}

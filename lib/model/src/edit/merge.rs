@@ -1,0 +1,336 @@
+//! Merges the flags of `taint` or `cordon` into the stored spec. What is left out keeps its value.
+
+use crate::{
+    Invalid,
+    allocate::{Choice, SortKey},
+    hold::record::{Mark, Record},
+    invalid,
+    k8s::{Lifetime, Node, Selector, Taint, is_accelerator},
+    reservation::{
+        CloseWith, MAX_NODES, Mode, NodeSet, Placement, Risk, Rule, Spec, StrangerPolicy, When,
+        Workload,
+    },
+    text,
+};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+/// The flags of one command.
+#[derive(Debug, Clone, Default)]
+pub struct Edit {
+    pub name: String,
+    /// `None` dedicates the nodes.
+    pub close_with: Option<CloseWith>,
+    pub nodes: Option<Choice>,
+    pub count: Option<usize>,
+    pub sort_by: Vec<SortKey>,
+    pub taints: Vec<Taint>,
+    pub namespaces: Vec<String>,
+    /// Namespaces of pods that follow admitted ones to their node. An empty list takes them all back.
+    pub helpers: Option<Vec<String>>,
+    pub workloads: Vec<Workload>,
+    pub pod_selector: Option<Selector>,
+    pub service_accounts: Vec<String>,
+    pub placement: Option<Placement>,
+    pub strangers: Option<StrangerPolicy>,
+    pub protect: Vec<Rule>,
+    pub start: Option<When>,
+    pub end: Option<When>,
+    pub duration: Option<SignedDuration>,
+    pub empty_by: Option<When>,
+    pub reason: Option<String>,
+    pub contact: Option<String>,
+    pub accepted_risks: Vec<Risk>,
+}
+
+/// Replaces a list if one was given, without repeats.
+fn replace<T: Clone + PartialEq>(list: &mut Vec<T>, given: &[T]) {
+    if !given.is_empty() {
+        *list = given
+            .iter()
+            .enumerate()
+            .filter(|(i, item)| !given[..*i].contains(item))
+            .map(|(_, item)| item.clone())
+            .collect();
+    }
+}
+
+impl Edit {
+    /// Everything but the nodes. `stored` is the spec and creation time of an existing reservation.
+    pub fn merge(
+        &self,
+        stored: Option<(&Spec, Option<Timestamp>)>,
+        now: Timestamp,
+    ) -> Result<Spec, Invalid> {
+        let name = &self.name;
+        let mode = if self.close_with.is_some() { Mode::Closed } else { Mode::Dedicated };
+        let mut spec =
+            stored.map_or_else(|| Spec::new(mode, NodeSet::default()), |(spec, _)| spec.clone());
+        if spec.mode != mode {
+            let verb = match spec.mode {
+                Mode::Dedicated => format!("taint {name}"),
+                Mode::Closed if spec.cordons() => format!("cordon {name}"),
+                Mode::Closed => format!("taint {name} --close"),
+            };
+            invalid!(
+                "reservation {name} is {:?}, and a mode cannot change: edit it with `kubectl reserve {verb}`, release it, or use another name",
+                spec.mode
+            );
+        }
+        if self
+            .close_with
+            .is_some_and(|with| (with == CloseWith::Cordon) != spec.cordons() || stored.is_none())
+        {
+            spec.close_with = self.close_with;
+        }
+        if mode == Mode::Dedicated {
+            self.merge_rule(&mut spec)?;
+        }
+        replace(&mut spec.taints, &self.taints);
+        replace(&mut spec.protect, &self.protect);
+        spec.stranger_policy = self.strangers.or(spec.stranger_policy);
+        for (field, given) in [(&mut spec.reason, &self.reason), (&mut spec.contact, &self.contact)]
+        {
+            *field = given.clone().or(field.take()).filter(|text| !text.is_empty());
+        }
+        for risk in &self.accepted_risks {
+            if !spec.accepted_risks.contains(risk) {
+                spec.accepted_risks.push(*risk);
+            }
+        }
+
+        let at = |when: &Option<When>| when.as_ref().map(|when| when.resolve(now));
+        spec.start_time = at(&self.start).or(spec.start_time);
+        spec.empty_by = at(&self.empty_by).or(spec.empty_by);
+        spec.end_time = at(&self.end).or(spec.end_time);
+        if let Some(length) = self.duration {
+            // The start is stored, so that running the command again does not move the end.
+            let start = spec.start_time.or(stored.and_then(|(_, created)| created)).unwrap_or(now);
+            let start = *spec.start_time.insert(When::At(start).resolve(now));
+            spec.end_time = Some(When::After(length).resolve(start));
+        }
+        if stored.is_some_and(|(old, _)| old.in_force(now)) && !spec.has_started(now) {
+            invalid!(
+                "reservation {name} is in force, and a later start would open its nodes until then: leave out --start, or release it first"
+            );
+        }
+        match spec.end_time {
+            Some(end)
+                if end <= now && stored.is_none_or(|(old, _)| old.end_time != spec.end_time) =>
+            {
+                invalid!(
+                    "the end ({}) has passed: give a later one, or end it now with `kubectl reserve release {name}`",
+                    text::moment(end)
+                )
+            }
+            _ => Ok(spec),
+        }
+    }
+
+    fn merge_rule(&self, spec: &mut Spec) -> Result<(), Invalid> {
+        let mut rule = spec.admit.first().cloned().unwrap_or_default();
+        replace(&mut rule.namespaces, &self.namespaces);
+        replace(&mut rule.workloads, &self.workloads);
+        replace(&mut rule.service_account_names, &self.service_accounts);
+        rule.pod_selector = self.pod_selector.clone().or(rule.pod_selector);
+        rule.placement = self.placement.or(rule.placement);
+        match &mut spec.admit[..] {
+            [] if rule.namespaces.is_empty() => {
+                invalid!(
+                    "say whose pods may use the nodes: -n NAMESPACE, or -A for every namespace. To admit nobody, use --close"
+                )
+            }
+            [] => spec
+                .admit
+                .push(Rule { placement: Some(rule.placement.unwrap_or_default()), ..rule }),
+            [first, others @ ..] if others.iter().all(Rule::is_for_helpers) => *first = rule,
+            [first, ..] if *first == rule => {}
+            several => invalid!(
+                "reservation {} has {} admit rules, and flags can edit only one: use `kubectl edit nres {0}`",
+                self.name,
+                several.len()
+            ),
+        }
+        if let Some(added) = &self.helpers {
+            let mut namespaces = spec
+                .admit
+                .extract_if(1.., |rule| rule.is_for_helpers())
+                .flat_map(|rule| rule.namespaces)
+                .collect::<Vec<_>>();
+            let all = [namespaces.as_slice(), added].concat();
+            replace(&mut namespaces, &all);
+            spec.admit.extend((!added.is_empty()).then(|| Rule::for_helpers(namespaces)));
+        }
+        Ok(())
+    }
+
+    /// Whether the reservation is to follow its selector, rather than fix what it matches now.
+    fn follows(&self) -> Option<&Selector> {
+        match &self.nodes {
+            Some(Choice::Selector(selector))
+                if self.close_with.is_none() && self.count.is_none() =>
+            {
+                Some(selector)
+            }
+            _ => None,
+        }
+    }
+
+    /// The nodes that the flags offer. With `--count`, the caller picks among them.
+    pub fn offered<'a>(&self, spec: &Spec, nodes: &'a [Node]) -> Result<Vec<&'a Node>, Invalid> {
+        let is_new = spec.nodes == NodeSet::default();
+        match (&self.nodes, &spec.nodes.selector) {
+            (None, _) if is_new => {
+                invalid!("say which nodes: --nodes a,b, --nodes-from FILE or -l SELECTOR")
+            }
+            (_, Some(selector))
+                if self.follows().is_none() && (self.nodes.is_some() || self.count.is_some()) =>
+            {
+                invalid!(
+                    "reservation {} follows {selector}, so nodes cannot be added by name: label them, or release it first",
+                    self.name
+                )
+            }
+            (None, _) => Ok(Vec::new()),
+            // A pool at zero. The taint must be known, since no node can show it.
+            (Some(choice), stored)
+                if self.follows().is_some()
+                    && (!spec.taints.is_empty() || stored.as_ref() == self.follows()) =>
+            {
+                choice.resolve(nodes, &[])
+            }
+            (Some(choice), _) => {
+                choice.require(nodes, &spec.nodes.names).map_err(|why| match self.follows() {
+                    Some(_) => Invalid(format!(
+                        "{why}. For a pool at zero nodes, give its taint with --taint"
+                    )),
+                    None => why,
+                })
+            }
+        }
+    }
+
+    /// Puts the chosen nodes into `spec`, and settles the defaults that depend on them.
+    pub fn complete(
+        &self,
+        mut spec: Spec,
+        chosen: &[&Node],
+        nodes: &[Node],
+    ) -> Result<Spec, Invalid> {
+        let is_new = spec.nodes == NodeSet::default();
+        match self.follows().filter(|_| spec.nodes.names.is_empty()) {
+            Some(selector) => {
+                let followed = NodeSet { names: Vec::new(), selector: Some(selector.clone()) };
+                let dropped: Vec<_> = nodes
+                    .iter()
+                    .filter(|node| spec.nodes.selects(node) && !followed.selects(node))
+                    .collect();
+                if !dropped.is_empty() {
+                    let dropped = text::some(dropped.iter().map(|node| node.name()), 5);
+                    invalid!(
+                        "the new selector would drop {dropped}, and only `release` shrinks: release {} first, or use `kubectl edit nres {0}`",
+                        self.name
+                    );
+                }
+                spec.nodes = followed;
+            }
+            None => {
+                let known: std::collections::HashSet<_> =
+                    spec.nodes.names.iter().cloned().collect();
+                spec.nodes.names.extend(
+                    chosen
+                        .iter()
+                        .map(|node| node.name().to_string())
+                        .filter(|name| !known.contains(name)),
+                );
+            }
+        }
+        if spec.nodes.names.len() > MAX_NODES {
+            invalid!("a reservation may name at most {MAX_NODES} nodes: make two");
+        }
+        if is_new && spec.mode == Mode::Dedicated {
+            if spec.taints.is_empty() {
+                spec.taints.extend(adoptable(chosen, nodes, self.follows().is_some()));
+            }
+            // Pods that already tolerate it are someone's working set-up, and denying them would stop it.
+            let in_use =
+                spec.taints.iter().any(|taint| nodes.iter().any(|node| node.has_taint(taint)));
+            spec.stranger_policy = spec
+                .stranger_policy
+                .or((in_use || chosen.is_empty()).then_some(StrangerPolicy::Steer));
+        }
+        if is_new {
+            spec.stranger_policy.get_or_insert_default();
+        }
+        spec.check().map(|()| spec)
+    }
+}
+
+/// A lasting NoSchedule taint that all the chosen nodes carry, and no others.
+fn adoptable(chosen: &[&Node], nodes: &[Node], is_pool: bool) -> Option<Taint> {
+    // One that is on every working node of a pool of several is the pool's, whatever it is called.
+    let at_work = |node: &&Node| !node.spec.unschedulable && node.departure().is_none();
+    let whole_pool = is_pool && chosen.len() > 1 && chosen.iter().all(at_work);
+    let at_most = if whole_pool { Lifetime::Doubtful } else { Lifetime::Lasting };
+    // The platform's own say what a node is, and its pods may be anyone's.
+    let lasts = |taint: &Taint| {
+        !taint.has_our_key()
+            && !taint.key.contains("kubernetes.io/")
+            && chosen.iter().any(|node| node.lifetime(taint) <= at_most)
+    };
+    let added_by_us = |taint: &Taint| {
+        chosen
+            .iter()
+            .any(|node| Record::of(node).is_ok_and(|record| record.added.has(Mark::Taint(taint))))
+    };
+    let candidates = chosen
+        .first()?
+        .spec
+        .taints
+        .iter()
+        .map(|taint| Taint { time_added: None, ..taint.clone() })
+        .filter(|taint| {
+            taint.check().is_ok()
+                && lasts(taint)
+                && !added_by_us(taint)
+                && chosen.iter().all(|node| node.has_taint(taint))
+                && nodes.iter().filter(|node| node.has_taint(taint)).count() == chosen.len()
+        });
+    // Every GPU pod may be given a toleration of its resource's name, so any other taint serves better.
+    candidates.min_by_key(|taint| is_accelerator(&taint.key))
+}
+
+/// What differs between two specs, one line a field.
+pub fn changed_fields(old: &Spec, new: &Spec) -> Vec<String> {
+    let added: Vec<_> =
+        new.nodes.names.iter().filter(|name| !old.nodes.names.contains(name)).collect();
+    let mut lines: Vec<_> = (!added.is_empty())
+        .then(|| format!("nodes: adds {}", text::some(added, 10)))
+        .into_iter()
+        .collect();
+    let readable = |spec: &Spec| {
+        let mut fields = json!(spec);
+        let placed = spec
+            .admit
+            .iter()
+            .map(|rule| format!("{rule} ({:?})", rule.placement.unwrap_or_default()));
+        fields["nodes"] = json!(spec.nodes.selector.as_ref().map(Selector::to_string));
+        fields["taints"] = text::join(&spec.taints, ", ").into();
+        fields["admit"] = text::join(placed, "; ").into();
+        fields["protect"] = text::join(&spec.protect, "; ").into();
+        fields["acceptedRisks"] = text::join(&spec.accepted_risks, ", ").into();
+        fields
+    };
+    let (old, new) = (readable(old), readable(new));
+    let text = |value: &Value| {
+        value.as_str().filter(|text| !text.is_empty()).unwrap_or("none").to_string()
+    };
+    let keys: std::collections::BTreeSet<_> =
+        [&old, &new].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
+    lines.extend(
+        keys.into_iter()
+            .filter(|key| old[key] != new[key])
+            .map(|key| format!("{key}: {} -> {}", text(&old[key]), text(&new[key]))),
+    );
+    lines
+}

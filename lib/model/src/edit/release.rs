@@ -1,0 +1,225 @@
+//! What giving nodes back will do.
+
+use crate::{
+    Invalid,
+    hold::{
+        self, Change, Step,
+        record::{Marks, Record},
+    },
+    invalid,
+    k8s::{Node, Pod},
+    reservation::{Handover, Placement, Reservation, Reservations, Spec},
+    text,
+};
+use jiff::Timestamp;
+use std::collections::{BTreeMap, HashSet};
+
+#[derive(Debug, Default)]
+pub struct Release {
+    pub deleted: Vec<Reservation>,
+    /// A reservation that keeps some nodes, and its new spec.
+    pub shrunk: Option<(Reservation, Spec)>,
+    pub changes: Vec<Change>,
+    /// The evidence that goes with the released nodes.
+    pub handovers: Vec<Handover>,
+    pub stays: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Nodes whose record this version must not touch, each with why.
+    pub stuck: Vec<String>,
+    /// By node UID.
+    unadopt: BTreeMap<String, Marks>,
+    /// `None` for every reservation.
+    name: Option<String>,
+    /// `None` for every node.
+    only: Option<HashSet<String>>,
+}
+
+impl Release {
+    /// Releases `name`, or all reservations, from the nodes `only`, or all of them.
+    pub fn plan(
+        name: Option<&str>,
+        only: Option<&[String]>,
+        remove_adopted: bool,
+        nodes: &[Node],
+        reservations: &Reservations,
+        now: Timestamp,
+    ) -> Result<Self, Invalid> {
+        let mut plan = Self {
+            name: name.map(String::from),
+            only: only.map(|only| only.iter().cloned().collect()),
+            ..Self::default()
+        };
+        let stored: Vec<&Reservation> = reservations
+            .iter()
+            .map(|each| &**each)
+            .filter(|each| name.is_none_or(|name| name == each.name()))
+            .collect();
+        match (only.zip(name), &stored[..]) {
+            (None, _) => plan.deleted = stored.iter().copied().cloned().collect(),
+            (Some((only, name)), [stored]) => plan.shrink(name, stored, only, nodes)?,
+            // An interrupted release of its last nodes has deleted it.
+            (Some((only, name)), _) if marked(name, nodes).all(|node| only.contains(node)) => {}
+            (Some((_, name)), _) => invalid!(
+                "reservation {name} is already deleted, so all its nodes are to be freed: leave out --nodes"
+            ),
+        }
+        let after: Reservations = (reservations
+            .iter()
+            .filter(|each| !plan.deleted.iter().any(|gone| gone.name() == each.name())))
+        .map(|each| match &plan.shrunk {
+            Some((stored, spec)) if stored.name() == each.name() => {
+                Reservation { spec: Ok(spec.clone()), ..stored.clone() }.into()
+            }
+            _ => each.clone(),
+        })
+        .collect();
+        let (mut kept, mut unguarded) = (BTreeMap::<String, Vec<&str>>::new(), Vec::new());
+        for node in
+            nodes.iter().filter(|node| !plan.holders_leaving(node).is_empty()).collect::<Vec<_>>()
+        {
+            plan.stuck.extend(Record::of(node).err().map(|why| format!("{}: {why}", node.name())));
+            if remove_adopted {
+                plan.unadopt
+                    .insert(node.meta.uid.clone(), Record::of(node).unwrap_or_default().adopted);
+            }
+            let freed = plan.freed(node, &after, now);
+            let mut adopted =
+                plan.unadopt.get(&node.meta.uid).into_iter().flat_map(|marks| &marks.annotations);
+            if adopted
+                .any(|key| node.meta.annotations.has(key) && !freed.node.meta.annotations.has(key))
+            {
+                unguarded.push(node.name());
+            }
+            let change = Change::between(node, &freed.node);
+            for step in change.iter().flat_map(|change| &change.steps) {
+                if let Step::Keep(mark) = step {
+                    kept.entry(format!("The {mark} was there first, and was only adopted"))
+                        .or_default()
+                        .push(node.name());
+                }
+            }
+            freed.record.holders.keys().for_each(|other| {
+                kept.entry(format!("Reservation {other} also holds these"))
+                    .or_default()
+                    .push(node.name())
+            });
+            plan.changes.extend(change);
+        }
+        plan.warnings.extend((!unguarded.is_empty()).then(|| {
+            format!(
+                "--remove-adopted also removes a do-not-remove annotation that was there first, so an autoscaler may delete {}.",
+                text::some(unguarded, 5)
+            )
+        }));
+        plan.stays = kept
+            .into_iter()
+            .map(|(what, nodes)| format!("{what}: {}", text::some(nodes, 10)))
+            .collect();
+        for reservation in stored {
+            let proofs =
+                reservation.status.handovers.iter().filter(|proof| {
+                    plan.only.as_ref().is_none_or(|only| only.contains(&proof.node))
+                });
+            plan.handovers.extend(proofs.cloned().collect::<Vec<_>>());
+            let warning = |tool| {
+                format!(
+                    "{tool} tracks reservation {}, and may bring it back. Remove it at its source too.",
+                    reservation.name()
+                )
+            };
+            plan.warnings.extend(reservation.tracked_by().map(warning));
+        }
+        let reopened = plan
+            .handovers
+            .iter()
+            .filter(|proof| nodes.iter().any(|node| node.meta.uid == proof.uid));
+        let reopened = text::some(reopened.map(|proof| &proof.node), 5);
+        plan.warnings.extend((!reopened.is_empty()).then(|| {
+            format!("Handed over, still in the cluster, and so open to pods again: {reopened}.")
+        }));
+        Ok(plan)
+    }
+
+    fn shrink(
+        &mut self,
+        name: &str,
+        stored: &Reservation,
+        only: &[String],
+        nodes: &[Node],
+    ) -> Result<(), Invalid> {
+        let mut spec = stored.spec.clone().map_err(|why| Invalid(format!("reservation {name} is unreadable ({why}): release all of it, or upgrade this plugin")))?;
+        if let Some(selector) = &spec.nodes.selector {
+            invalid!(
+                "reservation {name} follows the selector {selector}, and would take the nodes again: change their labels, or release all of it"
+            );
+        }
+        // An interrupted run has dropped its nodes from the spec, and freed only some of them.
+        let dropped = |node: &String| !spec.nodes.names.contains(node);
+        let resumes = marked(name, nodes).any(|node| only.contains(node) && dropped(node));
+        let strange = text::some(only.iter().filter(|node| dropped(node) && !resumes), 5);
+        if !strange.is_empty() {
+            invalid!(
+                "reservation {name} does not have {strange}: its nodes are {}",
+                text::some(&spec.nodes.names, 10)
+            );
+        }
+        spec.nodes.names.retain(|node| !only.contains(node));
+        if spec.nodes.names.is_empty() {
+            self.only = None;
+            self.deleted.push(stored.clone());
+        } else {
+            self.shrunk = Some((stored.clone(), spec));
+        }
+        Ok(())
+    }
+
+    fn holders_leaving(&self, node: &Node) -> Vec<String> {
+        let mut holders = hold::traces(node);
+        holders.retain(|holder| {
+            self.name.as_ref().is_none_or(|name| name == holder)
+                && self.only.as_ref().is_none_or(|only| only.contains(node.name()))
+        });
+        holders
+    }
+
+    /// The node-state function, and then without the adopted marks that are to go and that no holder
+    /// still wants. Those are remembered here and not on the node, so that a release that fails leaves
+    /// no intent behind, and one that the controller overtakes still removes them.
+    pub fn freed(&self, node: &Node, reservations: &Reservations, now: Timestamp) -> hold::Plan {
+        let mut plan = hold::plan(node, reservations, now);
+        for mark in self.unadopt.get(&node.meta.uid).into_iter().flat_map(Marks::iter) {
+            if !plan.record.holders.values().any(|holder| holder.wants.has(mark)) {
+                mark.set(&mut plan.node, false);
+            }
+        }
+        plan
+    }
+
+    /// The reservations whose label pods were made to require, and that no node will have.
+    fn lost_labels(&self) -> impl Iterator<Item = &str> {
+        let requires = |spec: &Spec| {
+            spec.nodes.selector.is_none()
+                && spec.admit.iter().any(|rule| rule.placement == Some(Placement::Require))
+        };
+        self.deleted
+            .iter()
+            .filter(move |each| each.spec.as_ref().is_ok_and(requires))
+            .map(Reservation::name)
+    }
+
+    pub fn may_strand_pods(&self) -> bool {
+        self.lost_labels().next().is_some()
+    }
+
+    pub fn strands(&self, pod: &Pod) -> bool {
+        !pod.is_finished()
+            && hold::required_holder(pod, |name| self.lost_labels().any(|lost| lost == name))
+                .is_some()
+    }
+}
+
+/// The nodes on which the reservation `name` has left a trace.
+fn marked<'a>(name: &str, nodes: &'a [Node]) -> impl Iterator<Item = &'a String> {
+    let has_trace = move |node: &&Node| hold::traces(node).iter().any(|holder| holder == name);
+    nodes.iter().filter(has_trace).map(|node| &node.meta.name)
+}

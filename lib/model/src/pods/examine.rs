@@ -1,0 +1,347 @@
+//! Gives every pod all of its findings.
+
+use super::{Finding, Load, NodeReport, PodReport, Report, Scratch, people, work::work};
+use crate::{
+    hold::record::Record,
+    k8s::{Budget, InlineCsi, Named, Node, Pod, ResourceClaim, Taint, Toleration, Volume},
+    reservation::{Reservation, Reservations, Rule, StrangerPolicy, installation::Exemptions},
+};
+use jiff::{SignedDuration, Timestamp};
+use std::collections::{HashMap, HashSet};
+
+/// Parts of the names of CSI drivers whose inline volumes only mount what is kept elsewhere.
+const REMOTE: [&str; 6] = [
+    "gcsfuse",  // GoogleCloudPlatform/gcs-fuse-csi-driver
+    "file.csi", // kubernetes-sigs/azurefile-csi-driver
+    "blob.csi", // kubernetes-sigs/blob-csi-driver
+    "nfs.csi",  // kubernetes-csi/csi-driver-nfs
+    "smb.csi",  // kubernetes-csi/csi-driver-smb
+    "secrets",  // kubernetes-sigs/secrets-store-csi-driver
+];
+
+/// Whether `pod` keeps a node of `reservation` from being empty.
+pub fn blocks(pod: &Pod, reservation: Option<&Reservation>, namespace: Option<&Named>) -> bool {
+    let spec = reservation.and_then(|reservation| reservation.spec.as_ref().ok());
+    !pod.is_bystander() && spec.is_none_or(|spec| spec.admits(pod, namespace).is_none())
+}
+
+/// The pods of some nodes, taken in as pages of a list arrive.
+///
+/// Most pods on a node are DaemonSets', and need no context: they are reduced to their report at once.
+#[derive(Debug, Default)]
+pub struct Residents {
+    nodes: HashMap<String, (Vec<PodReport>, Vec<Pod>)>,
+    /// For every node of which a pod was seen, also outside the set.
+    pub loads: HashMap<String, Load>,
+}
+
+impl Residents {
+    /// Declares that the pods of `node` are being listed. Any other node is unknown.
+    pub fn expect(&mut self, node: &str) {
+        self.nodes.entry(node.into()).or_default();
+        self.loads.entry(node.into()).or_default();
+    }
+
+    /// Takes back [`Self::expect`], when the list failed part of the way.
+    pub fn forget(&mut self, node: &str) {
+        self.nodes.remove(node);
+        self.loads.remove(node);
+    }
+
+    pub fn add(&mut self, pod: Pod, now: Timestamp) {
+        self.loads.entry(pod.spec.node_name.clone()).or_default().add(&pod);
+        match self.nodes.get_mut(&pod.spec.node_name) {
+            Some((bystanders, _)) if pod.is_bystander() && pod.spec.resource_claims.is_empty() => {
+                bystanders.push(Context::new(now).examine(&pod, None, &HashMap::new()));
+            }
+            Some((_, others)) => others.push(pod),
+            None => {}
+        }
+    }
+
+    /// The pods that may block, in a stable order.
+    pub fn movable(&self) -> Vec<&Pod> {
+        let mut pods: Vec<_> = self
+            .nodes
+            .values()
+            .flat_map(|(_, pods)| pods)
+            .filter(|pod| !pod.is_bystander())
+            .collect();
+        pods.sort_unstable_by_key(|pod| (&pod.meta.namespace, &pod.meta.name));
+        pods
+    }
+
+    /// The pods that have a ResourceClaim, which may be for a GPU.
+    pub fn claiming(&self) -> Vec<&Pod> {
+        self.nodes
+            .values()
+            .flat_map(|(_, pods)| pods)
+            .filter(|pod| !pod.spec.resource_claims.is_empty())
+            .collect()
+    }
+
+    /// The pods of `node` that may block; `None` if they are unknown.
+    pub fn on(&self, node: &str) -> Option<&[Pod]> {
+        self.nodes.get(node).map(|(_, pods)| pods.as_slice())
+    }
+}
+
+/// Everything beside the pods themselves that findings depend on.
+#[derive(Debug, Default)]
+pub struct Context {
+    pub now: Timestamp,
+    /// The reservation in question: pods that it admits do not block.
+    pub reservation: Option<Reservation>,
+    /// Every reservation on a node protects its pods, not only the one in question.
+    pub reservations: Reservations,
+    pub protect: Vec<Rule>,
+    pub owner_keys: Vec<String>,
+    pub namespaces: HashMap<String, Named>,
+    pub budgets: Vec<Budget>,
+
+    pub resource_claims: Vec<ResourceClaim>,
+    /// Notebooks and Workspaces, by kind and `namespace/name`.
+    pub notebooks: HashMap<(&'static str, String), Named>,
+    /// `namespace/name` of each claim that is bound to a local volume.
+    pub local_claims: HashSet<String>,
+    /// By a driver's or scheduler's UID, how many workers it has.
+    pub workers: HashMap<String, usize>,
+    /// Bytes by pod UID and volume name.
+    pub usage: HashMap<(String, String), i64>,
+    /// UIDs of pods for which there is no room elsewhere.
+    pub unschedulable: HashSet<String>,
+    /// Whom the webhook exempts, if it is installed to steer everyone else.
+    pub webhook: Option<Exemptions>,
+    pub incomplete: Vec<String>,
+}
+
+impl Context {
+    pub fn new(now: Timestamp) -> Self {
+        Self { now, ..Self::default() }
+    }
+
+    pub fn blocks(&self, pod: &Pod) -> bool {
+        blocks(pod, self.reservation.as_ref(), self.namespaces.get(&pod.meta.namespace))
+    }
+
+    pub fn report(self, nodes: &[Node], mut residents: Residents) -> Report {
+        let budgets = self.budget_findings(&residents.movable());
+        let report = |node: &Node| {
+            let pods = residents.nodes.remove(node.name()).map(|(mut reports, pods)| {
+                reports.extend(pods.iter().map(|pod| self.examine(pod, Some(node), &budgets)));
+                for report in reports.iter_mut().filter(|report| report.contact.is_none()) {
+                    let namespace = self.namespaces.get(&report.namespace);
+                    report.contact = namespace.and_then(|namespace| {
+                        people::namespace_owner(&namespace.meta, &self.owner_keys)
+                    });
+                }
+                reports
+            });
+            NodeReport::new(node, pods)
+        };
+        Report {
+            nodes: nodes.iter().map(report).collect(),
+            reservation: self.reservation.as_ref().map(|reservation| reservation.name().into()),
+            observed_at: self.now,
+            incomplete: self.incomplete,
+        }
+    }
+
+    /// By pod UID. A budget is counted across the whole set, since each eviction alone may pass it.
+    fn budget_findings(&self, pods: &[&Pod]) -> HashMap<String, Finding> {
+        let mut by_namespace: HashMap<&str, Vec<&Pod>> = HashMap::new();
+        pods.iter()
+            .filter(|pod| self.blocks(pod))
+            .for_each(|pod| by_namespace.entry(&pod.meta.namespace).or_default().push(pod));
+        let mut covering: HashMap<&str, (Vec<String>, i64, usize, bool)> = HashMap::new();
+        for budget in &self.budgets {
+            let neighbours = by_namespace.get(budget.meta.namespace.as_str()).into_iter().flatten();
+            let covered: Vec<_> = neighbours.filter(|pod| budget.covers(pod)).collect();
+            let charged = covered.iter().filter(|pod| budget.charges(pod)).count();
+            let allowed = budget.status.disruptions_allowed;
+            for pod in covered {
+                let waits = budget.charges(pod) && charged as i64 > allowed;
+                covering
+                    .entry(&pod.meta.uid)
+                    .or_insert((Vec::new(), allowed, charged, waits))
+                    .0
+                    .push(budget.meta.path());
+            }
+        }
+        covering.retain(|_, (budgets, .., waits)| *waits || budgets.len() > 1);
+        let finding = |(uid, (budgets, allowed, pods, _)): (&str, _)| {
+            (uid.into(), Finding::DisruptionBudget { budgets, allowed, pods })
+        };
+        covering.into_iter().map(finding).collect()
+    }
+
+    fn examine(
+        &self,
+        pod: &Pod,
+        node: Option<&Node>,
+        budgets: &HashMap<String, Finding>,
+    ) -> PodReport {
+        let (meta, blocking) = (&pod.meta, self.blocks(pod));
+        let requests =
+            if pod.is_finished() { Default::default() } else { pod.effective_requests() };
+        let claims: Vec<_> = (self.resource_claims.iter())
+            .filter(|claim| claim.gpus() > 0 && claim.is_reserved_for(pod))
+            .collect();
+        let gpus =
+            claims.iter().fold(requests.gpus(), |sum, claim| sum.saturating_add(claim.gpus()));
+        let resources = requests.accelerators.iter().map(|(name, _)| name.clone());
+        let resources = resources
+            .chain(claims.iter().map(|claim| format!("ResourceClaim {}", claim.meta.name)))
+            .collect();
+        let scratch = pod.spec.volumes.iter().filter_map(|volume| self.scratch(pod, volume));
+        let (shared, other): (Vec<_>, Vec<_>) =
+            scratch.partition(|(_, is_shared_memory)| *is_shared_memory);
+        let [shared, other] = [shared, other]
+            .map(|list| filled(list.into_iter().map(|(volume, _)| volume).collect()));
+
+        let findings = [
+            pod.has_daemon_set_owner().then_some(Finding::DaemonSet),
+            pod.mirror_uid().map(|_| Finding::Mirror),
+            pod.is_finished().then_some(Finding::Finished),
+            self.protector(pod, node).map(|by| Finding::Protected { by }),
+            work(pod).filter(|_| !pod.is_bystander()).map(|work| Finding::EndsWork {
+                work,
+                workers: self.workers.get(&meta.uid).copied(),
+            }),
+            (meta.controller().is_none() && !pod.is_bystander()).then_some(Finding::Unmanaged),
+            other.map(|volumes| Finding::EmptyDir { volumes }),
+            filled(self.local_claims_of(pod)).map(|claims| Finding::LocalVolume { claims }),
+            budgets.get(&meta.uid).cloned(),
+            meta.deletion_timestamp
+                .map(|since| Finding::Terminating { since, finalizers: meta.finalizers.clone() }),
+            shared.map(|volumes| Finding::SharedMemory { volumes }),
+            (gpus > 0).then_some(Finding::HoldsGpu { count: gpus, resources }),
+            filled(pod.spec.host_paths().map(String::from).collect())
+                .map(|paths| Finding::HostPath { paths }),
+            node.is_some_and(|node| blocking && self.returns(pod, node))
+                .then_some(Finding::Returns),
+            self.unschedulable.contains(&meta.uid).then_some(Finding::NoRoomElsewhere),
+        ];
+        let notebook = people::notebook_of(pod).and_then(|key| self.notebooks.get(&key));
+        let user = people::user(pod, notebook.map(|notebook| &notebook.meta), &self.owner_keys);
+        PodReport {
+            namespace: meta.namespace.clone(),
+            name: meta.name.clone(),
+            uid: meta.uid.clone(),
+            controller: meta.controller().map(|owner| format!("{}/{}", owner.kind, owner.name)),
+            contact: user.clone(),
+            user,
+            created_at: meta.creation_timestamp,
+            blocking,
+            gpus,
+            cpu_millicores: requests.millicores(),
+            memory_bytes: requests.memory_bytes(),
+            findings: filled(findings.into_iter().flatten().collect()).unwrap_or_default(),
+        }
+    }
+
+    /// A volume whose files go with the pod, and whether it is only the shared memory of the pod's processes.
+    fn scratch(&self, pod: &Pod, volume: &Volume) -> Option<(Scratch, bool)> {
+        let mounts = pod.spec.all_containers().flat_map(|container| &container.volume_mounts);
+        let mounts: Vec<_> = mounts.filter(|mount| mount.name == volume.name).collect();
+        let written = |csi: &InlineCsi| {
+            csi.read_only != Some(true)
+                && mounts.iter().any(|mount| !mount.read_only)
+                && !REMOTE.iter().any(|part| csi.driver.contains(part))
+        };
+        let medium = match &volume.empty_dir {
+            Some(source) => &*source.detail,
+            None if volume.ephemeral.is_some() || volume.csi.as_deref().is_some_and(written) => {
+                "Ephemeral"
+            }
+            None => return None,
+        };
+        let paths: Vec<&str> = mounts.iter().map(|mount| &*mount.mount_path).collect();
+        let elsewhere = paths.iter().find(|path| path.trim_end_matches('/') != "/dev/shm");
+        let scratch = Scratch {
+            name: volume.name.to_string(),
+            medium: if medium.is_empty() { "Disk" } else { medium }.into(),
+            mount_path: elsewhere.or(paths.first()).map(|path| path.to_string()),
+            bytes: self.usage.get(&(pod.meta.uid.clone(), volume.name.to_string())).copied(),
+        };
+        Some((scratch, medium == "Memory" && !paths.is_empty() && elsewhere.is_none()))
+    }
+
+    fn local_claims_of(&self, pod: &Pod) -> Vec<String> {
+        let is_local =
+            |claim: &&str| self.local_claims.contains(&format!("{}/{claim}", pod.meta.namespace));
+        pod.claims().filter(is_local).map(String::from).collect()
+    }
+
+    /// The report on one pod of `node`, without what depends on other pods.
+    pub fn examine_alone(&self, pod: &Pod, node: &Node) -> PodReport {
+        self.examine(pod, Some(node), &HashMap::new())
+    }
+
+    /// What protects `pod` from `drain`, if anything does.
+    pub fn protector(&self, pod: &Pod, node: Option<&Node>) -> Option<String> {
+        let namespace = self.namespaces.get(&pod.meta.namespace);
+        let matches = |rules: &[Rule]| rules.iter().any(|rule| rule.miss(pod, namespace).is_none());
+        let asked =
+            self.reservation.iter().filter_map(|each| Some((each, each.spec.as_ref().ok()?)));
+        let others = node
+            .into_iter()
+            .flat_map(|node| self.reservations.selecting(node))
+            .filter(|(_, spec)| !spec.has_ended(self.now));
+        if let Some((reservation, _)) = asked.chain(others).find(|(_, spec)| matches(&spec.protect))
+        {
+            return Some(format!("reservation {}", reservation.name()));
+        }
+        let (autoscaler, karpenter) =
+            ("cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt");
+        // Karpenter's value is `true`, or for how long after its start the pod is to be left alone.
+        let running_for = pod
+            .status
+            .start_time
+            .map_or(SignedDuration::ZERO, |start| self.now.duration_since(start));
+        let holds = |value: &str| {
+            value == "true"
+                || value.parse().is_ok_and(|period: SignedDuration| running_for < period)
+        };
+        if matches(&self.protect) {
+            Some("--protect".into())
+        } else if ["kai-resource-reservation", "runai-reservation"].contains(&&*pod.meta.namespace)
+        {
+            // Its scheduler would delete them, past any protection, and removes it once they have gone.
+            Some("the pods that share its GPU".into())
+        } else if pod.meta.annotations.get(autoscaler) == Some("false") {
+            Some(autoscaler.into())
+        } else {
+            pod.meta.annotations.get(karpenter).is_some_and(holds).then(|| karpenter.into())
+        }
+    }
+
+    /// Whether the pod's replacement could be scheduled on the same node.
+    fn returns(&self, pod: &Pod, node: &Node) -> bool {
+        let in_question = self
+            .reservation
+            .as_ref()
+            .and_then(|each| Some((each.name(), each.spec.as_ref().ok()?)));
+        let mut barriers = node.barriers();
+        let recorded = Record::of(node).unwrap_or_default().holders;
+        match in_question {
+            Some((name, _)) if recorded.contains_key(name) => {}
+            Some((name, spec)) => barriers.extend(spec.barrier(name)),
+            None if recorded.is_empty() => barriers.push(Taint::cordon()),
+            None => {}
+        }
+        let steered =
+            self.webhook.as_ref().is_some_and(|exempt| !exempt.covers(&pod.meta.namespace))
+                && in_question.is_none_or(|(_, spec)| spec.policy() != StrangerPolicy::Warn);
+        !steered
+            && pod.meta.controller().is_some()
+            && !barriers.is_empty()
+            && barriers.iter().all(|taint| Toleration::any(&pod.spec.tolerations, taint))
+    }
+}
+
+/// `None` for an empty list, and no spare room otherwise.
+fn filled<T>(mut list: Vec<T>) -> Option<Vec<T>> {
+    list.shrink_to_fit();
+    (!list.is_empty()).then_some(list)
+}

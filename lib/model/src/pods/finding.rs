@@ -1,0 +1,156 @@
+//! What there is to know about evicting one pod.
+
+use crate::text;
+use jiff::Timestamp;
+use serde::Serialize;
+
+/// In the order in which they are reported: why it may stay, what needs consent, then the rest.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all_fields = "camelCase")]
+pub enum Finding {
+    DaemonSet,
+    Mirror,
+    Finished,
+    Protected { by: String },
+    EndsWork { work: &'static str, workers: Option<usize> },
+    Unmanaged,
+    EmptyDir { volumes: Vec<Scratch> },
+    LocalVolume { claims: Vec<String> },
+    DisruptionBudget { budgets: Vec<String>, allowed: i64, pods: usize },
+    Terminating { since: Timestamp, finalizers: Vec<String> },
+    SharedMemory { volumes: Vec<Scratch> },
+    HoldsGpu { count: i64, resources: Vec<String> },
+    HostPath { paths: Vec<String> },
+    Returns,
+    NoRoomElsewhere,
+}
+
+/// A volume that goes with its pod: an emptyDir, or an ephemeral one.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Scratch {
+    pub name: String,
+    /// `Disk`, `Memory`, `HugePages` or `Ephemeral`.
+    pub medium: String,
+    pub mount_path: Option<String>,
+    /// Only when usage was asked for, and the kubelet has measured it.
+    pub bytes: Option<i64>,
+}
+
+/// What an admin must agree to before `drain` evicts a pod.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Consent {
+    #[serde(rename = "--include-protected")]
+    IncludeProtected,
+    #[serde(rename = "--force")]
+    Force,
+    #[serde(rename = "--delete-emptydir-data")]
+    DeleteEmptyDirData,
+}
+
+impl Consent {
+    pub fn flag(self) -> &'static str {
+        match self {
+            Self::IncludeProtected => "--include-protected",
+            Self::Force => "--force",
+            Self::DeleteEmptyDirData => "--delete-emptydir-data",
+        }
+    }
+}
+
+impl Finding {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::DaemonSet => "DaemonSet",
+            Self::Mirror => "Mirror",
+            Self::Finished => "Finished",
+            Self::Protected { .. } => "Protected",
+            Self::EndsWork { .. } => "EndsWork",
+            Self::Unmanaged => "Unmanaged",
+            Self::EmptyDir { .. } => "EmptyDir",
+            Self::LocalVolume { .. } => "LocalVolume",
+            Self::DisruptionBudget { .. } => "DisruptionBudget",
+            Self::Terminating { .. } => "Terminating",
+            Self::SharedMemory { .. } => "SharedMemory",
+            Self::HoldsGpu { .. } => "HoldsGpu",
+            Self::HostPath { .. } => "HostPath",
+            Self::Returns => "Returns",
+            Self::NoRoomElsewhere => "NoRoomElsewhere",
+        }
+    }
+
+    pub fn consent(&self) -> Option<Consent> {
+        match self {
+            Self::Protected { .. } => Some(Consent::IncludeProtected),
+            Self::EndsWork { .. } | Self::Unmanaged | Self::LocalVolume { .. } => {
+                Some(Consent::Force)
+            }
+            Self::EmptyDir { .. } => Some(Consent::DeleteEmptyDirData),
+            _ => None,
+        }
+    }
+
+    /// The particulars, where there are any.
+    pub fn detail(&self, now: Timestamp) -> Option<String> {
+        Some(match self {
+            Self::Protected { by } => format!("by {by}"),
+            Self::EndsWork { work, workers: Some(n @ 1..) } => {
+                format!("{work}, with {}", text::count(*n, "worker"))
+            }
+            Self::EndsWork { work, .. } => work.to_string(),
+            Self::EmptyDir { volumes } => text::join(volumes, "; "),
+            Self::SharedMemory { volumes } => {
+                text::bytes(volumes.iter().map(|v| v.bytes).sum::<Option<i64>>()?)
+            }
+            Self::LocalVolume { claims } => claims.join(", "),
+            Self::DisruptionBudget { budgets, allowed, pods } => match &budgets[..] {
+                [budget] => format!("{budget} allows {allowed} of the {pods} here"),
+                _ => format!("{} overlap, so no eviction works", budgets.join(" and ")),
+            },
+            Self::Terminating { since, finalizers } => {
+                let mut text = format!("for {}", text::span(now.duration_since(*since)));
+                text.extend(
+                    (!finalizers.is_empty())
+                        .then(|| format!(", finalizers {}", finalizers.join(", "))),
+                );
+                text
+            }
+            Self::HostPath { paths } => text::some(paths, 2),
+            _ => return None,
+        })
+    }
+
+    /// Its kind, with the particulars in brackets.
+    pub fn describe(&self, now: Timestamp) -> String {
+        self.detail(now)
+            .map_or_else(|| self.kind().into(), |detail| format!("{} ({detail})", self.kind()))
+    }
+
+    /// What it means for a blocking pod, and what to do about it.
+    pub fn meaning(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Protected { .. } => "someone asked that it be left alone",
+            Self::EndsWork { .. } => "eviction ends someone's running work",
+            Self::Unmanaged => "no controller would start it again",
+            Self::EmptyDir { .. } => "the files in these volumes are lost",
+            Self::LocalVolume { .. } => "its data stays on this node, so it cannot start elsewhere",
+            Self::DisruptionBudget { .. } => "drain waits for the budget, and never deletes",
+            Self::Terminating { .. } => {
+                "already deleted; if it stays, check its node and finalizers"
+            }
+            Self::Returns => {
+                "its replacement tolerates its way back: narrow its tolerations, or install the webhook"
+            }
+            Self::NoRoomElsewhere => "by an estimate, its replacement would stay Pending",
+            _ => return None,
+        })
+    }
+}
+
+impl std::fmt::Display for Scratch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}, {}", self.name, self.medium.to_lowercase())?;
+        self.mount_path.iter().try_for_each(|path| write!(f, ", {path}"))?;
+        self.bytes.iter().try_for_each(|bytes| write!(f, ", {}", text::bytes(*bytes)))
+    }
+}

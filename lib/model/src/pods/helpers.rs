@@ -1,0 +1,77 @@
+//! Pods that must follow an admitted pod to its node: those that make its volume, or hold its share of a GPU.
+//!
+//! Tenants can create namespaces on some clusters, so a name here lets nothing in. It only gets the
+//! namespace named to an admin.
+
+use crate::{
+    k8s::{Named, Pod},
+    reservation::{Mode, Spec, installation::Exemptions},
+    text,
+};
+use std::fmt;
+
+/// Default namespaces, and the projects that start such pods in them.
+const NAMESPACES: [&str; 12] = [
+    "local-path-storage",       // rancher/local-path-provisioner
+    "openebs",                  // openebs/dynamic-localpv-provisioner
+    "longhorn-system",          // longhorn/longhorn-manager
+    "mount-s3",                 // awslabs/mountpoint-s3-csi-driver
+    "kube-amd-gpu",             // ROCm/gpu-operator
+    "kmm-operator-system",      // kubernetes-sigs/kernel-module-management
+    "nvidia-dra-driver-gpu",    // NVIDIA/k8s-dra-driver-gpu
+    "nvidia-dra-driver",        // the same
+    "kai-resource-reservation", // NVIDIA/KAI-Scheduler
+    "runai-reservation",        // the same, and Run:ai
+    "rook-ceph",                // rook/rook
+    "velero",                   // vmware-tanzu/velero
+];
+
+/// Helpers' namespaces that exist, and that a reservation keeps out.
+pub struct ShutOut<'a> {
+    reservation: &'a str,
+    namespaces: Vec<&'a str>,
+}
+
+impl<'a> ShutOut<'a> {
+    pub fn of(
+        reservation: &'a str,
+        spec: &Spec,
+        namespaces: impl IntoIterator<Item = &'a Named>,
+        exemptions: &Exemptions,
+    ) -> Option<Self> {
+        let is_out = |namespace: &&Named| {
+            let (name, mut pod) = (namespace.meta.name.as_str(), Pod::default());
+            pod.meta.namespace = name.into();
+            NAMESPACES.contains(&name)
+                && !exemptions.covers(name)
+                && spec.admits(&pod, Some(namespace)).is_none()
+        };
+        let mut namespaces: Vec<_> =
+            namespaces.into_iter().filter(is_out).map(|each| each.meta.name.as_str()).collect();
+        namespaces.sort_unstable();
+        (spec.mode == Mode::Dedicated && !namespaces.is_empty())
+            .then_some(Self { reservation, namespaces })
+    }
+
+    pub fn remedy(&self) -> String {
+        format!(
+            "If you installed that software there, run `{}`.",
+            let_in(self.reservation, &self.namespaces)
+        )
+    }
+}
+
+/// The command that lets `namespaces` in.
+pub fn let_in(reservation: &str, namespaces: &[&str]) -> String {
+    format!("kubectl reserve taint {reservation} --helpers {}", namespaces.join(","))
+}
+
+impl fmt::Display for ShutOut<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let namespaces = text::join(&self.namespaces, ", ");
+        write!(
+            f,
+            "Storage or GPU helpers in {namespaces} are not let in, so an admitted pod that needs one cannot start."
+        )
+    }
+}

@@ -1,0 +1,125 @@
+//! What is still on a set of nodes, and what evicting each pod would cost.
+
+mod daemons;
+mod examine;
+mod finding;
+mod helpers;
+mod neighbours;
+mod people;
+mod room;
+
+#[cfg(test)]
+mod tests;
+mod work;
+
+pub use daemons::{Stranded, stranded};
+pub use examine::{Context, Residents, blocks};
+pub use finding::{Consent, Finding, Scratch};
+pub use helpers::{ShutOut, let_in};
+pub use neighbours::neighbouring_namespaces;
+pub use people::{notebook_of, user};
+pub use room::{Load, Room};
+
+use crate::k8s::Node;
+use jiff::Timestamp;
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub reservation: Option<String>,
+    pub observed_at: Timestamp,
+    pub nodes: Vec<NodeReport>,
+    /// What could not be read.
+    pub incomplete: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeReport {
+    pub name: String,
+    /// `None` for a node that is known only by name.
+    pub ready: Option<bool>,
+    /// `None` when its pods could not be listed: that is unknown, never empty.
+    pub empty: Option<bool>,
+    pub pods: Vec<PodReport>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodReport {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    /// `Kind/name`.
+    pub controller: Option<String>,
+    /// The person whose pod it is.
+    pub user: Option<String>,
+    /// Whom to ask: that person, or else the namespace's owner.
+    pub contact: Option<String>,
+    pub created_at: Option<Timestamp>,
+    pub blocking: bool,
+    pub gpus: i64,
+    pub cpu_millicores: i64,
+    pub memory_bytes: i64,
+    pub findings: Vec<Finding>,
+}
+
+impl PodReport {
+    pub fn path(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// Whether it has a finding of this kind.
+    pub fn has(&self, kind: &str) -> bool {
+        self.findings.iter().any(|finding| finding.kind() == kind)
+    }
+
+    /// Whether it has files that cannot follow it to another node.
+    pub fn loses_data(&self) -> bool {
+        self.has("EmptyDir") || self.has("LocalVolume")
+    }
+}
+
+impl NodeReport {
+    fn new(node: &Node, pods: Option<Vec<PodReport>>) -> Self {
+        let empty = pods.as_ref().map(|pods| !pods.iter().any(|pod| pod.blocking));
+        let mut pods = pods.unwrap_or_default();
+        pods.sort_unstable_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
+        Self {
+            name: node.name().into(),
+            ready: (*node != Node::named(node.name())).then_some(node.status.conditions.ready),
+            empty,
+            pods,
+        }
+    }
+
+    /// GPUs held by any of its pods.
+    pub fn gpus(&self) -> i64 {
+        self.pods.iter().map(|pod| pod.gpus).fold(0, i64::saturating_add)
+    }
+
+    pub fn blocking(&self) -> impl Iterator<Item = &PodReport> {
+        self.pods.iter().filter(|pod| pod.blocking)
+    }
+}
+
+impl Report {
+    /// Every blocking pod, with its node's name.
+    pub fn blocking(&self) -> impl Iterator<Item = (&str, &PodReport)> {
+        self.nodes.iter().flat_map(|node| node.blocking().map(|pod| (node.name.as_str(), pod)))
+    }
+
+    /// The blocking pods by whom to tell. Pods of no known person are grouped by namespace, as `Err`.
+    pub fn by_contact(&self) -> BTreeMap<Result<&str, &str>, Vec<(&str, &PodReport)>> {
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (node, pod) in self.blocking() {
+            groups
+                .entry(pod.contact.as_deref().ok_or(pod.namespace.as_str()))
+                .or_default()
+                .push((node, pod));
+        }
+        groups
+    }
+}

@@ -1,0 +1,140 @@
+//! The fixed names of an installation, and what its webhook configuration says about it.
+
+use crate::{
+    k8s::{Meta, Taint},
+    reservation::glob_matches,
+};
+use jiff::{SignedDuration, Timestamp};
+use serde::Deserialize;
+
+pub const NAMESPACE: &str = "nodereserve";
+/// The name of both the mutating and the validating webhook configuration.
+pub const CONFIGURATION: &str = "nodereserve";
+pub const SERVICE: &str = "reserve-webhook";
+pub const SECRET: &str = "reserve-webhook-tls";
+pub const LEASE: &str = "reserve-controller";
+
+/// Who is never judged.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Exemptions {
+    /// Names, or prefixes that end in `*`.
+    pub namespaces: Vec<String>,
+    /// The users under which the DaemonSet controller runs.
+    pub daemon_set_controllers: Vec<String>,
+}
+
+impl Default for Exemptions {
+    fn default() -> Self {
+        let controllers = [
+            "system:serviceaccount:kube-system:daemon-set-controller",
+            "system:kube-controller-manager",
+        ];
+        Self {
+            namespaces: ["kube-system", "gpu-operator", "nvidia-gpu-operator"]
+                .map(String::from)
+                .into(),
+            daemon_set_controllers: controllers.map(String::from).into(),
+        }
+    }
+}
+
+impl Exemptions {
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.namespaces.iter().any(|glob| glob_matches(glob, namespace))
+    }
+}
+
+/// A MutatingWebhookConfiguration or ValidatingWebhookConfiguration.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Configuration {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub webhooks: Vec<Hook>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Hook {
+    pub name: String,
+    pub client_config: ClientConfig,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClientConfig {
+    /// PEM, in base64.
+    pub ca_bundle: String,
+}
+
+impl Configuration {
+    fn list(&self, annotation: &str) -> Option<impl Iterator<Item = &str>> {
+        Some(
+            self.meta
+                .annotations
+                .get(annotation)?
+                .split(',')
+                .map(str::trim)
+                .filter(|item| !item.is_empty()),
+        )
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.meta.annotations.get("nodereserve.dev/namespace").unwrap_or(NAMESPACE)
+    }
+
+    pub fn version(&self) -> Option<&str> {
+        self.meta.labels.get("app.kubernetes.io/version")
+    }
+
+    pub fn exemptions(&self) -> Exemptions {
+        let mut exemptions = Exemptions::default();
+        match self.list("nodereserve.dev/exempt-namespaces") {
+            Some(listed) => exemptions.namespaces = listed.map(String::from).collect(),
+            None => exemptions.namespaces.push(self.namespace().into()),
+        }
+        exemptions
+    }
+
+    /// The warning for taints whose tolerations would get through while the webhook is down.
+    pub fn unguarded(&self, taints: &[Taint]) -> Option<String> {
+        let listed = |key: &str| {
+            self.list("nodereserve.dev/taint-keys").is_some_and(|mut keys| keys.any(|k| k == key))
+        };
+        let open = |taint: &&Taint| !taint.has_our_key() && !listed(&taint.key);
+        let keys = crate::text::join(taints.iter().filter(open).map(|taint| &taint.key), ", ");
+        (!keys.is_empty()).then(|| {
+            format!("{keys} is not in the chart's taintKeys, so a stranger who tolerates it gets in while the webhook is down. Add it to taintKeys and upgrade the chart.")
+        })
+    }
+}
+
+/// The controller's Lease.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Lease {
+    spec: LeaseSpec,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LeaseSpec {
+    holder_identity: Option<String>,
+    renew_time: Option<Timestamp>,
+    lease_duration_seconds: Option<i64>,
+}
+
+impl Lease {
+    /// Who took it last, however long ago.
+    pub fn holder(&self) -> Option<&str> {
+        self.spec.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+    }
+
+    /// Who leads at `now`, if anyone.
+    pub fn leader(&self, now: Timestamp) -> Option<&str> {
+        let lasts = SignedDuration::from_secs(self.spec.lease_duration_seconds?);
+        self.holder().filter(|_| {
+            self.spec.renew_time.is_some_and(|renewed| now.duration_since(renewed) <= lasts)
+        })
+    }
+}

@@ -1,0 +1,181 @@
+//! Stored reservations, readable or not, and the look-up from a node to those that select it.
+
+use super::{API_VERSION, KIND, Spec, Status};
+use crate::k8s::{Meta, Node};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use std::{collections::HashMap, sync::Arc};
+
+/// A stored NodeReservation. Reading one never fails, so that one bad object cannot end a list.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(from = "Stored")]
+pub struct Reservation {
+    pub meta: Meta,
+    /// The spec, or why it is unreadable. An unreadable reservation admits nobody and keeps its nodes.
+    pub spec: Result<Spec, String>,
+    pub status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Stored {
+    metadata: Meta,
+    spec: Value,
+    status: Value,
+}
+
+impl From<Stored> for Reservation {
+    fn from(stored: Stored) -> Self {
+        let spec = Spec::deserialize(stored.spec).map_err(|error| error.to_string());
+        let spec = spec.and_then(|spec| spec.check().map(|()| spec).map_err(|why| why.0));
+        Self {
+            meta: stored.metadata,
+            spec,
+            status: Status::deserialize(stored.status).unwrap_or_default(),
+        }
+    }
+}
+
+impl Reservation {
+    pub fn name(&self) -> &str {
+        &self.meta.name
+    }
+
+    /// Whether it is the same object as `earlier`, and nobody has edited its spec since.
+    pub fn has_spec_of(&self, earlier: &Self) -> bool {
+        (&self.meta.uid, self.meta.generation) == (&earlier.meta.uid, earlier.meta.generation)
+    }
+
+    /// One that is not stored yet.
+    pub fn unstored(name: &str, spec: &Spec) -> Self {
+        Self {
+            meta: Meta { name: name.into(), ..Meta::default() },
+            spec: Ok(spec.clone()),
+            status: Status::default(),
+        }
+    }
+
+    /// The object as it is sent to the API server, or kept in Git.
+    pub fn manifest(name: &str, spec: &Spec) -> Value {
+        json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec})
+    }
+
+    /// The GitOps tool that would undo a change made by hand.
+    pub fn tracked_by(&self) -> Option<&'static str> {
+        let keys =
+            || self.meta.labels.iter().chain(self.meta.annotations.iter()).map(|(key, _)| key);
+        if keys().any(|key| key.starts_with("argocd.argoproj.io/")) {
+            Some("Argo CD")
+        } else if keys().any(|key| key.contains(".toolkit.fluxcd.io/")) {
+            Some("Flux")
+        } else {
+            // Argo CD 2's default tracking label, which Helm charts also set.
+            self.meta.labels.has("app.kubernetes.io/instance").then_some("Argo CD or Helm")
+        }
+    }
+}
+
+/// Every reservation in a cluster, sorted by name.
+#[derive(Debug, Clone, Default)]
+pub struct Reservations {
+    all: Vec<Arc<Reservation>>,
+    by_node: HashMap<String, Vec<usize>>,
+    by_selector: Vec<usize>,
+}
+
+impl<R: Into<Arc<Reservation>>> FromIterator<R> for Reservations {
+    fn from_iter<I: IntoIterator<Item = R>>(stored: I) -> Self {
+        let mut reservations =
+            Self { all: stored.into_iter().map(Into::into).collect(), ..Self::default() };
+        reservations.all.sort_by(|a, b| a.name().cmp(b.name()));
+        for (index, reservation) in reservations.all.iter().enumerate() {
+            let Ok(spec) = &reservation.spec else { continue };
+            if spec.nodes.selector.is_some() {
+                reservations.by_selector.push(index);
+            }
+            for name in &spec.nodes.names {
+                reservations.by_node.entry(name.clone()).or_default().push(index);
+            }
+        }
+        reservations
+    }
+}
+
+impl Reservations {
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Reservation>> {
+        self.all.iter()
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.all.binary_search_by(|each| each.name().cmp(name)).ok()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Reservation> {
+        Some(&self.all[self.position(name)?])
+    }
+
+    /// Whether both hold the same objects, with no spec edited.
+    pub fn has_specs_of(&self, other: &Self) -> bool {
+        self.all.len() == other.all.len()
+            && self.iter().zip(other.iter()).all(|(a, b)| a.has_spec_of(b))
+    }
+
+    /// The first start or end after `now`.
+    pub fn next_boundary(&self, now: Timestamp) -> Option<Timestamp> {
+        let specs = self.iter().flat_map(|each| &each.spec);
+        specs
+            .flat_map(|spec| [spec.start_time, spec.end_time])
+            .flatten()
+            .filter(|time| *time > now)
+            .min()
+    }
+
+    /// Whether any admit rule has a namespace selector.
+    pub fn reads_namespace_labels(&self) -> bool {
+        self.iter()
+            .flat_map(|each| &each.spec)
+            .flat_map(|spec| &spec.admit)
+            .any(|rule| rule.namespace_selector.is_some())
+    }
+
+    /// The reservations as it would be with `name` replaced, or deleted when there is no replacement.
+    pub fn with(&self, name: &str, replacement: Option<Reservation>) -> Self {
+        self.iter()
+            .filter(|each| each.name() != name)
+            .cloned()
+            .chain(replacement.map(Arc::new))
+            .collect()
+    }
+
+    /// [`Self::with`], in place. Says whether any spec may have changed.
+    pub fn set(&mut self, name: &str, replacement: Option<Reservation>) -> bool {
+        match (self.position(name), replacement) {
+            // The look-ups by node depend on the specs alone.
+            (Some(index), Some(newer)) if self.all[index].spec == newer.spec => {
+                self.all[index] = Arc::new(newer);
+                false
+            }
+            (_, replacement) => {
+                *self = self.with(name, replacement);
+                true
+            }
+        }
+    }
+
+    /// The readable reservations that name or select `node`, whatever their times.
+    pub fn selecting<'a>(
+        &'a self,
+        node: &Node,
+    ) -> impl Iterator<Item = (&'a Reservation, &'a Spec)> {
+        let readable =
+            |index: &usize| Some((&*self.all[*index], self.all[*index].spec.as_ref().ok()?));
+        let named = self.by_node.get(node.name()).into_iter().flatten().filter_map(readable);
+        named.chain(
+            self.by_selector
+                .iter()
+                .filter_map(readable)
+                .filter(|(_, spec)| spec.nodes.selects(node)),
+        )
+    }
+}
