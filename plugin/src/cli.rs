@@ -154,6 +154,28 @@ pub enum Verb {
     Version(version::Args),
 }
 
+impl Verb {
+    pub async fn run(self, connection: &Connection) -> anyhow::Result<Exit> {
+        match self {
+            Self::Taint(args) => taint::run(args, connection).await,
+            Self::Cordon(args) => cordon::run(args, connection).await,
+            Self::Release(args) => release::run(args, connection).await,
+            Self::Status(args) => status::run(args, connection).await,
+            Self::Sync(args) => sync::run(args, connection).await,
+            Self::Rank(args) => rank::run(args, connection).await,
+            Self::Blockers(args) => blockers::run(args, connection).await,
+            Self::Notify(args) => notify::run(args, connection).await,
+            Self::Wait(args) => wait::run(args, connection).await,
+            Self::Drain(args) => drain::run(args, connection).await,
+            Self::Verify(args) => verify::run(args, connection).await,
+            Self::Handover(args) => handover::run(args, connection).await,
+            Self::Explain(args) => explain::run(args, connection).await,
+            Self::Doctor(args) => doctor::run(args, connection).await,
+            Self::Version(args) => version::run(args, connection).await,
+        }
+    }
+}
+
 /// Takes kubectl's `-v 6` and `-v6` as well as a bare `-v`.
 pub fn normalise(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let is_level = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
@@ -171,7 +193,7 @@ pub fn normalise(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
 }
 
 /// Ends the program as clap does for a wrong use of `verb`.
-pub fn misused(verb: &str, why: &str) -> ! {
+pub fn misused(&Misuse { verb, why }: &Misuse) {
     let mut command = <Cli as clap::CommandFactory>::command();
     command.build();
     let mut verb = command.find_subcommand(verb).unwrap_or(&command).clone();

@@ -1,6 +1,6 @@
 //! Answers `kubectl reserve <TAB>` in Cobra's protocol: one candidate a line, then a directive.
 
-use crate::{Exit, args::Connection, cli::Cli, render::terminal};
+use crate::{args::Connection, cli::Cli, command::Exit, render::terminal};
 use clap::{CommandFactory, FromArgMatches};
 use clap_complete::engine::{self, ArgValueCompleter, CompletionCandidate};
 use reserve_cluster::{Kind, Query};
@@ -14,6 +14,7 @@ use std::{
     sync::{Arc, OnceLock},
     time::Duration,
 };
+use strum::VariantArray;
 
 const FILES: &str = ":0";
 const NO_FILES: &str = ":4";
@@ -79,9 +80,9 @@ pub async fn run(words: &[OsString]) -> anyhow::Result<Exit> {
                 .flatten()
                 .unwrap_or_default()
         }
-        Some(Values::Presets) => Workload::ALL.map(|preset| preset.to_string()).into(),
-        Some(Values::Risks) => Risk::ALL.map(|risk| risk.to_string()).into(),
-        Some(Values::SortKeys) => SortKey::ALL.map(|key| key.to_string()).into(),
+        Some(Values::Presets) => names(Workload::VARIANTS),
+        Some(Values::Risks) => names(Risk::VARIANTS),
+        Some(Values::SortKeys) => names(SortKey::VARIANTS),
         Some(Values::Files) | None => Vec::new(),
     };
     candidates.extend(
@@ -107,6 +108,10 @@ pub async fn run(words: &[OsString]) -> anyhow::Result<Exit> {
         if matches!(wanted.get(), Some(Values::Files)) { FILES } else { NO_FILES }
     ))?;
     Ok(Exit::Done)
+}
+
+fn names(choices: &[impl ToString]) -> Vec<String> {
+    choices.iter().map(ToString::to_string).collect()
 }
 
 async fn live(kind: Kind, line: &[OsString]) -> Option<Vec<String>> {

@@ -1,53 +1,23 @@
 //! `kubectl reserve`. Every command flows one way: observe, decide, apply, render.
 //!
 //! ```text
-//! args ─▶ command ─▶ cluster         reads, exec, eviction
-//!            ├─────▶ reserve_model   every decision
-//!            └─────▶ render          text, Markdown, JSON; no client in scope
+//! render     values in, text out; no client in scope
+//! args       flags, and the files that they name
+//! command    a file a verb
+//! cli        the verbs, and their help
+//! complete   `kubectl reserve <TAB>`
 //! ```
 
 mod args;
 mod cli;
-mod cluster;
+
 mod command;
 mod complete;
 mod render;
 
 use clap::Parser;
+use command::Exit;
 use render::terminal;
-
-/// Ordered by which wins when a command has several to report.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Exit {
-    Done,
-    /// Something could not be seen.
-    Unknown,
-    /// Blocked, busy, drifted, overdue or timed out.
-    Blocked,
-    Error,
-    Interrupted,
-}
-
-impl Exit {
-    pub fn of(blocked: bool, unknown: bool) -> Self {
-        match (blocked, unknown) {
-            (true, _) => Self::Blocked,
-            (_, true) => Self::Unknown,
-            _ => Self::Done,
-        }
-    }
-
-    /// 2 is clap's, for usage.
-    fn code(self) -> i32 {
-        match self {
-            Self::Done => 0,
-            Self::Error => 1,
-            Self::Blocked => 3,
-            Self::Unknown => 4,
-            Self::Interrupted => 130,
-        }
-    }
-}
 
 fn main() {
     let arguments = cli::normalise(std::env::args_os());
@@ -60,6 +30,7 @@ fn main() {
             false => runtime.block_on(run(cli::Cli::parse_from(arguments))),
         });
     let exit = result.unwrap_or_else(|error| {
+        error.downcast_ref().into_iter().for_each(cli::misused);
         terminal::report(&error);
         Exit::Error
     });
@@ -71,10 +42,10 @@ async fn run(cli: cli::Cli) -> anyhow::Result<Exit> {
     tokio::select! {
         biased;
         () = interrupted() => {}
-        result = command::run(cli.verb, &cli.connection) => return result,
+        result = cli.verb.run(&cli.connection) => return result,
     }
     terminal::error("interrupted. Nothing is lost: run the same command again to carry on.");
-    tokio::select! { () = cluster::probe_pod::remove_all() => {}, () = interrupted() => {} }
+    tokio::select! { () = command::verify::probe_pod::remove_all() => {}, () = interrupted() => {} }
     Ok(Exit::Interrupted)
 }
 

@@ -2,15 +2,19 @@
 //!
 //! A `kind` is anything that kubectl takes (`pod`, `pods`, `Pod`, `pdb`), and a `name` is `NAMESPACE/NAME` or `NAME`.
 
-use std::fmt;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::{
+    fmt,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use ureq::http;
 
-use crate::discovery::{self, Resource};
-use crate::wait::{eventually, within};
+use crate::{
+    discovery::{self, Resource},
+    wait::{eventually, within},
+};
 
 #[derive(Clone)]
 pub struct Api {

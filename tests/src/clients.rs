@@ -1,15 +1,19 @@
 //! The real Spark and Dask clients, as makers of pods. `tests/clients.txt` pins them.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::{Value, json};
 
-use crate::binaries::{on_path, path_with, setting};
-use crate::real_node::BUSYBOX;
-use crate::skip::skip;
-use crate::{Cluster, Outcome, Process, Sandbox};
+use crate::{
+    Cluster, Outcome, Process, Sandbox,
+    binaries::{on_path, path_with, setting},
+    real_node::BUSYBOX,
+    skip::skip,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {

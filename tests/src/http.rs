@@ -1,10 +1,14 @@
 //! As much HTTP/1.1 as the stand-in servers need, and the client that the harness uses.
 
-use std::io::{self, BufRead, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
+use std::{
+    io::{self, BufRead, Write},
+    net::{SocketAddr, TcpListener, TcpStream},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+};
 
 use ureq::tls::{PemItem, RootCerts, TlsConfig};
 

@@ -1,11 +1,12 @@
 //! The real kubectl, and the plugin through it, aimed at one kubeconfig.
 
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
 
-use crate::process::without_proxy;
-use crate::{Outcome, binaries, product};
+use crate::{Outcome, binaries, process::without_proxy, product};
 
 #[derive(Clone)]
 pub struct Kubectl {

@@ -1,8 +1,10 @@
 //! What a finished command printed and returned.
 
-use std::fmt;
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, Command, Output};
+use std::{
+    fmt,
+    os::unix::process::ExitStatusExt,
+    process::{Child, Command, Output},
+};
 
 use serde_json::Value;
 

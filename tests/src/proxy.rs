@@ -1,15 +1,20 @@
 //! A proxy in front of the API server that lets a test see, refuse and cut requests.
 
-use std::io::{self, BufReader, Read};
-use std::net::TcpStream;
-use std::path::Path;
-use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::{
+    io::{self, BufReader, Read},
+    net::TcpStream,
+    path::Path,
+    process::Command,
+    sync::{Arc, Mutex},
+};
 
 use serde_json::{Value, json};
 
-use crate::http::{self, Request, Server};
-use crate::{Api, Cluster, Kubectl, Outcome, Sandbox, kubeconfig};
+use crate::{
+    Api, Cluster, Kubectl, Outcome, Sandbox,
+    http::{self, Request, Server},
+    kubeconfig,
+};
 
 /// A request as the policy sees it.
 #[derive(Clone, Debug)]

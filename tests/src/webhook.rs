@@ -1,16 +1,21 @@
 //! The built webhook, run outside the cluster but under the shipped CRD, RBAC and webhook configurations.
 
-use std::fs;
-use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Command, ExitStatus},
+};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::pki::Authority;
-use crate::port::Port;
-use crate::wait::{PATIENCE, poll};
-use crate::{Api, Cluster, Kubectl, Process, Response, Sandbox, http, objects, product};
+use crate::{
+    Api, Cluster, Kubectl, Process, Response, Sandbox, http, objects,
+    pki::Authority,
+    port::Port,
+    product,
+    wait::{PATIENCE, poll},
+};
 
 #[derive(Clone, Default)]
 pub struct WebhookOptions {

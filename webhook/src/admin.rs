@@ -1,6 +1,6 @@
 //! Health and metrics, in plain HTTP.
 
-use crate::{Replica, server};
+use crate::{replica::Replica, server};
 use axum::{
     Router, extract,
     http::{StatusCode, header},

@@ -1,16 +1,12 @@
 //! Feeds watch events into the admission index, and tells the controller when something changed.
 
-use futures::StreamExt;
-use reserve_cluster::{Api, Kind, Seen, Watchable};
+use reserve_cluster::{Api, Kind, Mirror, Mirrored, Update};
 use reserve_model::{
     admission::Index,
     k8s::{Named, Node},
     reservation::{Reservation, installation::Exemptions},
 };
-use std::{
-    collections::HashSet,
-    sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
-};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use tokio::{
     sync::watch,
     time::{Duration, Instant, sleep_until},
@@ -32,9 +28,9 @@ pub struct Cache {
 }
 
 /// A kind that the index holds.
-trait Indexed: Watchable {
+trait Indexed: Mirrored {
     const KIND: Kind;
-    fn names(index: &Index) -> Vec<String>;
+
     fn store(cache: &Cache, name: &str, object: Option<Self>);
 
     /// Whether a list has to confirm what a watch says of it.
@@ -45,10 +41,6 @@ trait Indexed: Watchable {
 
 impl Indexed for Reservation {
     const KIND: Kind = Kind::RESERVATION;
-
-    fn names(index: &Index) -> Vec<String> {
-        index.reservations().iter().map(|each| each.name().into()).collect()
-    }
 
     fn store(cache: &Cache, name: &str, object: Option<Self>) {
         let mut index = cache.write();
@@ -82,10 +74,6 @@ impl Indexed for Reservation {
 impl Indexed for Node {
     const KIND: Kind = Kind::NODE;
 
-    fn names(index: &Index) -> Vec<String> {
-        index.nodes().map(|node| node.name().into()).collect()
-    }
-
     fn store(cache: &Cache, name: &str, object: Option<Self>) {
         if cache.write().set_node(name, object) {
             cache.changed.send_replace(());
@@ -95,10 +83,6 @@ impl Indexed for Node {
 
 impl Indexed for Named {
     const KIND: Kind = Kind::NAMESPACE;
-
-    fn names(index: &Index) -> Vec<String> {
-        index.namespace_names().map(String::from).collect()
-    }
 
     fn store(cache: &Cache, name: &str, object: Option<Self>) {
         let mut index = cache.write();
@@ -143,54 +127,80 @@ impl Cache {
     }
 
     async fn watch<T: Indexed>(&self, api: &Api) {
-        let (mut events, mut listed, mut first) =
-            (api.watch::<T>(&T::KIND.all()), HashSet::new(), true);
-        let mut relist_at = None;
+        let (mut mirror, mut first, mut relist_at) =
+            (Mirror::<T>::new(api, T::KIND.all()), true, None);
         loop {
-            let event = tokio::select! {
-                Some(event) = events.next() => event,
+            let update = tokio::select! {
+                update = mirror.next(|_| true) => update,
                 () = sleep_until(relist_at.unwrap_or_else(Instant::now)), if relist_at.is_some() => {
-                    (events, relist_at) = (api.watch(&T::KIND.all()), None);
+                    mirror.relist();
+                    relist_at = None;
                     continue;
                 }
-                else => return,
             };
-            match event {
-                // The old entries go on serving until the new list is whole.
-                Seen::Relisting => listed.clear(),
-                Seen::Listed(object) => {
-                    let name = object.meta().name.clone();
-                    T::store(self, &name, Some(object));
-                    listed.insert(name);
-                }
-                Seen::Synced => {
-                    let (known, listed) = (T::names(&self.read()), std::mem::take(&mut listed));
-                    known
-                        .iter()
-                        .filter(|name| !listed.contains(*name))
-                        .for_each(|name| T::store(self, name, None));
-                    if std::mem::take(&mut first) {
-                        self.synced.send_modify(|count| *count += 1);
-                    }
-                }
-                Seen::Changed(object) => {
-                    if object.is_in_doubt(&self.read()) {
+            match update {
+                Update::Put(object) => {
+                    if !first && object.is_in_doubt(&self.read()) {
                         relist_at.get_or_insert(Instant::now() + RELIST_DELAY);
                     }
                     T::store(self, &object.meta().name.clone(), Some(object));
                 }
-                Seen::Deleted(object) => T::store(self, &object.meta().name, None),
+                Update::Gone(name) => T::store(self, &name, None),
                 // Without the CRD there is no reservation, and staying unready would refuse pods for none.
-                Seen::Failed { .. } if first && matches!(api.serves(T::KIND).await, Ok(false)) => {
-                    first = false;
-                    self.synced.send_modify(|count| *count += 1);
+                Update::Failed { why, .. }
+                    if !first || !matches!(api.serves(T::KIND).await, Ok(false)) =>
+                {
+                    tracing::warn!(
+                        kind = T::KIND.plural,
+                        why,
+                        "a watch failed, and will be retried"
+                    )
                 }
-                Seen::Failed { why, .. } => tracing::warn!(
-                    kind = T::KIND.plural,
-                    why,
-                    "a watch failed, and will be retried"
-                ),
+                Update::Synced | Update::Failed { .. } => self
+                    .synced
+                    .send_modify(|count| *count += usize::from(std::mem::take(&mut first))),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, json};
+
+    fn stored(generation: i64, namespace: &str, status: Value) -> Reservation {
+        let spec = json!({"mode": "Dedicated", "nodes": {"names": ["n1"]}, "admit": [{"namespaces": [namespace]}]});
+        serde_json::from_value(json!({"metadata": {"name": "r", "generation": generation}, "spec": spec, "status": status})).unwrap()
+    }
+
+    /// Whether storing it signals a change, and a change of rules.
+    fn signals<T: Indexed>(cache: &Cache, name: &str, object: Option<T>) -> (bool, bool) {
+        let (changed, rules) = (cache.changed.subscribe(), cache.rules_changed.subscribe());
+        T::store(cache, name, object);
+        (changed.has_changed().unwrap(), rules.has_changed().unwrap())
+    }
+
+    #[test]
+    fn only_a_new_spec_changes_the_rules_and_is_listed_again() {
+        let (cache, first) = (Cache::default(), stored(1, "a", json!({})));
+        assert_eq!(signals(&cache, "r", Some(first.clone())), (true, true));
+        assert_eq!(signals(&cache, "r", Some(first)), (false, false));
+        let (counted, edited) = (stored(1, "a", json!({"nodes": 1})), stored(2, "b", json!({})));
+        assert!(!counted.is_in_doubt(&cache.read()) && edited.is_in_doubt(&cache.read()));
+        assert_eq!(signals(&cache, "r", Some(counted)), (true, false));
+        assert_eq!(signals(&cache, "r", Some(edited)), (true, true));
+        assert_eq!(signals::<Reservation>(&cache, "r", None), (true, true));
+        assert!(cache.read().reservations().get("r").is_none());
+    }
+
+    #[test]
+    fn a_heartbeat_wakes_nobody_and_a_cordon_does() {
+        let (cache, mut node) = (Cache::default(), Node::named("n1"));
+        assert_eq!(signals(&cache, "n1", Some(node.clone())), (true, false));
+        (node.meta.resource_version, node.status.conditions.ready) = ("2".into(), true);
+        assert_eq!(signals(&cache, "n1", Some(node.clone())), (false, false));
+        node.spec.unschedulable = true;
+        assert_eq!(signals(&cache, "n1", Some(node)), (true, false));
     }
 }

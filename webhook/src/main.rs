@@ -1,9 +1,10 @@
 //! The admission webhook, and the controller that keeps reservations true.
 //!
 //! ```text
-//! API server ── watches ─▶ cache ─▶ server       /mutate, /validate     every replica
-//!      ▲                     └────▶ controller   nodes, status, Events  the leader
-//!      └── Secret, caBundle ◀────── tls                                 every replica
+//! options  metrics  cache  tls   flags; counts; the mirrors behind the index; the certificate
+//! replica                        what the parts below share
+//! server  controller             /mutate and /validate, on every replica; writes, on the leader
+//! admin                          health and metrics
 //! ```
 
 mod admin;
@@ -11,12 +12,14 @@ mod cache;
 mod controller;
 mod metrics;
 mod options;
+mod replica;
 mod server;
 mod tls;
 
 use anyhow::{Context, Result, bail};
 use clap::Parser;
 use options::{LogFormat, Options};
+use replica::Replica;
 use reserve_cluster::{Api, Limits, Method};
 use reserve_model::reservation::installation::SERVICE;
 use serde::Deserialize;
@@ -24,10 +27,7 @@ use std::{
     net::{SocketAddr, TcpListener},
     pin::pin,
     process::ExitCode,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 use tokio::{
@@ -36,20 +36,6 @@ use tokio::{
 };
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, prelude::*};
-
-/// What the parts share.
-pub struct Replica {
-    api: Api,
-    cache: cache::Cache,
-    metrics: metrics::Metrics,
-    certificate: Arc<tls::Current>,
-    /// Where the Lease is, and this replica's name in it.
-    namespace: String,
-    identity: String,
-    refusals: server::Refusals,
-    /// Set by the first signal.
-    draining: AtomicBool,
-}
 
 struct Log;
 
@@ -136,7 +122,7 @@ async fn run(options: Options, controller: Handle) -> Result<()> {
             .identity
             .clone()
             .unwrap_or_else(|| format!("{SERVICE}-{:08x}", fastrand::u32(..))),
-        refusals: Default::default(),
+
         draining: false.into(),
     });
 
@@ -148,8 +134,12 @@ async fn run(options: Options, controller: Handle) -> Result<()> {
     let mut serving = tokio::spawn(server::serve(public, replica.clone(), handle.clone()));
     let admin = tokio::spawn(admin::serve(private, replica.clone()));
     let renewing = match files {
-        Some(files) => tokio::spawn(files.follow(replica.clone())),
-        None => tokio::spawn(tls::manage(replica.clone(), options.namespace.clone())),
+        Some(files) => tokio::spawn(files.follow(replica.certificate.clone())),
+        None => tokio::spawn(tls::manage(
+            replica.api.clone(),
+            replica.certificate.clone(),
+            options.namespace.clone(),
+        )),
     };
     let mut following = pin!(follow_cluster(&replica, &options));
     let (resign, resigned) = tokio::sync::oneshot::channel();

@@ -47,47 +47,20 @@ impl Default for Metrics {
             certificate_expiry: Gauge::default(),
         };
         let registry = metrics.registry.sub_registry_with_prefix("reserve");
-        registry.register(
-            "admission_decisions",
-            "Decisions, by hook, outcome and reservation",
-            metrics.decisions.clone(),
-        );
-        registry.register(
-            "admission_duration_seconds",
-            "Time to answer a review",
-            metrics.durations.clone(),
-        );
-        registry.register(
-            "admission_errors",
-            "Requests that could not be judged",
-            metrics.errors.clone(),
-        );
-        registry.register(
-            "nodes",
-            "Each reservation's nodes by state, on the leader",
-            metrics.nodes.clone(),
-        );
-        registry.register(
-            "drift_repairs",
-            "Nodes mended after another party changed them",
-            metrics.drift_repairs.clone(),
-        );
-        registry.register(
-            "unreadable_reservations",
-            "Reservations that this version cannot read",
-            metrics.unreadable.clone(),
-        );
-        registry.register(
-            "leader",
-            "1 on the replica that runs the controller",
-            metrics.leader.clone(),
-        );
-        registry.register("ready", "1 while /readyz says that it is ready", metrics.ready.clone());
-        registry.register(
-            "certificate_expiry_timestamp_seconds",
-            "When the served certificate expires",
-            metrics.certificate_expiry.clone(),
-        );
+        macro_rules! register {
+            ($($name:literal $field:ident $help:literal)*) => {$(registry.register($name, $help, metrics.$field.clone());)*};
+        }
+        register! {
+            "admission_decisions" decisions "Decisions, by hook, outcome and reservation"
+            "admission_duration_seconds" durations "Time to answer a review"
+            "admission_errors" errors "Requests that could not be judged"
+            "nodes" nodes "Each reservation's nodes by state, on the leader"
+            "drift_repairs" drift_repairs "Nodes mended after another party changed them"
+            "unreadable_reservations" unreadable "Reservations that this version cannot read"
+            "leader" leader "1 on the replica that runs the controller"
+            "ready" ready "1 while /readyz says that it is ready"
+            "certificate_expiry_timestamp_seconds" certificate_expiry "When the served certificate expires"
+        }
         metrics
     }
 }

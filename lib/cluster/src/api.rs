@@ -1,6 +1,7 @@
 //! Requests, with what kube's client leaves out: a timeout, warnings, polite retries and the server's clock.
 
 use crate::{Error, pause};
+use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 pub use http::Method;
 use http::header;
@@ -13,12 +14,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-const ATTEMPTS: u32 = 7;
+const RETRIES: usize = 6;
+
+/// Hears how much of some work is done, and of how much; 0 if that is not known.
+pub type Progress = Box<dyn FnMut(usize, usize) + Send>;
 
 /// Hears of what happens on the wire.
 pub trait Listener: Send + Sync {
     fn warning(&self, text: &str);
     fn request(&self, method: &Method, path: &str, outcome: &str, took: Duration);
+    fn progress(&self, _work: &'static str) -> Progress {
+        Box::new(|_, _| {})
+    }
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -38,6 +45,7 @@ struct Fence(u64);
 
 struct Inner {
     client: kube::Client,
+    agent: &'static str,
     server: String,
     limits: Limits,
     listener: Box<dyn Listener>,
@@ -48,17 +56,17 @@ struct Inner {
 impl Api {
     pub fn new(
         mut config: kube::Config,
-        program: &'static str,
+        agent: &'static str,
         limits: Limits,
         listener: impl Listener + 'static,
     ) -> Result<Self, kube::Error> {
         // kube would retry a 429 silently for minutes, also one that a disruption budget gave.
         config.default_retry = false;
-        config.headers.push((header::USER_AGENT, header::HeaderValue::from_static(program)));
+        config.headers.push((header::USER_AGENT, header::HeaderValue::from_static(agent)));
         let server = config.cluster_url.to_string().trim_end_matches('/').into();
         let client = kube::client::ClientBuilder::try_from((config, pause::Executor))?.build();
         let (listener, skew) = (Box::new(listener), Mutex::new(None));
-        Ok(Self(Arc::new(Inner { client, server, limits, listener, skew }), None))
+        Ok(Self(Arc::new(Inner { client, agent, server, limits, listener, skew }), None))
     }
 
     /// For one decision: take it before the first read, and write through it. If the process stands
@@ -69,6 +77,14 @@ impl Api {
 
     pub(crate) fn page_size(&self) -> u32 {
         self.0.limits.page
+    }
+
+    pub fn progress(&self, work: &'static str) -> Progress {
+        self.0.listener.progress(work)
+    }
+
+    pub(crate) fn program(&self) -> &str {
+        self.0.agent.split('/').next().unwrap_or_default()
     }
 
     pub fn client(&self) -> kube::Client {
@@ -153,7 +169,11 @@ impl Api {
             .headers
             .get(header::RETRY_AFTER)
             .and_then(|value| value.to_str().ok()?.parse().ok());
-        Err(Error::refused(head.status, &body, retry_after.map(Duration::from_secs)))
+        Err(Error::refused(
+            head.status,
+            &body,
+            retry_after.map(|seconds: u64| Duration::from_secs(seconds.min(60))),
+        ))
     }
 
     /// One attempt.
@@ -197,31 +217,17 @@ impl Api {
 
     pub(crate) async fn retry<T, F: Future<Output = Result<T, Error>>>(
         &self,
-        request: impl Fn() -> F,
+        request: impl FnMut() -> F,
     ) -> Result<T, Error> {
-        let mut attempt = 1;
-        loop {
-            let result = request().await;
-            // A server that has never answered is most likely the wrong one: say so at once.
-            let attempts = if self.skew().is_some() { ATTEMPTS } else { 3 };
-            match result {
-                Err(error)
-                    if error.is_transient()
-                        && attempt < attempts
-                        && !matches!(error, Error::Timeout { .. }) =>
-                {
-                    let backoff = Duration::from_millis(fastrand::u64(25..50) << attempt);
-                    tokio::time::sleep(
-                        error
-                            .retry_after()
-                            .map_or(backoff, |wait| wait.min(Duration::from_secs(60))),
-                    )
-                    .await;
-                    attempt += 1;
-                }
-                result => return result,
-            }
-        }
+        // A server that has never answered is most likely the wrong one: say so at once.
+        let retries = if self.skew().is_some() { RETRIES } else { 2 };
+        let backoff =
+            ExponentialBuilder::new().with_min_delay(Duration::from_millis(50)).with_jitter();
+        request
+            .retry(backoff.with_max_times(retries))
+            .when(|error| error.is_transient() && !matches!(error, Error::Timeout { .. }))
+            .adjust(|error, delay| delay.map(|delay| error.retry_after().unwrap_or(delay)))
+            .await
     }
 
     pub async fn call<T: DeserializeOwned>(

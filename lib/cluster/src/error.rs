@@ -31,6 +31,15 @@ pub enum Error {
         "what was read went out of date before it could be acted on. Run the same command again"
     )]
     Stale,
+    #[error("cannot watch pods: {0}. Ask a cluster admin for that RBAC permission")]
+    WatchForbidden(String),
+    #[error(
+        "the cluster no longer accepts your credentials. Log in again, and run the same command again"
+    )]
+    LoggedOut,
+    /// A saved file, or a name that the cluster does not have.
+    #[error(transparent)]
+    Input(#[from] reserve_model::Invalid),
 }
 
 /// Admission and quotas answer 403 too.

@@ -1,7 +1,5 @@
 //! The kinds that we read and write, and their paths.
 
-use std::fmt::Write;
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Kind {
     pub group: &'static str,
@@ -67,6 +65,11 @@ impl Kind {
         self.object("", name)
     }
 
+    /// A list of one object, which a watch can follow and which needs no right to get.
+    pub fn only(self, name: &str) -> Query {
+        Query { fields: format!("metadata.name={name}"), ..self.all() }
+    }
+
     pub fn all(self) -> Query {
         Query {
             kind: self,
@@ -102,24 +105,13 @@ impl Query {
             ("resourceVersion", version),
             ("continue", token),
         ];
-        let mut path = format!("{}?limit={size}", self.kind.collection(&self.namespace));
-        for (name, value) in given.into_iter().filter(|(_, value)| !value.is_empty()) {
-            _ = write!(path, "&{name}={}", escape(value));
-        }
-        path
+        let mut query = form_urlencoded::Serializer::new(format!("limit={size}"));
+        query.extend_pairs(given.into_iter().filter(|(_, value)| !value.is_empty()));
+        format!("{}?{}", self.kind.collection(&self.namespace), query.finish())
     }
 }
 
-/// Percent-encodes, so that no name or token can change the shape of a path.
+/// So that no name can change the shape of a path.
 fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for byte in text.bytes() {
-        match byte {
-            b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'-' | b'.' | b'_' => {
-                escaped.push(byte.into())
-            }
-            _ => _ = write!(escaped, "%{byte:02X}"),
-        }
-    }
-    escaped
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }

@@ -1,18 +1,30 @@
-//! What both programs need of the API server: requests, lists, watches, and the loop that writes nodes.
+//! All that the programs read from a cluster or write to one. It is `Send`, and knows no terminal.
+//!
+//! ```text
+//! error  kind  pause                  failures; paths; noticing that the process stood still
+//! api                                 one request
+//! read  mirror  event                 lists; list, watch and relist; Events
+//! nodes  store  evict  installation   writing nodes and reservations; evicting; finding the webhook
+//! observe                             the pods of some nodes, and what their findings depend on
+//! ```
 
 mod api;
 mod error;
 pub mod event;
+pub mod evict;
+pub mod installation;
 mod kind;
+mod mirror;
 pub mod nodes;
+pub mod observe;
 mod pause;
 mod read;
-mod watch;
+pub mod store;
 
-pub use api::{Api, Limits, Listener, Method};
+pub use api::{Api, Limits, Listener, Method, Progress};
 pub use error::Error;
 pub use kind::{Kind, Query};
-pub use watch::{Seen, Watchable};
+pub use mirror::{Mirror, Mirrored, Update};
 
 /// How many requests either program has in flight at once.
 pub const CONCURRENCY: usize = 16;

@@ -7,7 +7,7 @@
 //! that was written is read again until it needs nothing.
 
 use crate::{Api, CONCURRENCY, Error, Kind, Method};
-use futures::{StreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use reserve_model::{
     hold::{self, Change},
@@ -70,7 +70,7 @@ impl Scope<'_> {
             Self::All => true,
             Self::Nodes(names) => names.iter().any(|name| name == node.name()),
             Self::Reservation(name) => {
-                reservations.selecting(node).any(|(each, _)| each.name() == name)
+                reservations.selects(name, node)
                     || hold::traces(node).iter().any(|each| each == name)
             }
         }
@@ -109,22 +109,20 @@ pub struct Outcome {
     pub error: Option<Error>,
 }
 
-/// Brings the nodes in `scope` to what the node-state function says. `progress` hears done and total.
-pub async fn converge(api: &Api, scope: Scope<'_>, progress: impl Fn(usize, usize)) -> Outcome {
-    rewrite(api, scope, progress, |node, reservations, now| {
-        hold::plan(node, reservations, now).node
-    })
-    .await
+/// Brings the nodes in `scope` to what the node-state function says.
+pub async fn converge(api: &Api, scope: Scope<'_>) -> Outcome {
+    rewrite(api, scope, |node, reservations, now| hold::plan(node, reservations, now).node).await
 }
 
 /// The loop, for any idempotent `decide`.
 pub async fn rewrite(
     api: &Api,
     scope: Scope<'_>,
-    progress: impl Fn(usize, usize),
+
     decide: impl Fn(&Node, &Reservations, Timestamp) -> Node,
 ) -> Outcome {
     let (mut outcome, mut touched, mut refused) = (Outcome::default(), Vec::new(), Vec::new());
+    let mut progress = api.progress("changing nodes");
     for pass in 0..=PASSES {
         let scope = if pass == 0 { scope } else { Scope::Nodes(&touched) };
         let api = &api.fenced();
@@ -192,4 +190,15 @@ async fn read(api: &Api, scope: Scope<'_>) -> Result<(Vec<Node>, Reservations), 
         _ => api.list(&Kind::NODE.all()).await?,
     };
     Ok((nodes, api.reservations().await?))
+}
+
+/// Has the API server check node patches without storing them.
+pub async fn dry_run(api: &Api, changes: &[Change]) -> Result<(), Error> {
+    let path =
+        |change: &Change| Kind::NODE.named(&change.node) + "?fieldValidation=Strict&dryRun=All";
+    let check = async |change| match api.patch(&path(change), &Change::patch(change)).await {
+        Err(error) if error.is(409) => Ok(()),
+        result => result,
+    };
+    stream::iter(changes).map(check).buffer_unordered(CONCURRENCY).try_collect().await
 }

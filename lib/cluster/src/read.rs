@@ -3,11 +3,11 @@
 use crate::{Api, CONCURRENCY, Error, Kind, Method, Query};
 use futures::{StreamExt, TryStreamExt, stream};
 use reserve_model::{
-    k8s::{Node, Pod},
+    k8s::{Namespaces, Node, Pod},
     reservation::{Reservation, Reservations},
 };
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::collections::HashSet;
 
 #[derive(Deserialize)]
@@ -66,7 +66,7 @@ impl Api {
 
     /// `None` if the cluster does not have the kind. Discovery has the last word on that: RBAC
     /// refuses a list before it is routed, and a stray 404 must not pass for "there are none".
-    pub async fn list_if_served<T: DeserializeOwned>(
+    async fn list_if_served<T: DeserializeOwned>(
         &self,
         query: &Query,
     ) -> Result<Option<Vec<T>>, Error> {
@@ -76,6 +76,46 @@ impl Api {
             }
             result => result.map(Some),
         }
+    }
+
+    /// None for a kind that the cluster does not have. DRA's come from whichever version it serves.
+    pub async fn list_any<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>, Error> {
+        let older: &[_] =
+            if query.kind.group == Kind::CLAIM.group { &["v1beta2", "v1beta1"] } else { &[] };
+        for version in [query.kind.version].iter().chain(older) {
+            let query = Query { kind: Kind { version, ..query.kind }, ..query.clone() };
+            if let Some(objects) = self.list_if_served(&query).await? {
+                return Ok(objects);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    pub async fn namespaces(&self) -> Result<Namespaces, Error> {
+        Ok(self.list(&Kind::NAMESPACE.all()).await?.into_iter().collect())
+    }
+
+    /// The namespaces, if any rule reads their labels.
+    pub async fn namespaces_for(&self, reservations: &Reservations) -> Result<Namespaces, Error> {
+        if reservations.reads_namespace_labels() {
+            self.namespaces().await
+        } else {
+            Ok(Namespaces::default())
+        }
+    }
+
+    /// Whether the caller may do `verb`.
+    pub async fn may(
+        &self,
+        verb: &str,
+        kind: Kind,
+        subresource: &str,
+        name: &str,
+    ) -> Result<bool, Error> {
+        let attributes = json!({"verb": verb, "group": kind.group, "resource": kind.plural, "subresource": subresource, "name": name});
+        let review = json!({"spec": {"resourceAttributes": attributes}});
+        let answer: Value = self.create(&Kind::OWN_ACCESS_REVIEW.collection(""), &review).await?;
+        Ok(answer["status"]["allowed"] == true)
     }
 
     /// The pods of `node`, from the API server's cache if one of them `settles` the question, and
@@ -92,12 +132,7 @@ impl Api {
 
     /// Every reservation, read afresh.
     pub async fn reservations(&self) -> Result<Reservations, Error> {
-        Ok(self
-            .list_if_served::<Reservation>(&Kind::RESERVATION.all())
-            .await?
-            .into_iter()
-            .flatten()
-            .collect())
+        Ok(self.list_any::<Reservation>(&Kind::RESERVATION.all()).await?.into_iter().collect())
     }
 
     /// Those of `names` that exist, by whichever way is cheaper.

@@ -22,6 +22,7 @@ pub mod gpu;
 pub mod hold;
 pub mod input;
 pub mod k8s;
+pub mod notice;
 pub mod pods;
 pub mod reservation;
 pub mod status;

@@ -1,5 +1,6 @@
 //! Counts, lists, ages and sizes as a person would write them.
 
+use crate::{Invalid, quoted};
 use jiff::{SignedDuration, Timestamp};
 use std::fmt::Display;
 
@@ -49,6 +50,10 @@ pub fn span(length: SignedDuration) -> String {
     }
 }
 
+pub fn age(since: Option<Timestamp>, now: Timestamp) -> String {
+    since.map_or("-".into(), |since| span(now.duration_since(since)))
+}
+
 /// `2027-01-11 09:00 UTC`, with seconds only where there are some.
 pub fn moment(time: Timestamp) -> String {
     let format = if time.as_second() % 60 == 0 { "%F %R UTC" } else { "%F %T UTC" };
@@ -90,6 +95,61 @@ pub fn inert(text: &str) -> String {
         }
     }
     safe
+}
+
+/// The choice that `typed` names, in any letter case, with or without dashes.
+pub fn one_of<T: strum::VariantArray + Display + Copy>(
+    fault: &str,
+    typed: &str,
+) -> Result<T, Invalid> {
+    let bare = |text: &str| text.trim().replace(['-', '_'], "").to_lowercase();
+    let found = T::VARIANTS.iter().find(|choice| bare(&choice.to_string()) == bare(typed));
+    found.copied().ok_or_else(|| {
+        Invalid(format!("{fault} {}: choose from {}", quoted(typed), join(T::VARIANTS, ", ")))
+    })
+}
+
+/// Makes an enum's words its JSON.
+macro_rules! serialize_as_text {
+    ($kind:ty) => {
+        impl serde::Serialize for $kind {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+    };
+}
+pub(crate) use serialize_as_text;
+
+/// A command that we suggest. Each holds the name of its reservation.
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
+pub enum Command {
+    #[display("kubectl reserve doctor")]
+    Doctor,
+    #[display("kubectl reserve sync")]
+    Sync,
+    #[display("kubectl reserve status {_0}")]
+    Status(String),
+    #[display("kubectl reserve blockers {_0}")]
+    Blockers(String),
+    #[display("kubectl reserve notify {_0}")]
+    Notify(String),
+    #[display("kubectl reserve wait {_0} --any")]
+    Wait(String),
+    #[display("kubectl reserve drain {_0} --dry-run")]
+    PlanDrain(String),
+    #[display("kubectl reserve verify {_0}")]
+    Verify(String),
+    #[display("kubectl reserve handover {_0}")]
+    Handover(String),
+    #[display("kubectl reserve release {_0}")]
+    Release(String),
+    #[display("kubectl reserve release {_0} --nodes {}", _1.join(","))]
+    ReleaseNodes(String, Vec<String>),
+    #[display("kubectl reserve taint {_0} --helpers {}", join(_1, ","))]
+    LetIn(String, Vec<String>),
+    #[display("kubectl delete node {}", _0.join(" "))]
+    DeleteNodes(Vec<String>),
 }
 
 /// The known names that look most like `name`, best first.

@@ -5,9 +5,14 @@ use anyhow::{Context as _, Result, bail};
 use kube::config::{
     Context, KubeConfigOptions, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
 };
-use reserve_cluster::{Api, Limits, Listener, Method};
+use reserve_cluster::{Api, Limits, Listener, Method, Progress, observe::Source};
 use reserve_model::text;
-use std::{collections::HashSet, path::PathBuf, sync::Mutex, time::Duration};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    time::Duration,
+};
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Connection (as in kubectl)", next_display_order = 900)]
@@ -75,6 +80,11 @@ impl Listener for Wire {
         if self.warned.lock().is_ok_and(|mut warned| warned.insert(text.into())) {
             terminal::warn(text);
         }
+    }
+
+    fn progress(&self, work: &'static str) -> Progress {
+        let progress = terminal::Progress::new(work);
+        Box::new(move |done, total| progress.set(done, total))
     }
 
     fn request(&self, method: &Method, path: &str, outcome: &str, took: Duration) {
@@ -190,7 +200,7 @@ impl Connection {
 
     /// A command that we suggest, aimed at the same cluster as this one and made as the same user.
     /// Credentials are left out, since the line may end up in a ticket.
-    pub fn aimed(&self, command: String) -> String {
+    pub fn aimed(&self, command: impl ToString) -> String {
         let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
         let flags = [
             ("--kubeconfig", kubeconfig.as_ref()),
@@ -201,7 +211,15 @@ impl Connection {
             ("--as", self.as_user.as_ref()),
         ];
         let groups = self.as_group.iter().map(|group| ("--as-group", Some(group)));
-        command + &shell_flags(flags.into_iter().chain(groups))
+        command.to_string() + &shell_flags(flags.into_iter().chain(groups))
+    }
+
+    /// The cluster, or else the saved copy of one in the file `from`.
+    pub async fn source(&self, from: Option<&Path>) -> Result<Source> {
+        Ok(match from {
+            Some(path) => Source::Saved(super::file::documents(path)?),
+            None => Source::Live(self.connect().await?),
+        })
     }
 
     pub async fn connect(&self) -> Result<Api> {

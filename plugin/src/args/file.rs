@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use reserve_model::input::Documents;
 use std::{fs::File, io::Read, path::Path};
 
 /// How a message names the file.
@@ -76,6 +77,10 @@ fn decode(bytes: Vec<u8>) -> (String, bool) {
     let (text, _, malformed) = unmarked.decode(&bytes);
     // Files that were joined have a mark each.
     (text.replace('\u{feff}', ""), !malformed)
+}
+
+pub fn documents(path: &Path) -> Result<Documents> {
+    Ok(Documents::parse(&title(path), &read(path, Documents::MAX_BYTES)?)?)
 }
 
 #[cfg(test)]

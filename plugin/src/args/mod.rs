@@ -1,21 +1,23 @@
 //! Flags that several verbs share, and the files that they name.
 
 mod connection;
-pub mod documents;
+
 pub mod file;
+pub mod gpu;
 mod nodes;
-mod transcode;
 
 pub use connection::Connection;
+pub use gpu::{Route, TimedRoute};
+pub use input::reservation_name;
 pub use nodes::{NodeNames, Nodes};
 
 use crate::render::Format;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{
     ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use reserve_model::{Invalid, input, k8s::is_dns_label};
+use reserve_model::{Invalid, input};
 use std::{str::FromStr, time::Duration};
 
 /// The formats of a verb that does something.
@@ -68,17 +70,4 @@ pub fn timeout(text: &str) -> Result<Duration, Invalid> {
     const NEVER: Duration = Duration::from_secs(10 * 365 * 86_400);
     let length = input::duration(text)?.unsigned_abs();
     Ok(if length.is_zero() { NEVER } else { length })
-}
-
-/// A reservation's name, also as `kubectl get -o name` prints it.
-pub fn reservation_name(text: &str) -> Result<&str> {
-    let kinds =
-        ["nres/", "nodereservation/", "nodereservations/", "nodereservation.nodereserve.dev/"];
-    let name = kinds.iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text);
-    ensure!(
-        is_dns_label(name),
-        "{} cannot name a reservation: use at most 63 lower-case letters, digits and '-'. Nodes go after --nodes",
-        reserve_model::quoted(text)
-    );
-    Ok(name)
 }

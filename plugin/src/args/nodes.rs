@@ -1,10 +1,10 @@
 //! Flags that choose nodes.
 
-use super::{documents, file};
+use super::file;
 use anyhow::{Context, Result, ensure};
 use reserve_model::{
     allocate::Choice,
-    input::{node_names, node_names_in_file},
+    input::{Documents, node_names, node_names_in_file},
     k8s::Named,
 };
 use std::{collections::HashSet, path::PathBuf};
@@ -31,6 +31,10 @@ pub struct Nodes {
 }
 
 impl NodeNames {
+    pub fn choice(&self) -> Result<Option<Choice>> {
+        Ok(self.read()?.map(Choice::Names))
+    }
+
     /// `None` if neither flag was given. A flag that names no node is an error, never "all of them".
     pub fn read(&self) -> Result<Option<Vec<String>>> {
         if self.nodes.is_empty() && self.nodes_from.is_none() {
@@ -42,7 +46,8 @@ impl NodeNames {
             let more = if text.trim_start().starts_with(['{', '['])
                 || text.lines().any(|line| line.starts_with("apiVersion:"))
             {
-                let nodes = documents::Documents::parse(path, &text)?.of_kind::<Named>("Node")?;
+                let nodes =
+                    Documents::parse(&file::title(path), &text)?.of_kind::<Named>("Node")?;
                 node_names(&reserve_model::text::join(
                     nodes.iter().map(|node| &node.meta.name),
                     "\n",
@@ -63,7 +68,7 @@ impl Nodes {
     pub fn choice(&self) -> Result<Option<Choice>> {
         match &self.selector {
             Some(selector) => Ok(Some(Choice::Selector(selector.parse()?))),
-            None => Ok(self.names.read()?.map(Choice::Names)),
+            None => self.names.choice(),
         }
     }
 }

@@ -1,15 +1,12 @@
 //! `blockers`.
 
 use crate::{
-    Exit,
     args::{Connection, Nodes, ReportOutput, each},
-    cluster::{
-        Source, Target,
-        survey::{Depth, Survey},
-    },
+    command::Exit,
     render::{self, blockers::Blockers},
 };
-use reserve_model::reservation::Mode;
+use reserve_cluster::observe::{Depth, Inquiry};
+use reserve_model::status::{After, next_command};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -37,34 +34,23 @@ pub struct Args {
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
     let choice = args.nodes.choice()?;
-    let survey = Survey {
+    let inquiry = Inquiry {
         depth: Depth::Aftermath,
         protect: each(&args.protect)?,
         owner_keys: args.owner_key,
         usage: args.usage,
         exact: false,
     };
-    let source = Source::open(args.from.as_deref(), connection).await?;
-    let target = Target::resolve(&source, args.name.as_deref(), choice.as_ref()).await?;
-    let report = survey.run(&source, &target).await;
+    let source = connection.source(args.from.as_deref()).await?;
+    let target = source.target(args.name.as_deref(), choice.as_ref()).await?;
+    let report = inquiry.run(&source, &target).await;
     let exit = Exit::of(report.blocking().next().is_some(), !report.incomplete.is_empty());
-    let next =
-        target.named().ok().filter(|_| args.from.is_none()).and_then(|(reservation, spec)| {
-            let name = reservation.name();
-            match exit {
-                Exit::Blocked
-                    if spec.mode == Mode::Closed && reservation.status.notified_at.is_none() =>
-                {
-                    Some(format!("kubectl reserve notify {name}"))
-                }
-                Exit::Blocked => Some(format!("kubectl reserve drain {name} --dry-run")),
-                Exit::Done if spec.mode == Mode::Closed => {
-                    Some(format!("kubectl reserve handover {name}"))
-                }
-                _ => None,
-            }
-        });
-    let next = next.map(|command| connection.aimed(command));
+    let reservation =
+        target.reservation.as_ref().filter(|_| args.from.is_none() && exit != Exit::Unknown);
+    let after = After::Counting { blocked: exit == Exit::Blocked };
+    let next = reservation
+        .and_then(|each| next_command(each.name(), Some(each), after))
+        .map(|command| connection.aimed(command));
     render::emit(args.output.format, &Blockers { report, left_out: source.left_out(), next })?;
     Ok(exit)
 }

@@ -1,7 +1,7 @@
 //! `cordon`.
 
 use super::reserve;
-use crate::{Exit, args::Connection};
+use crate::{args::Connection, command::Exit};
 use reserve_model::{edit::Edit, reservation::CloseWith};
 
 pub use reserve::Args;

@@ -1,28 +1,26 @@
 //! `drain`, the only verb that removes a pod.
 
 use crate::{
-    Exit,
     args::{self, Connection, DataOutput, DryRun, DryRunFlag, NodeNames},
-    cluster::{
-        Source, Target,
-        evict::{Attempt, Evictor},
-        occupancy::Occupancy,
-        survey::{Depth, Survey},
-    },
+    command::Exit,
     render::{
         self, Format, View,
-        drain::{Drain, Drained, Fate},
+        drain::Drain,
         terminal::{self, Board, Progress},
     },
 };
 use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, stream::FuturesUnordered};
+use reserve_cluster::{
+    evict::Evictor,
+    observe::{Depth, Inquiry, Occupancy, Source},
+};
 use reserve_model::{
-    allocate::Choice,
-    drain::{Action, action},
-    hold::NodeState,
-    pods::{Consent, PodReport},
-    reservation::{Mode, Rule},
+    allocate::Target,
+    drain::{Detail, Drained, Fate, Terms, next_step},
+    pods::{Consent, FindingKind, PodReport},
+    reservation::Rule,
+    status::{After, next_command},
     text,
 };
 
@@ -67,45 +65,29 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
-    let (limit, choice) = (args::timeout(&args.timeout)?, args.nodes.read()?.map(Choice::Names));
+    let (limit, choice) = (args::timeout(&args.timeout)?, args.nodes.choice()?);
     Rule { namespaces: args.namespaces.clone(), ..Rule::default() }.check()?;
     let api = connection.connect().await?;
     let source = Source::Live(api.clone());
-    let mut target = Target::resolve(&source, Some(&args.name), choice.as_ref()).await?;
-    let (name, mode) =
-        target.named().map(|(reservation, spec)| (reservation.name().to_string(), spec.mode))?;
-    let open = text::some(
-        target
-            .members
-            .iter()
-            .filter(|member| matches!(member.state, NodeState::Open | NodeState::Drifted))
-            .map(|member| &member.name),
-        5,
-    );
+    let mut target = source.target(Some(&args.name), choice.as_ref()).await?;
+    let name = target.named()?.0.name().to_string();
+    let open = text::some(target.open_members(), 5);
     ensure!(
         open.is_empty() || args.dry_run.is_set(),
         "reservation {name} does not hold {open} now, so evicted pods could come straight back: see `kubectl reserve status {name}`"
     );
     // A missing node has nothing to evict, and is no reason to spare the others.
     let missing = std::mem::take(&mut target.incomplete);
-    let report = Survey { exact: true, ..Survey::at(Depth::Aftermath) }.run(&source, &target).await;
+    let report =
+        Inquiry { exact: true, ..Inquiry::at(Depth::Aftermath) }.run(&source, &target).await;
 
     let flags = [
         (args.include_protected, Consent::IncludeProtected),
         (args.force, Consent::Force),
         (args.delete_emptydir_data, Consent::DeleteEmptyDirData),
     ];
-    let given: Vec<_> =
-        flags.into_iter().filter_map(|(given, consent)| given.then_some(consent)).collect();
-    let planned = |(node, pod): (&str, &PodReport)| {
-        let (fate, needs) = match action(pod, &given, &args.namespaces) {
-            Action::Evict => (Fate::ToEvict, Vec::new()),
-            Action::Await => (Fate::Terminating, Vec::new()),
-            Action::Keep { needs } => (Fate::Kept, needs),
-            Action::Skip => (Fate::Skipped, Vec::new()),
-        };
-        Drained { node: node.into(), pod: pod.clone(), fate, needs, detail: None, forbidden: false }
-    };
+    let terms = Terms::new(flags, &args.namespaces, args.grace_period);
+    let planned = |(node, pod)| Drained::planned(node, pod, next_step(pod, &terms));
     let pods = report.blocking().map(planned).collect();
     let unread = !report.incomplete.is_empty();
     let mut drain = Drain {
@@ -116,16 +98,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         incomplete: [report.incomplete, missing].concat(),
         next: None,
     };
-    // With 0, the pod's object would go before any kubelet had stopped it, and its node look empty.
-    let grace_period =
-        args.grace_period.filter(|seconds| *seconds >= 0).map(|seconds| seconds.max(1));
-    let evictor = Evictor {
-        api: &api,
-        reservation: target.named()?.0,
-        given: &given,
-        grace_period,
-        dry_run: drain.dry_run,
-    };
+    let (reservation, _) = target.named()?;
+    let evictor = Evictor { api: &api, reservation, terms: &terms, dry_run: drain.dry_run };
     match args.dry_run.dry_run {
         _ if unread => {
             render::emit(args.output.format, &drain)?;
@@ -137,11 +111,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         DryRun::Client => {}
         DryRun::Server => {
             for each in drain.pods.iter_mut().filter(|each| each.fate == Fate::ToEvict) {
-                match evictor.evict(&each.pod).await {
-                    Attempt::Accepted => {}
-                    Attempt::Later(_, why) => each.detail = Some(format!("would wait: {why}")),
-                    Attempt::Refused { why, forbidden } => each.fail(why, forbidden),
-                }
+                each.hear(evictor.evict(&each.pod).await, true);
             }
         }
         DryRun::None => {
@@ -151,12 +121,12 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     }
     let settled = if drain.dry_run { Fate::ToEvict } else { Fate::Evicted };
     let left = drain.pods.iter().any(|each| each.fate != settled);
-    let verb = if left { Some("blockers") } else { (mode == Mode::Closed).then_some("handover") };
-    drain.next = verb
-        .filter(|_| !drain.dry_run)
-        .map(|verb| connection.aimed(format!("kubectl reserve {verb} {}", drain.reservation)));
+    let after = if left { After::Draining } else { After::Counting { blocked: false } };
+    let next =
+        next_command(&drain.reservation, Some(reservation), after).filter(|_| !drain.dry_run);
+    drain.next = next.map(|command| connection.aimed(command));
     render::emit(args.output.format, &drain)?;
-    Ok(if drain.pods.iter().any(|each| each.forbidden) {
+    Ok(if drain.pods.iter().any(|each| matches!(each.detail, Some(Detail::Forbidden(_)))) {
         Exit::Error
     } else {
         Exit::of(left, !drain.incomplete.is_empty())
@@ -189,7 +159,7 @@ async fn carry_out(
         (Instant::now() + limit, Board::default(), Semaphore::new(EVICTIONS_AT_ONCE));
     let mut occupancy = Occupancy::watch(evictor.api, target).await?;
     // A watch that is refused must show before the first eviction.
-    while occupancy.nodes().any(|(_, pods)| pods.is_none()) {
+    while occupancy.nodes().is_none() {
         let Ok(changed) = tokio::time::timeout_at(deadline, occupancy.changed()).await else {
             terminal::error(
                 "nothing was evicted: the pods could not be watched in time. Raise --timeout.",
@@ -206,8 +176,10 @@ async fn carry_out(
     let planned = drain.pods.iter().enumerate().filter(|(_, each)| each.fate == Fate::ToEvict);
     let mut attempts: FuturesUnordered<_> =
         planned.map(|(index, each)| attempt(index, each.pod.clone(), Duration::ZERO)).collect();
-    let expects_return =
-        drain.pods.iter().any(|each| each.fate == Fate::ToEvict && each.pod.has("Returns"));
+    let expects_return = drain
+        .pods
+        .iter()
+        .any(|each| each.fate == Fate::ToEvict && each.pod.has(FindingKind::Returns));
     let unready: HashSet<_> = target
         .nodes
         .iter()
@@ -216,59 +188,21 @@ async fn carry_out(
         .collect();
     let known: HashSet<_> = drain.pods.iter().map(|each| each.pod.uid.clone()).collect();
     let arrivals = |occupancy: &Occupancy| -> Vec<Drained> {
-        let pods = occupancy.nodes().flat_map(|(node, pods)| {
-            pods.into_iter().flatten().map(move |(uid, pod)| (node, uid, pod))
-        });
-        let arrival = |(node, uid, pod): (&str, &String, &crate::cluster::occupancy::Occupant)| {
-            let (namespace, name) = pod.path.split_once('/').unwrap_or_default();
-            let controller =
-                pod.controller.as_ref().map(|owner| format!("{}/{}", owner.kind, owner.name));
-            let detail = format!(
-                "{} put it on the held node: narrow its tolerations or scale it down, then drain again",
-                controller.as_deref().unwrap_or("someone")
-            );
-            let pod = PodReport {
-                namespace: namespace.into(),
-                name: name.into(),
-                uid: uid.clone(),
-                controller,
-                blocking: true,
-                ..PodReport::default()
-            };
-            Drained {
-                node: node.into(),
-                pod,
-                fate: Fate::Returned,
-                needs: Vec::new(),
-                detail: Some(detail),
-                forbidden: false,
-            }
-        };
-        pods.filter(|(_, uid, _)| !known.contains(*uid)).map(arrival).collect()
+        let pods = occupancy.pods().filter(|(_, pod)| !known.contains(&pod.uid));
+        pods.map(|(node, pod)| Drained::returned(node, pod)).collect()
     };
-
     let (mut quiet_at, mut total, progress) = (None, None, Progress::new("pods gone"));
     loop {
         let mut open = 0usize;
-        for each in drain
-            .pods
-            .iter_mut()
-            .filter(|each| matches!(each.fate, Fate::ToEvict | Fate::Waiting | Fate::Terminating))
-        {
-            if occupancy.on(&each.node).is_some_and(|pods| !pods.contains_key(&each.pod.uid)) {
-                (each.fate, each.detail) = (Fate::Evicted, None);
+        for each in &mut drain.pods {
+            let is_ready = !unready.contains(each.node.as_str());
+            open += usize::from(each.see(
+                occupancy.is_gone(&each.pod.uid),
+                is_ready,
+                drain.observed_at,
+            ));
+            if each.fate == Fate::Evicted {
                 board.remove(&each.pod.path());
-            } else if each.fate == Fate::Terminating && unready.contains(each.node.as_str()) {
-                let terminating =
-                    each.pod.findings.iter().filter(|finding| finding.kind() == "Terminating");
-                let since = text::join(
-                    terminating.map(|finding| finding.describe(drain.observed_at) + "; "),
-                    "",
-                );
-                each.detail =
-                    Some(format!("{since}its node is not Ready, so no kubelet can stop it"));
-            } else {
-                open += 1;
             }
         }
         let wake = match (open, expects_return && arrivals(&occupancy).is_empty()) {
@@ -283,15 +217,9 @@ async fn carry_out(
             changed = occupancy.changed() => changed?,
             Some((index, result)) = attempts.next() => {
                 let each = &mut drain.pods[index];
-                match result {
-                    _ if each.fate == Fate::Evicted => {}
-                    Attempt::Accepted => (each.fate, each.detail) = (Fate::Terminating, None),
-                    Attempt::Refused { why, forbidden } => each.fail(why, forbidden),
-                    Attempt::Later(after, why) => {
-                        board.set(&each.pod.path(), &format!("waiting: {why}"));
-                        (each.fate, each.detail) = (Fate::Waiting, Some(why));
-                        attempts.push(attempt(index, each.pod.clone(), after));
-                    }
+                if let Some(after) = each.hear(result, false) {
+                    board.set(&each.pod.path(), &format!("waiting: {}", text::join(&each.detail, "")));
+                    attempts.push(attempt(index, each.pod.clone(), after));
                 }
             }
         }

@@ -1,13 +1,12 @@
 //! `explain`.
 
 use crate::{
-    Exit,
-    args::{Connection, DataOutput, documents::Documents},
-    cluster::install,
+    args::{Connection, DataOutput, file},
+    command::Exit,
     render::{self, explain::Explanations, terminal},
 };
 use anyhow::{Context, Result, ensure};
-use reserve_cluster::Kind;
+use reserve_cluster::{Kind, installation};
 use reserve_model::{
     input::templates,
     k8s::Pod,
@@ -31,7 +30,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
-    let documents = args.filename.as_deref().map(Documents::read).transpose()?;
+    let documents = args.filename.as_deref().map(file::documents).transpose()?;
     let api = connection.connect().await?;
     let namespace = args.namespace.unwrap_or_else(|| api.client().default_namespace().into());
     let (mut pods, mut warnings) = (Vec::new(), Vec::new());
@@ -73,7 +72,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         pods.push((format!("Pod {}", pod.meta.path()), pod));
     }
 
-    let webhook = install::webhook(&api).await;
+    let webhook = installation::webhook(&api).await;
     if matches!(webhook, Ok(None)) {
         warnings
             .push("The webhook is not installed, so nothing is really added or refused.".into());
@@ -81,7 +80,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let exemptions =
         webhook.ok().flatten().as_ref().map_or_else(Exemptions::default, Configuration::exemptions);
     let controller = exemptions.daemon_set_controllers.first().cloned().unwrap_or_default();
-    let index = install::index(&api, exemptions).await?;
+    let index = installation::index(&api, exemptions).await?;
     let explain = |(subject, pod): (String, Pod)| {
         // Who made a pod is not stored, so it is taken to be who it says.
         let user = match pod.mirror_uid() {

@@ -1,24 +1,25 @@
 //! `handover`.
 
 use crate::{
-    Exit,
-    args::{Connection, NodeNames, ReportOutput},
-    cluster::{
-        Source, Target,
-        gpus::TimedRoute,
-        store,
-        survey::{Depth, Survey},
-    },
+    args::{Connection, NodeNames, ReportOutput, TimedRoute},
+    command::Exit,
     render::{self, handover::Handovers},
 };
 use anyhow::{Result, ensure};
+use reserve_cluster::{
+    observe::{Depth, Inquiry, Source},
+    store,
+};
 use reserve_model::{
-    allocate::Choice,
+    allocate::Target,
     hold::NodeState,
     pods::Report,
     reservation::Mode,
-    status::handover::{self, Outcome, SignOff},
-    text,
+    status::{
+        After,
+        handover::{self, Outcome, SignOff},
+        next_command,
+    },
 };
 use serde_json::json;
 
@@ -35,18 +36,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
-    let (choice, api) = (args.nodes.read()?.map(Choice::Names), connection.connect().await?);
+    let (choice, api) = (args.nodes.choice()?, connection.connect().await?);
     // Evidence from before a Ctrl-Z is not recorded after it.
     let (source, api) = (Source::Live(api.clone()), api.fenced());
     let observe = async || -> Result<(Target, Report)> {
-        let target = Target::resolve(&source, Some(&args.name), choice.as_ref()).await?;
+        let target = source.target(Some(&args.name), choice.as_ref()).await?;
         let (reservation, spec) = target.named()?;
         ensure!(
             spec.mode == Mode::Closed,
             "reservation {} is Dedicated, so pods still come to its nodes: close them with `kubectl reserve cordon`",
             reservation.name()
         );
-        let report = Survey { exact: true, ..Survey::at(Depth::Count) }.run(&source, &target).await;
+        let report =
+            Inquiry { exact: true, ..Inquiry::at(Depth::Count) }.run(&source, &target).await;
         Ok((target, report))
     };
     let (first, report) = observe().await?;
@@ -86,22 +88,21 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     }
 
     let (name, any) = (reservation.name(), |result| nodes.iter().any(|node| node.result == result));
-    let fresh = nodes
-        .iter()
-        .filter(|node| node.result == Outcome::HandedOver)
-        .map(|node| render::shell_word(&node.name));
-    let next = match () {
-        _ if any(Outcome::HandedOver) => format!("kubectl delete node {}", text::join(fresh, " ")),
-        _ if report.blocking().next().is_some() => format!("kubectl reserve blockers {name}"),
-        _ if !probed.is_empty() => {
-            format!("kubectl reserve verify {name}{}", args.check.route.flags())
-        }
-        _ => format!("kubectl reserve status {name}"),
+    let after = After::HandingOver {
+        nodes: &nodes,
+        blocked: report.blocking().next().is_some(),
+        probed: !probed.is_empty(),
     };
+    let next = next_command(name, Some(reservation), after)
+        .map(|command| args.check.route.add_to(command));
     let exit = Exit::of(any(Outcome::Blocked), any(Outcome::Unknown));
     render::emit(
         args.output.format,
-        &Handovers { reservation: name.into(), nodes, next: Some(connection.aimed(next)) },
+        &Handovers {
+            reservation: name.into(),
+            nodes,
+            next: next.map(|command| connection.aimed(command)),
+        },
     )?;
     Ok(exit)
 }

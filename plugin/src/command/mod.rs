@@ -1,5 +1,6 @@
 //! One file a verb.
 
+mod apply;
 pub mod blockers;
 pub mod cordon;
 pub mod doctor;
@@ -17,24 +18,43 @@ pub mod verify;
 pub mod version;
 pub mod wait;
 
-use crate::{Exit, args::Connection, cli::Verb};
+/// Ordered by which wins when a command has several to report.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Done,
+    /// Something could not be seen.
+    Unknown,
+    /// Blocked, busy, drifted, overdue or timed out.
+    Blocked,
+    Error,
+    Interrupted,
+}
 
-pub async fn run(verb: Verb, connection: &Connection) -> anyhow::Result<Exit> {
-    match verb {
-        Verb::Taint(args) => taint::run(args, connection).await,
-        Verb::Cordon(args) => cordon::run(args, connection).await,
-        Verb::Release(args) => release::run(args, connection).await,
-        Verb::Status(args) => status::run(args, connection).await,
-        Verb::Sync(args) => sync::run(args, connection).await,
-        Verb::Rank(args) => rank::run(args, connection).await,
-        Verb::Blockers(args) => blockers::run(args, connection).await,
-        Verb::Notify(args) => notify::run(args, connection).await,
-        Verb::Wait(args) => wait::run(args, connection).await,
-        Verb::Drain(args) => drain::run(args, connection).await,
-        Verb::Verify(args) => verify::run(args, connection).await,
-        Verb::Handover(args) => handover::run(args, connection).await,
-        Verb::Explain(args) => explain::run(args, connection).await,
-        Verb::Doctor(args) => doctor::run(args, connection).await,
-        Verb::Version(args) => version::run(args, connection).await,
+impl Exit {
+    pub fn of(blocked: bool, unknown: bool) -> Self {
+        match (blocked, unknown) {
+            (true, _) => Self::Blocked,
+            (_, true) => Self::Unknown,
+            _ => Self::Done,
+        }
     }
+
+    /// 2 is clap's, for usage.
+    pub fn code(self) -> i32 {
+        match self {
+            Self::Done => 0,
+            Self::Error => 1,
+            Self::Blocked => 3,
+            Self::Unknown => 4,
+            Self::Interrupted => 130,
+        }
+    }
+}
+
+/// Flags that do not go together, where clap cannot tell.
+#[derive(Debug, derive_more::Display)]
+#[display("{why}")]
+pub struct Misuse {
+    pub verb: &'static str,
+    pub why: &'static str,
 }

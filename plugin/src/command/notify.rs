@@ -1,22 +1,19 @@
 //! `notify`.
 
 use crate::{
-    Exit,
     args::{Connection, DataOutput, NodeNames},
-    cluster::{
-        Source, Target, store,
-        survey::{Depth, Survey},
-    },
-    render::{
-        self,
-        notices::{self, Notices},
-        terminal,
-    },
+    command::Exit,
+    render::{self, notices::Notices, terminal},
 };
 use anyhow::{Result, bail};
 use futures::{StreamExt, stream};
-use reserve_cluster::{CONCURRENCY, event::Event};
-use reserve_model::{allocate::Choice, k8s::Meta, pods::PodReport, text};
+use reserve_cluster::{
+    CONCURRENCY,
+    event::Event,
+    observe::{Depth, Inquiry, Source},
+    store,
+};
+use reserve_model::{k8s::Meta, pods::PodReport, text};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -36,11 +33,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
-    let (choice, api) = (args.nodes.read()?.map(Choice::Names), connection.connect().await?);
+    let (choice, api) = (args.nodes.choice()?, connection.connect().await?);
     let source = Source::Live(api.clone());
-    let target = Target::resolve(&source, Some(&args.name), choice.as_ref()).await?;
+    let target = source.target(Some(&args.name), choice.as_ref()).await?;
     let (reservation, spec) = target.named()?;
-    let mut report = Survey { owner_keys: args.owner_key, ..Survey::at(Depth::Loss) }
+    let mut report = Inquiry { owner_keys: args.owner_key, ..Inquiry::at(Depth::Loss) }
         .run(&source, &target)
         .await;
     if spec.has_ended(api.now()) {
@@ -61,18 +58,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             let message = text::inert(&format!(
                 "Reservation {} needs node {node}. {}",
                 reservation.name(),
-                notices::request(spec, api.now()).join(" ")
+                reserve_model::notice::request(spec, api.now()).join(" ")
             ));
-            let event = Event {
-                api_version: "v1",
-                kind: "Pod",
-                object: &object,
-                warning: true,
-                reason: "NodeReserved",
-                message,
-                source: "kubectl-reserve",
-                key: None,
-            };
+            let event = Event { warning: true, ..Event::new(&object, "NodeReserved", message) };
             event.send(&api).await.map_err(|error| (pod.path(), error))
         };
         let results: Vec<_> =

@@ -1,14 +1,11 @@
 //! `rank`.
 
 use crate::{
-    Exit,
     args::{Connection, Nodes, ReportOutput, each},
-    cluster::{
-        Source, Target,
-        survey::{Depth, Survey},
-    },
+    command::Exit,
     render::{self, rank::Ranking},
 };
+use reserve_cluster::observe::{Depth, Inquiry};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -30,12 +27,14 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
-    let (choice, survey) =
-        (args.nodes.choice()?, Survey { protect: each(&args.protect)?, ..Survey::at(Depth::Loss) });
+    let (choice, inquiry) = (
+        args.nodes.choice()?,
+        Inquiry { protect: each(&args.protect)?, ..Inquiry::at(Depth::Loss) },
+    );
     let sort_by = each(&args.sort_by)?;
-    let source = Source::open(args.from.as_deref(), connection).await?;
-    let target = Target::resolve(&source, None, choice.as_ref()).await?;
-    let report = survey.run(&source, &target).await;
+    let source = connection.source(args.from.as_deref()).await?;
+    let target = source.target(None, choice.as_ref()).await?;
+    let report = inquiry.run(&source, &target).await;
     let ranking = Ranking {
         nodes: reserve_model::allocate::rank(&target.nodes, &report, &sort_by),
         sort_by,

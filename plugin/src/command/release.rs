@@ -1,15 +1,15 @@
 //! `release`.
 
 use crate::{
-    Exit,
     args::{Connection, DataOutput, DryRun, DryRunFlag, NodeNames, reservation_name},
-    cluster::{self, store},
+    command::{Exit, apply},
     render::{self, change::Released, terminal},
 };
 use anyhow::{Result, ensure};
 use reserve_cluster::{
     Api, Kind,
-    nodes::{Scope, rewrite},
+    nodes::{self, Scope, converge, rewrite},
+    store,
 };
 use reserve_model::{
     edit::Release,
@@ -61,7 +61,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     if let Some(name) = name.filter(|name| {
         !nodes.iter().any(|node| hold::traces(node).iter().any(|trace| trace == name))
     }) {
-        cluster::find(&reservations, name, &nodes)?;
+        reservations.find(name, &nodes)?;
     }
     let plan = Release::plan(
         name,
@@ -77,24 +77,21 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let scope = name.map_or(Scope::All, Scope::Reservation);
     if args.dry_run.dry_run != DryRun::Client {
         let rehearsal = args.dry_run.is_set();
-        cluster::ensure_may_patch(&api, plan.changes.first().map(|change| change.node.as_str()))
+        apply::ensure_may_patch(&api, plan.changes.first().map(|change| change.node.as_str()))
             .await?;
         let mut evidence = Unprinted(if rehearsal { &[] } else { &plan.handovers });
         write(&api, &plan, rehearsal).await?;
         if rehearsal {
-            store::rehearse(&api, &plan.changes).await?;
+            nodes::dry_run(&api, &plan.changes).await?;
         } else {
             if args.remove_adopted {
                 // By name, since the controller may have freed them already and left no trace.
                 let names: Vec<_> = plan.changes.iter().map(|change| change.node.clone()).collect();
                 let freed =
                     |node: &Node, reservations: &_, now| plan.freed(node, reservations, now).node;
-                cluster::finished(
-                    &rewrite(&api, Scope::Nodes(&names), |_, _| {}, freed).await,
-                    AGAIN,
-                )?;
+                apply::finished(&rewrite(&api, Scope::Nodes(&names), freed).await, AGAIN)?;
             }
-            cluster::finished(&cluster::apply(&api, scope).await, AGAIN)?;
+            apply::finished(&converge(&api, scope).await, AGAIN)?;
         }
         evidence.0 = &[];
     }
@@ -116,11 +113,14 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 async fn write(api: &Api, plan: &Release, dry_run: bool) -> Result<()> {
     let failed = |earlier_writes: usize, error| match earlier_writes {
         _ if dry_run => anyhow::Error::from(error),
-        0 => cluster::first_write_failed(error),
-        _ => cluster::stopped_early(error),
+        0 => apply::first_write_failed(error),
+        _ => apply::stopped_early(error),
     };
     for (done, reservation) in plan.deleted.iter().enumerate() {
-        store::delete(api, reservation, dry_run).await.map_err(|error| failed(done, error))??;
+        store::delete(api, reservation, dry_run).await.map_err(|why| match why {
+            store::Unwritten::Request(error) => failed(done, error),
+            why => why.into(),
+        })?;
     }
     let Some((stored, spec)) = &plan.shrunk else { return Ok(()) };
     if !dry_run && !plan.handovers.is_empty() {

@@ -1,12 +1,8 @@
 //! What `taint` and `cordon` share: choose the nodes, check, store the object, change the nodes.
 
 use crate::{
-    Exit,
     args::{Connection, DataOutput, DryRun, DryRunFlag, Nodes, each, reservation_name},
-    cluster::{
-        self, Source, Target, install, room, store,
-        survey::{Depth, Survey},
-    },
+    command::{Exit, apply},
     render::{
         self, Format,
         change::{Action, Reserved},
@@ -14,13 +10,19 @@ use crate::{
     },
 };
 use anyhow::{Result, anyhow, bail, ensure};
-use reserve_cluster::{Api, Kind, nodes::Scope};
+use reserve_cluster::{
+    Api, Kind, installation,
+    nodes::{self, Scope, converge},
+    observe::{Depth, Inquiry, Source, room},
+    store,
+};
 use reserve_model::{
-    allocate::{Ranked, rank},
+    allocate::{Ranked, Target, rank},
     edit::{self, ClusterSnapshot, Concern, Edit},
     input,
     k8s::Node,
-    reservation::{CRD_NAME, Mode, Reservation, Reservations, Spec, StrangerPolicy, When},
+    reservation::{CRD_NAME, Mode, Reservation, Reservations, Spec, StrangerPolicy, Times, When},
+    status::{After, next_command},
     text,
 };
 use std::time::Duration;
@@ -110,10 +112,12 @@ impl Args {
                 Strangers::Warn => StrangerPolicy::Warn,
             }),
             accepted_risks: each(&self.accept_risk)?,
-            start: when("--start", &self.start)?,
-            end: when("--end", &self.end)?,
-            empty_by: when("--empty-by", &self.empty_by)?,
-            duration: self.duration.as_deref().map(input::duration).transpose()?,
+            times: Times {
+                start: when("--start", &self.start)?,
+                end: when("--end", &self.end)?,
+                empty_by: when("--empty-by", &self.empty_by)?,
+                duration: self.duration.as_deref().map(input::duration).transpose()?,
+            },
             ..Edit::default()
         })
     }
@@ -129,7 +133,7 @@ pub async fn run(args: &Args, edit: &Edit, connection: &Connection) -> Result<Ex
             plan.created_crd = !api.serves(Kind::RESERVATION).await?;
             return show(args.output.format, &plan);
         }
-        cluster::ensure_may_patch(
+        apply::ensure_may_patch(
             &api,
             plan.nodes.first().filter(|_| plan.in_force).map(|change| change.node.as_str()),
         )
@@ -140,13 +144,13 @@ pub async fn run(args: &Args, edit: &Edit, connection: &Connection) -> Result<Ex
             if !created_crd {
                 store::write(&api, name, stored.as_ref(), &plan.spec, true).await?;
             }
-            store::rehearse(&api, &plan.nodes).await?;
+            nodes::dry_run(&api, &plan.nodes).await?;
             return show(args.output.format, &plan);
         }
         if plan.action == Action::Unchanged || store(&api, &plan, stored.as_ref(), &nodes).await? {
             drop(nodes);
-            cluster::finished(
-                &cluster::apply(&api, Scope::Reservation(name)).await,
+            apply::finished(
+                &converge(&api, Scope::Reservation(name)).await,
                 "the same command again, or `kubectl reserve sync`,",
             )?;
             return show(args.output.format, &plan);
@@ -167,8 +171,9 @@ async fn plan(
     let (name, every_node, every_daemon_set) =
         (edit.name.as_str(), Kind::NODE.all(), Kind::DAEMON_SET.all());
     let installation = async {
-        let webhook = install::webhook(api).await;
-        let leader = install::leader(api, webhook.as_ref().ok().and_then(Option::as_ref)).await;
+        let webhook = installation::webhook(api).await;
+        let leader =
+            installation::leader(api, webhook.as_ref().ok().and_then(Option::as_ref)).await;
         (
             webhook.map_err(|error| error.to_string()),
             leader.map(|leader| leader.is_some()).map_err(|error| error.to_string()),
@@ -186,7 +191,7 @@ async fn plan(
         stored.is_none_or(|stored| stored.meta.deletion_timestamp.is_none()),
         "reservation {name} is being deleted: wait until it is gone"
     );
-    let old = stored.map(cluster::readable).transpose()?;
+    let old = stored.map(Reservation::require_spec).transpose()?;
 
     let spec = edit.merge(old.zip(stored.map(|stored| stored.meta.creation_timestamp)), now)?;
     let mut chosen = edit.offered(&spec, &nodes)?;
@@ -197,24 +202,22 @@ async fn plan(
     }
     let spec = edit.complete(spec, &chosen, &nodes)?;
     let daemon_sets = daemon_sets.map_err(|error| error.to_string());
-    let mut around = ClusterSnapshot {
+    let mut snapshot = ClusterSnapshot {
         daemon_sets,
         webhook,
         controller,
         ..ClusterSnapshot::new(&nodes, &reservations, now)
     };
-    room::look_around(api, &mut around, old, &spec).await;
-    let mut assessment = around.assess(name, &spec);
+    room::complete_snapshot(api, &mut snapshot, old, &spec).await;
+    let mut assessment = snapshot.assess(name, &spec);
     if !assessment.refusals.is_empty() {
         bail!(refusal(&assessment.refusals));
     }
     let sample: Vec<_> =
         room::pods_of(api, &assessment.room_sample()).await.into_values().collect();
-    assessment.weigh_room(&sample, |pod| {
-        spec.admits(pod, around.namespace(&pod.meta.namespace)).is_some()
-    });
+    assessment.weigh_room(&sample, &spec, &snapshot.namespaces);
 
-    let next = if spec.mode == Mode::Closed { "blockers" } else { "status" };
+    let next = next_command(name, stored, After::Reserving(spec.mode)).filter(|_| !dry_run);
     let plan = Reserved {
         name: name.into(),
         action: old.map_or(Action::Created, |old| {
@@ -232,7 +235,7 @@ async fn plan(
         open_before: assessment.open_before,
         open_after: assessment.open_after,
         warnings: assessment.warnings,
-        next: (!dry_run).then(|| format!("kubectl reserve {next} {name}")),
+        next: next.map(|command| command.to_string()),
     };
     Ok((plan, stored.cloned(), nodes))
 }
@@ -246,7 +249,7 @@ async fn least_disruptive(
     nodes: &[Node],
     reservations: &Reservations,
 ) -> Result<Vec<Ranked>> {
-    let (name, members) = (edit.name.as_str(), &spec.nodes.names);
+    let (name, members) = (edit.name.as_str(), spec.nodes.names());
     let (mut candidates, mut skipped) = (std::collections::HashSet::new(), Vec::new());
     for node in offered
         .iter()
@@ -261,7 +264,7 @@ async fn least_disruptive(
     let reservation = Some(Reservation::unstored(name, spec));
     let target = Target { reservations: reservations.clone(), reservation, ..Target::default() }
         .split(nodes.to_vec(), &candidates);
-    let report = Survey::at(Depth::Loss).run(&Source::Live(api.clone()), &target).await;
+    let report = Inquiry::at(Depth::Loss).run(&Source::Live(api.clone()), &target).await;
     ensure!(
         report.incomplete.is_empty(),
         "--count cannot choose, since it could not read {}. Or name the nodes with --nodes",
@@ -300,12 +303,12 @@ async fn store(
     nodes: &[Node],
 ) -> Result<bool> {
     let written = store::write(api, &plan.name, stored, &plan.spec, false).await;
-    let Some(written) = written.map_err(cluster::first_write_failed)? else { return Ok(false) };
+    let Some(written) = written.map_err(apply::first_write_failed)? else { return Ok(false) };
     if plan.spec.mode == Mode::Closed {
         return Ok(true);
     }
-    let reservations = api.reservations().await.map_err(cluster::stopped_early)?;
-    let old = stored.and_then(|stored| stored.spec.as_ref().ok());
+    let reservations = api.reservations().await.map_err(apply::stopped_early)?;
+    let old = stored.and_then(|stored| stored.readable());
     if reserve_model::allocate::conflicts(
         &plan.name,
         &plan.spec,
@@ -320,10 +323,10 @@ async fn store(
     }
     match old {
         Some(old) => _ = store::write(api, &plan.name, Some(&written), old, false).await?,
-        None => store::delete(api, &written, false).await??,
+        None => store::delete(api, &written, false).await?,
     }
-    cluster::finished(
-        &cluster::apply(api, Scope::Reservation(&plan.name)).await,
+    apply::finished(
+        &converge(api, Scope::Reservation(&plan.name)).await,
         "`kubectl reserve sync`",
     )?;
     Ok(false)

@@ -1,22 +1,25 @@
 //! `status`.
 
 use crate::{
-    Exit,
     args::{Connection, ReportOutput, reservation_name},
-    cluster::{self, Source, Target, install, pods, stuck::stuck},
+    command::Exit,
     render::{
         self,
         status::{NodeStatus, ReservationStatus, Status},
     },
 };
 use anyhow::Result;
-use reserve_cluster::Kind;
+use reserve_cluster::{
+    Kind, installation,
+    observe::{self, Source},
+};
 use reserve_model::{
     admission::{Index, Stuck},
+    allocate::Target,
     hold::NodeState,
-    k8s::{Named, Node},
-    pods::blocks,
-    status::{self, Phase},
+    k8s::Node,
+    pods::role,
+    status::{self, After, Phase, next_command},
 };
 
 #[derive(clap::Args)]
@@ -36,58 +39,41 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     if let Some(name) = name {
         members.retain(|other, _| other == name);
         if members.is_empty() {
-            cluster::find(&reservations, name, &nodes)?;
+            reservations.find(name, &nodes)?;
         }
     }
 
-    let (mut incomplete, mut unread) = (Vec::new(), Vec::new());
-    let webhook = install::webhook(&api).await.ok().flatten();
-    let mut index = Index::new(webhook.map(|webhook| webhook.exemptions()).unwrap_or_default());
-    nodes.iter().for_each(|node| _ = index.set_node(node.name(), Some(node.clone())));
-    index.set_reservations(reservations.clone());
+    let mut incomplete = Vec::new();
+    let webhook = installation::webhook(&api).await.ok().flatten();
+    let exemptions = webhook.map(|webhook| webhook.exemptions()).unwrap_or_default();
+    let mut index = Index::of(exemptions, &nodes, reservations.clone(), Default::default());
     let present = members
         .values()
         .flatten()
         .filter(|member| member.present)
         .map(|member| member.name.clone())
         .collect();
-    let residents = pods::residents(
-        &Source::Live(api.clone()),
-        &Target::default().split(nodes, &present),
-        false,
-        &mut incomplete,
-    )
-    .await;
-
-    if reservations.reads_namespace_labels() {
-        let listed: Vec<Named> = api
-            .list(&Kind::NAMESPACE.all())
-            .await
-            .map_err(|error| incomplete.push(format!("namespaces: {error}")))
-            .unwrap_or_default();
-        listed
-            .into_iter()
-            .for_each(|each| _ = index.set_namespace(&each.meta.name.clone(), Some(each)));
+    let target = Target::default().split(nodes, &present);
+    let residents =
+        observe::residents(&Source::Live(api.clone()), &target, false, &mut incomplete).await;
+    match api.namespaces_for(&reservations).await {
+        Ok(namespaces) => index.namespaces = namespaces,
+        Err(error) => incomplete.push(format!("namespaces: {error}")),
     }
-    let (stuck, error) =
-        stuck(&api, &index).await.unwrap_or_else(|error| (Stuck::default(), Some(error)));
-    unread.extend(
-        error.map(|error| format!("Pods that were turned away are not all shown: {error}")),
-    );
+    let (stuck, unread) =
+        observe::stuck(&api, &index).await.unwrap_or_else(|error| (Stuck::default(), Some(error)));
 
     let mut statuses = Vec::new();
     for (name, mut members) in members {
         let reservation = reservations.get(&name);
-        let spec = reservation.and_then(|each| each.spec.as_ref().ok());
+        let spec = reservation.and_then(|each| each.readable());
         let mut strangers = Vec::new();
         for member in &mut members {
             let pods = residents
                 .on(&member.name)
                 .filter(|_| spec.is_some_and(|spec| !spec.has_ended(now)));
-            let blocking = pods.map(|pods| {
-                pods.iter()
-                    .filter(|pod| blocks(pod, reservation, index.namespace(&pod.meta.namespace)))
-            });
+            let blocking = pods
+                .map(|pods| pods.iter().filter(|pod| role(pod, spec, &index.namespaces).blocks()));
             let paths: Option<Vec<_>> =
                 blocking.map(|pods| pods.map(|pod| pod.meta.path()).collect());
             spec.zip(paths.as_ref())
@@ -97,9 +83,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         }
         statuses.push(ReservationStatus {
             phase: status::phase(reservation, &members, now),
-            next: status::next_command(&name, reservation, &members, now)
+            next: next_command(&name, reservation, After::Looking(&members, now))
                 .map(|command| connection.aimed(command)),
-            advice: status::advice(&name, reservation, &members),
+            advice: reserve_model::hold::advice(reservation, &members),
             stuck_pods: stuck
                 .pinned(&name, &index)
                 .into_iter()
@@ -107,7 +93,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 .collect(),
             spec: spec.cloned(),
             problem: reservation.and_then(|each| each.spec.clone().err()),
-            days_left: spec.and_then(|spec| spec.empty_by).map(|by| status::days_left(by, now)),
+            days_left: spec.and_then(|spec| spec.deadline()).map(|by| status::days_left(by, now)),
             notified_at: reservation.and_then(|each| each.status.notified_at),
             nodes: members
                 .into_iter()
@@ -126,7 +112,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         any(Phase::Overdue, NodeState::Drifted),
         any(Phase::Unreadable, NodeState::Missing) || !incomplete.is_empty(),
     );
-    unread.iter().filter(|_| !statuses.is_empty()).for_each(|note| render::terminal::warn(note));
+    if let Some(error) = unread.filter(|_| !statuses.is_empty()) {
+        render::terminal::warn(&format!("Pods that were turned away are not all shown: {error}"));
+    }
     render::emit(
         args.output.format,
         &Status { observed_at: now, reservations: statuses, incomplete },

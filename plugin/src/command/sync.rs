@@ -1,13 +1,15 @@
 //! `sync`.
 
 use crate::{
-    Exit,
     args::{Connection, DataOutput, DryRun, DryRunFlag},
-    cluster::{self, store},
+    command::{Exit, apply},
     render::{self, change::Synced},
 };
 use anyhow::Result;
-use reserve_cluster::{Kind, nodes::Scope};
+use reserve_cluster::{
+    Kind,
+    nodes::{self, Scope, converge},
+};
 use reserve_model::k8s::Node;
 
 #[derive(clap::Args)]
@@ -26,24 +28,22 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let mut problems = Vec::new();
     for (name, members) in reserve_model::hold::members(&nodes, &reservations, now) {
         let conflicts = members.iter().filter(|member| member.in_conflict);
-        problems.extend(
-            conflicts
-                .map(|member| format!("{name} on {}: {}", member.name, member.notes.join("; "))),
-        );
+        problems.extend(conflicts.map(|member| {
+            format!("{name} on {}: {}", member.name, reserve_model::text::join(&member.notes, "; "))
+        }));
     }
     let blocked = !problems.is_empty();
     problems.extend(
         reservations
             .iter()
-            .filter_map(|each| cluster::readable(each).err())
+            .filter_map(|each| each.require_spec().err())
             .map(|error| error.to_string()),
     );
     match args.dry_run.dry_run {
-        DryRun::None if !changes.is_empty() => cluster::finished(
-            &cluster::apply(&api, Scope::All).await,
-            "`kubectl reserve sync` again",
-        )?,
-        DryRun::Server => store::rehearse(&api, &changes).await?,
+        DryRun::None if !changes.is_empty() => {
+            apply::finished(&converge(&api, Scope::All).await, "`kubectl reserve sync` again")?
+        }
+        DryRun::Server => nodes::dry_run(&api, &changes).await?,
         _ => {}
     }
     let exit = Exit::of(blocked, !problems.is_empty());

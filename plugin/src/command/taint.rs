@@ -2,8 +2,8 @@
 
 use super::reserve;
 use crate::{
-    Exit,
     args::{Connection, each},
+    command::Exit,
 };
 use anyhow::{Result, ensure};
 use reserve_model::{

@@ -1,12 +1,12 @@
 //! `version`.
 
 use crate::{
-    Exit,
     args::{Connection, DataOutput},
-    cluster::install,
+    command::Exit,
     render::{self, doctor::Versions, terminal},
 };
 use anyhow::Result;
+use reserve_cluster::installation;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,7 +23,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let ask = async || -> Result<_> {
         let api = connection.connect().await?;
         let (kubernetes, webhook) =
-            tokio::try_join!(install::kubernetes(&api), install::webhook(&api))?;
+            tokio::try_join!(installation::kubernetes(&api), installation::webhook(&api))?;
         Ok((
             Some(kubernetes),
             webhook.map(|webhook| webhook.version().unwrap_or("of an unknown version").into()),

@@ -1,16 +1,9 @@
 //! `wait`.
 
+use super::{Misuse, verify::probe_pod};
 use crate::{
-    Exit,
-    args::{self, Connection, DataOutput, NodeNames},
-    cli,
-    cluster::{
-        Source, Target,
-        edits::edited,
-        gpus::{self, Route},
-        occupancy::Occupancy,
-        probe_pod,
-    },
+    args::{self, Connection, DataOutput, NodeNames, Route, gpu},
+    command::Exit,
     render::{
         self,
         handover::{Awaited, Waited},
@@ -18,12 +11,16 @@ use crate::{
     },
 };
 use anyhow::{Context, Result, ensure};
-use reserve_cluster::Api;
+use reserve_cluster::{
+    Api,
+    observe::{Occupancy, Source},
+    store,
+};
 use reserve_model::{
-    allocate::Choice,
+    allocate::Target,
     gpu::Verdict,
     hold::{Member, NodeState},
-    reservation::Mode,
+    status::{After, next_command},
     text,
 };
 use std::{
@@ -76,15 +73,13 @@ struct Waiting<'a> {
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     if args.goal == Goal::Empty && args.route.is_given() {
-        cli::misused(
-            "wait",
-            "the flags of the GPU check need --for clear: --for empty looks only at pods",
-        );
+        let why = "the flags of the GPU check need --for clear: --for empty looks only at pods";
+        anyhow::bail!(Misuse { verb: "wait", why });
     }
-    let (limit, choice) = (args::timeout(&args.timeout)?, args.nodes.read()?.map(Choice::Names));
+    let (limit, choice) = (args::timeout(&args.timeout)?, args.nodes.choice()?);
     let api = connection.connect().await?;
     let source = Source::Live(api.clone());
-    let resolve = async || Target::resolve(&source, Some(&args.name), choice.as_ref()).await;
+    let resolve = async || source.target(Some(&args.name), choice.as_ref()).await;
     let goal = if args.goal == Goal::Empty { "empty" } else { "clear" };
     let mut waiting = Waiting {
         args: &args,
@@ -99,7 +94,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         loop {
             let over = tokio::select! {
                 over = waiting.until_over(&api, &target) => over.map(|()| true)?,
-                () = edited(&api, target.named()?.0) => false,
+                () = store::edited(&api, target.named()?.0) => false,
             };
             probe_pod::remove_all().await;
             // A selector gains nodes with no edit.
@@ -123,7 +118,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let Waiting { nodes, missing, .. } = waiting;
     let timed_out = finished.ok().transpose()?.is_none();
 
-    let (reservation, spec) = target.named()?;
+    let (reservation, _) = target.named()?;
     let present = nodes.into_iter().map(|(name, still)| Awaited {
         name,
         reached: still.is_none(),
@@ -136,9 +131,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     });
     let nodes: Vec<_> = present.chain(absent).collect();
     let reached = nodes.iter().any(|node| node.reached);
-    let next = (reached && spec.mode == Mode::Closed)
-        .then(|| format!("kubectl reserve handover {}{}", reservation.name(), args.route.flags()))
-        .map(|command| connection.aimed(command));
+    let next =
+        next_command(reservation.name(), Some(reservation), After::Counting { blocked: false });
+    let next = next.filter(|_| reached).map(|command| connection.aimed(args.route.add_to(command)));
     render::emit(
         args.output.format,
         &Waited { reservation: reservation.name().into(), r#for: goal, timed_out, nodes, next },
@@ -166,10 +161,7 @@ impl Waiting<'_> {
             !self.args.any || !self.nodes.is_empty() || !self.missing.is_empty(),
             "no node is left to wait for: see `kubectl reserve status {name}`"
         );
-        let open = text::some(
-            those(|member| matches!(member.state, NodeState::Open | NodeState::Drifted)),
-            5,
-        );
+        let open = text::some(target.open_members(), 5);
         if !open.is_empty() {
             terminal::warn(&format!(
                 "New pods can still come to {open}: see `kubectl reserve status {name}`."
@@ -229,19 +221,17 @@ impl Waiting<'_> {
     }
 
     async fn until_empty(&mut self, api: &Api, occupancy: &mut Occupancy) -> Result<()> {
-        while !self.is_over()
-            || (!self.nodes.is_empty() && occupancy.nodes().any(|(_, pods)| pods.is_none()))
-        {
+        while !self.is_over() || (!self.nodes.is_empty() && occupancy.nodes().is_none()) {
             occupancy.changed().await?;
             match &occupancy.trouble {
                 Some(_) => self.board.set("cluster", "out of reach; still waiting"),
                 None => self.board.remove("cluster"),
             }
             let mut emptied = Vec::new();
-            for (node, pods) in occupancy.nodes().filter_map(|(node, pods)| Some((node, pods?))) {
+            for (node, pods) in occupancy.nodes().into_iter().flatten() {
                 if !pods.is_empty() {
                     let paths: std::collections::BTreeSet<_> =
-                        pods.values().map(|pod| &pod.path).collect();
+                        pods.values().map(|pod| pod.path()).collect();
                     self.set(
                         node,
                         Some(format!(
@@ -272,7 +262,7 @@ impl Waiting<'_> {
                 .collect();
             let covers_all = due.len() == self.nodes.len();
             let nodes = self.existing(api, due).await?;
-            for verdict in self.args.route.verify(api, &nodes, gpus::TIMEOUT, true).await? {
+            for verdict in self.args.route.verify(api, &nodes, gpu::TIMEOUT, true).await? {
                 let word = if verdict.verdict == Verdict::Busy { "busy" } else { "unknown" };
                 self.set(
                     &verdict.name,
@@ -292,10 +282,7 @@ impl Waiting<'_> {
                     changed?;
                 }
                 // Compared, since our own probe pods come and go and must not count as news.
-                let now: Vec<_> = occupancy
-                    .nodes()
-                    .flat_map(|(_, pods)| pods.into_iter().flat_map(|pods| pods.keys().cloned()))
-                    .collect();
+                let now: Vec<_> = occupancy.pods().map(|(_, pod)| pod.uid.clone()).collect();
                 if std::mem::replace(&mut occupants, now) != occupants {
                     pause = FIRST_REPROBE;
                 }

@@ -3,8 +3,9 @@
 use super::{Page, Table, Text, Tone, View, figure, node_names};
 use jiff::Timestamp;
 use reserve_model::{
-    pods::{Finding, NodeReport, PodReport, Report},
+    pods::{Finding, FindingKind, NodeReport, PodReport, Report},
     text,
+    text::age,
 };
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,10 +25,6 @@ pub struct Blockers {
     pub next: Option<String>,
 }
 
-pub fn age(since: Option<Timestamp>, now: Timestamp) -> String {
-    since.map_or("-".into(), |since| text::span(now.duration_since(since)))
-}
-
 /// The findings that call for a decision.
 fn weighty(pod: &PodReport) -> impl Iterator<Item = &Finding> {
     pod.findings.iter().filter(|finding| finding.meaning().is_some())
@@ -36,7 +33,7 @@ fn weighty(pod: &PodReport) -> impl Iterator<Item = &Finding> {
 fn kinds<'a>(findings: impl Iterator<Item = &'a Finding>) -> Text {
     let findings: Vec<_> = findings.collect();
     let tone = match () {
-        _ if findings.iter().any(|finding| finding.kind() == "Protected") => Tone::Bad,
+        _ if findings.iter().any(|finding| finding.kind() == FindingKind::Protected) => Tone::Bad,
         _ if findings.iter().any(|finding| finding.meaning().is_some()) => Tone::Warn,
         _ => Tone::Faint,
     };
@@ -98,7 +95,7 @@ impl Blockers {
             "GPUS HELD",
         ]);
         for node in &nodes {
-            let with = |kind: &str| figure(node.blocking().filter(|pod| pod.has(kind)).count());
+            let with = |kind| figure(node.blocking().filter(|pod| pod.has(kind)).count());
             let (tone, state) = match node.empty {
                 Some(true) => (Tone::Good, "empty"),
                 Some(false) => (Tone::Warn, "occupied"),
@@ -106,8 +103,8 @@ impl Blockers {
             };
             let figures = [
                 figure(node.blocking().count()),
-                with("Protected"),
-                with("EndsWork"),
+                with(FindingKind::Protected),
+                with(FindingKind::EndsWork),
                 figure(node.blocking().filter(|pod| pod.loses_data()).count()),
                 figure(node.gpus()),
             ];
@@ -219,15 +216,15 @@ impl Blockers {
         let mut staying: BTreeMap<&str, usize> = BTreeMap::new();
         for (_, pod) in all().filter(|(_, pod)| !pod.blocking) {
             let nouns = [
-                ("DaemonSet", "DaemonSet pod"),
-                ("Mirror", "mirror pod"),
-                ("Finished", "finished pod"),
+                (FindingKind::DaemonSet, "DaemonSet pod"),
+                (FindingKind::Mirror, "mirror pod"),
+                (FindingKind::Finished, "finished pod"),
             ];
             *staying
                 .entry(
                     nouns
                         .into_iter()
-                        .find(|(kind, _)| pod.has(kind))
+                        .find(|(kind, _)| pod.has(*kind))
                         .map_or("admitted pod", |(_, noun)| noun),
                 )
                 .or_default() += 1;
@@ -246,13 +243,13 @@ impl Blockers {
             }
         }
         found.sort_by_key(|(finding, _)| {
-            (finding.consent().is_none(), finding.consent(), finding.kind())
+            (finding.consent().is_none(), finding.consent(), finding.kind().to_string())
         });
         let mut table = Table::new(&["FINDING", "PODS", "DRAIN NEEDS", "MEANING"]);
         for (finding, count) in found {
-            let flag = finding.consent().map_or("-", |consent| consent.flag());
+            let flag = finding.consent().map_or("-".into(), |consent| consent.to_string());
             table.row([
-                finding.kind().into(),
+                finding.kind().to_string().into(),
                 figure(count),
                 flag.into(),
                 finding.meaning().unwrap_or_default().into(),
@@ -267,7 +264,7 @@ fn group<'a>(pods: &[Placed<'a>], by_namespace: bool) -> Vec<Vec<Placed<'a>>> {
     let mut groups: BTreeMap<_, Vec<Placed>> = BTreeMap::new();
     for (node, pod) in pods {
         let gravest = weighty(pod).filter_map(Finding::consent).min();
-        let kinds: Vec<_> = weighty(pod).map(Finding::kind).collect();
+        let kinds: Vec<_> = weighty(pod).map(|finding| <&str>::from(finding.kind())).collect();
         groups
             .entry((gravest.is_none(), gravest, kinds, by_namespace.then_some(&pod.namespace)))
             .or_default()

@@ -4,7 +4,10 @@ use super::{Page, Table, Tone, View, handover, rank};
 use reserve_model::{
     allocate::{Ranked, SortKey},
     edit::Capacity,
-    hold::{Change, Step},
+    hold::{
+        Change, Step,
+        record::Marked::{Annotation, Cordon},
+    },
     reservation::{Handover, Mode, Spec},
     text,
 };
@@ -69,17 +72,16 @@ pub struct Synced {
 }
 
 fn steps(change: &Change, own: Option<&str>) -> String {
-    let is_annotation = |mark: &str| mark.starts_with("annotation ");
     let mut shown: Vec<String> = Vec::new();
     for step in &change.steps {
         let text = match step {
             Step::Hold(name) if own == Some(name) => continue,
-            Step::Add(mark) if is_annotation(mark) => "keep from autoscalers".into(),
-            Step::Remove(mark) | Step::Adopt(mark) | Step::Keep(mark) if is_annotation(mark) => {
-                continue;
-            }
-            Step::Add(mark) if mark == "cordon" => "cordon".into(),
-            Step::Remove(mark) if mark == "cordon" => "uncordon".into(),
+            Step::Add(Annotation(_)) => "keep from autoscalers".into(),
+            Step::Remove(Annotation(_))
+            | Step::Adopt(Annotation(_))
+            | Step::Keep(Annotation(_)) => continue,
+            Step::Add(Cordon) => "cordon".into(),
+            Step::Remove(Cordon) => "uncordon".into(),
             step => step.to_string(),
         };
         shown.extend((!shown.contains(&text)).then_some(text));
@@ -126,13 +128,13 @@ pub fn purpose(spec: &Spec) -> String {
 
 /// Its other settings, a sentence each.
 pub fn terms(name: &str, spec: &Spec) -> Vec<String> {
-    let times = [("Starts", spec.start_time), ("Ends", spec.end_time)].into_iter();
+    let times = [("Starts", spec.window().start), ("Ends", spec.window().end)].into_iter();
     let times = text::join(
         times.filter_map(|(what, time)| Some(format!("{what} {}.", text::moment(time?)))),
         " ",
     );
     let terms = [
-        spec.nodes.selector.as_ref().map(|selector| format!("Follows nodes labelled {selector}.")),
+        spec.nodes.followed().map(|selector| format!("Follows nodes labelled {selector}.")),
         (spec.mode == Mode::Dedicated).then(|| {
             format!(
                 "Taint: {}. Strangers: {:?}.",
@@ -165,7 +167,7 @@ impl View for Reserved {
             purpose(&self.spec)
         ));
         let empty_by =
-            self.spec.empty_by.map(|time| format!("To be empty by {}.", text::moment(time)));
+            self.spec.deadline().map(|time| format!("To be empty by {}.", text::moment(time)));
         page.lines(terms(&self.name, &self.spec).into_iter().chain(empty_by));
         page.list("Changed:", &self.changed);
         if !self.chosen.is_empty() {

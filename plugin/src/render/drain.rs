@@ -3,7 +3,7 @@
 use super::{Page, Table, Tone, View};
 use jiff::Timestamp;
 use reserve_model::{
-    pods::{Consent, PodReport},
+    drain::{Drained, Fate},
     text,
 };
 use serde::Serialize;
@@ -11,44 +11,6 @@ use std::collections::BTreeMap;
 
 /// More pods than this that share a fate and a namespace share a row.
 const SINGLY: usize = 3;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Fate {
-    /// In a plan.
-    ToEvict,
-    Evicted,
-    /// Deleted, and not gone yet.
-    Terminating,
-    /// A budget has not let it go.
-    Waiting,
-    /// It lacks a consent.
-    Kept,
-    /// It is outside the namespaces asked for.
-    Skipped,
-    Failed,
-    /// It arrived during the drain.
-    Returned,
-}
-
-#[derive(Serialize)]
-pub struct Drained {
-    pub node: String,
-    #[serde(flatten)]
-    pub pod: PodReport,
-    pub fate: Fate,
-    pub needs: Vec<Consent>,
-    pub detail: Option<String>,
-    /// Whether RBAC refused its eviction, which is an error where any other failure only blocks.
-    #[serde(skip)]
-    pub forbidden: bool,
-}
-
-impl Drained {
-    pub fn fail(&mut self, why: String, forbidden: bool) {
-        (self.fate, self.detail, self.forbidden) = (Fate::Failed, Some(why), forbidden);
-    }
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -82,7 +44,7 @@ impl Drain {
     fn why(&self, each: &Drained, briefly: bool) -> String {
         let weighty = each.pod.findings.iter().filter(|finding| finding.meaning().is_some());
         match (&each.detail, each.fate) {
-            (Some(detail), _) => detail.clone(),
+            (Some(detail), _) => detail.to_string(),
             (_, Fate::Skipped) => "in another namespace".into(),
             (_, Fate::Evicted) => String::new(),
             (_, Fate::Kept) => {
@@ -92,12 +54,16 @@ impl Drain {
                 format!(
                     "{}: needs {}",
                     text::join(unmet.map(|finding| finding.kind()), ", "),
-                    text::join(each.needs.iter().map(|c| c.flag()), " ")
+                    text::join(&each.needs, " ")
                 )
             }
             _ => text::join(
                 weighty.map(|finding| {
-                    if briefly { finding.kind().into() } else { finding.describe(self.observed_at) }
+                    if briefly {
+                        finding.kind().to_string()
+                    } else {
+                        finding.describe(self.observed_at)
+                    }
                 }),
                 ", ",
             ),

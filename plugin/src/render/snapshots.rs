@@ -7,6 +7,7 @@ use super::{
 };
 use jiff::{SignedDuration, Timestamp};
 use reserve_model::{
+    drain::{Drained, Fate},
     edit::{ClusterSnapshot, Release},
     gpu, hold,
     k8s::Node,
@@ -122,11 +123,12 @@ fn status(reason: &str) -> Status {
     let reservation = ReservationStatus {
         name: "move".into(),
         phase: status::phase(Some(&stored), &members, now()),
-        next: status::next_command("move", Some(&stored), &members, now()),
+        next: status::next_command("move", Some(&stored), status::After::Looking(&members, now()))
+            .map(|command| command.to_string()),
         problem: None,
         advice: None,
         stuck_pods: vec![],
-        days_left: spec.empty_by.map(|by| status::days_left(by, now())),
+        days_left: spec.deadline().map(|by| status::days_left(by, now())),
         notified_at: Some(now()),
         spec: Some(spec),
         nodes: members
@@ -213,7 +215,6 @@ fn reports_keep_their_text_and_json() {
         fate,
         needs,
         detail: None,
-        forbidden: false,
     });
     frozen(
         "drain",

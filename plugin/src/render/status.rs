@@ -103,7 +103,7 @@ impl ReservationStatus {
             .notified_at
             .map(|time| format!("Notices printed {}.", text::moment(time)))
             .unwrap_or_default();
-        match spec.empty_by.zip(self.days_left) {
+        match spec.deadline().zip(self.days_left) {
             Some((by, days)) if by > now => lines.push(
                 format!(
                     "Empty by {}: {} left. {notified}",
@@ -136,7 +136,7 @@ impl ReservationStatus {
         for node in &nodes {
             let Member { name, state, notes, handover, .. } = &node.member;
             let strangers = node.strangers.as_deref().unwrap_or_default();
-            let mut detail = notes.clone();
+            let mut detail: Vec<_> = notes.iter().map(ToString::to_string).collect();
             detail.extend(
                 handover
                     .as_ref()

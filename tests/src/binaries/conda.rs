@@ -1,7 +1,9 @@
 //! Installing from conda-forge.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use super::{CORE, on_path};
 use crate::Outcome;

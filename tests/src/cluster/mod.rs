@@ -6,9 +6,11 @@ mod pool;
 mod scheduling;
 mod wipe;
 
-use std::ops::Deref;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::{
+    ops::Deref,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::{Value, json};
 

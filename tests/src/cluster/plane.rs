@@ -1,16 +1,15 @@
 //! Starting the control plane's processes.
 
-use std::path::PathBuf;
-use std::process::Command;
-use std::sync::Mutex;
-use std::time::Duration;
+use std::{path::PathBuf, process::Command, sync::Mutex, time::Duration};
 
 use serde_json::json;
 
-use crate::pki::{self, Authority};
-use crate::port::Port;
-use crate::wait::poll;
-use crate::{Api, Process, Sandbox, binaries, kubeconfig};
+use crate::{
+    Api, Process, Sandbox, binaries, kubeconfig,
+    pki::{self, Authority},
+    port::Port,
+    wait::poll,
+};
 
 /// The real node's address in its private network.
 pub(crate) const NODE_ADDRESS: &str = "10.200.0.1";

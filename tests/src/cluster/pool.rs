@@ -1,7 +1,6 @@
 //! Clusters that tests take turns on, since starting one costs seconds.
 
-use std::ops::Deref;
-use std::sync::Mutex;
+use std::{ops::Deref, sync::Mutex};
 
 use super::Cluster;
 

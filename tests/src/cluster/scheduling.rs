@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::Cluster;
-use crate::objects::condition;
-use crate::wait::{PATIENCE, poll};
+use crate::{
+    objects::condition,
+    wait::{PATIENCE, poll},
+};
 
 impl Cluster {
     /// The scheduler's verdict on a pod: its node, or `None` if it is unschedulable.

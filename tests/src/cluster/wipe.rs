@@ -1,13 +1,11 @@
 //! Emptying a cluster for the next test. Namespaces stay, because deleting one takes five seconds.
 
-use std::collections::BTreeSet;
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::{Value, json};
 
 use super::Cluster;
-use crate::discovery::Resource;
-use crate::wait::poll;
+use crate::{discovery::Resource, wait::poll};
 
 const METADATA_ONLY: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 

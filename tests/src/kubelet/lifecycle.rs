@@ -1,11 +1,15 @@
 //! Starting and ending pods.
 
-use std::collections::HashMap;
-use std::io::{BufRead, BufReader};
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    io::{BufRead, BufReader},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, Sender},
+    },
+    thread,
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

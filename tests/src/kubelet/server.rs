@@ -1,19 +1,23 @@
 //! The kubelet's endpoints for logs and stats, at the far end of the API server's tunnel.
 
-use std::io::{self, BufReader, Write};
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
-use std::sync::Arc;
-use std::thread;
-use std::time::Duration;
+use std::{
+    io::{self, BufReader, Write},
+    os::unix::net::{UnixListener, UnixStream},
+    path::Path,
+    sync::Arc,
+    thread,
+    time::Duration,
+};
 
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
 use super::{Kubelet, Shared, each, is_probe, text};
-use crate::http::{self, Request};
-use crate::objects::node_address;
-use crate::pki::Authority;
+use crate::{
+    http::{self, Request},
+    objects::node_address,
+    pki::Authority,
+};
 
 pub(super) fn start(shared: &Arc<Shared>, tunnel: &Path) {
     let listener = UnixListener::bind(tunnel)

@@ -1,16 +1,20 @@
 //! Container images, built without a registry.
 
-use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
-use std::process::Command;
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::Path,
+    process::Command,
+};
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::RealNode;
-use crate::Outcome;
-use crate::binaries::{Releases, on_path};
+use crate::{
+    Outcome,
+    binaries::{Releases, on_path},
+};
 
 impl RealNode {
     /// Loads an image archive in Docker's or the OCI's format.

@@ -1,16 +1,16 @@
 //! Running one test again inside new namespaces. A process with threads cannot enter them itself.
 
-use std::path::Path;
-use std::process::Command;
-use std::time::Duration;
-use std::{env, fs};
+use std::{env, fs, path::Path, process::Command, time::Duration};
 
 use super::{RealNode, asset};
-use crate::binaries::{self, on_path};
-use crate::cluster::NODE_ADDRESS;
-use crate::skip::skip;
-use crate::wait::poll;
-use crate::{Outcome, Sandbox, product};
+use crate::{
+    Outcome, Sandbox,
+    binaries::{self, on_path},
+    cluster::NODE_ADDRESS,
+    product,
+    skip::skip,
+    wait::poll,
+};
 
 /// Holds the name of the test in the inner process.
 const INSIDE: &str = "RESERVE_TEST_INSIDE_NODE";

@@ -5,15 +5,15 @@ mod image;
 mod isolation;
 mod webhook_image;
 
-use std::fs;
-use std::ops::Deref;
-use std::path::PathBuf;
-use std::process::Command;
-use std::sync::Mutex;
+use std::{fs, ops::Deref, path::PathBuf, process::Command, sync::Mutex};
 
-use crate::cluster::{NODE_ADDRESS, Shape};
-use crate::objects::condition;
-use crate::{Cluster, Outcome, binaries, kubectl, product};
+use crate::{
+    Cluster, Outcome, binaries,
+    cluster::{NODE_ADDRESS, Shape},
+    kubectl,
+    objects::condition,
+    product,
+};
 pub use isolation::run;
 pub use webhook_image::{WebhookImage, run_with_webhook_image};
 

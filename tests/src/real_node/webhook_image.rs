@@ -1,15 +1,15 @@
 //! The webhook's image: the Dockerfile's final stage, around a static build of the code under test.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use serde_json::Value;
 
 use super::{RealNode, asset, isolation};
-use crate::binaries::on_path;
-use crate::skip::skip;
-use crate::{Outcome, product};
+use crate::{Outcome, binaries::on_path, product, skip::skip};
 
 /// The name that the manifests use unless told another.
 const NAME: &str = concat!("reserve-webhook:", env!("CARGO_PKG_VERSION"));

@@ -1,20 +1,27 @@
 //! The harness does what the other tests trust it to do.
 
-use std::collections::HashMap;
-use std::fs;
-use std::io::{BufRead, BufReader};
-use std::net::TcpStream;
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{
+    collections::HashMap,
+    fs,
+    io::{BufRead, BufReader},
+    net::TcpStream,
+    path::Path,
+    process::{Command, Stdio},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
 
-use reserve_tests::binaries::{self, Releases};
-use reserve_tests::clients::{self, Mode};
-use reserve_tests::http::{self, Request, Server};
-use reserve_tests::objects::{budget, daemon_set, deployment, job, node, pod, stateful_set};
 use reserve_tests::{
-    Action, Cluster, Kubelet, Outcome, Proxy, Sandbox, eventually, json, real_node,
+    Action, Cluster, Kubelet, Outcome, Proxy, Sandbox,
+    binaries::{self, Releases},
+    clients::{self, Mode},
+    eventually,
+    http::{self, Request, Server},
+    json,
+    objects::{budget, daemon_set, deployment, job, node, pod, stateful_set},
+    real_node,
 };
 use sha2::{Digest, Sha256};
 

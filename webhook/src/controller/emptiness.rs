@@ -1,10 +1,10 @@
 //! Notices when a closed node becomes empty. It asks in turn rather than watch, so that the
 //! controller holds no scheduled pod, and its load is the same however many nodes are closed.
 
-use super::{announce, event};
-use crate::Replica;
+use super::announce;
+use crate::replica::Replica;
 use reserve_cluster::event::Event;
-use reserve_model::{hold, k8s::Pod, pods::blocks};
+use reserve_model::{k8s::Pod, pods::role};
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -25,16 +25,15 @@ impl Emptiness {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// How many of `nodes` are empty; `None` until each has been looked at.
-    pub fn count<'a>(&self, nodes: impl Iterator<Item = &'a str>) -> Option<usize> {
-        let seen = self.seen();
-        nodes.map(|node| seen.get(node).map(|(empty, _)| usize::from(*empty))).sum()
+    /// `None` until it has been looked at.
+    pub fn of(&self, node: &str) -> Option<bool> {
+        self.seen().get(node).map(|(empty, _)| *empty)
     }
 
     pub async fn run(self: Arc<Self>, replica: Arc<Replica>) {
         loop {
             for node in self.due(&replica) {
-                let blocking = |pod: &Pod| blocks(pod, None, None);
+                let blocking = |pod: &Pod| role(pod, None, &Default::default()).blocks();
                 match replica.api.pods_on(&node, blocking).await {
                     Ok(pods) => self.note(&replica, node, !pods.iter().any(blocking)).await,
                     Err(error) => tracing::warn!(%error, node, "cannot list a closed node's pods"),
@@ -47,7 +46,8 @@ impl Emptiness {
     /// The closed nodes that have waited longest.
     fn due(&self, replica: &Replica) -> Vec<String> {
         let index = replica.cache.read();
-        let closed = index.nodes().filter(|node| hold::closers(node).next().is_some());
+        let closed =
+            index.nodes().filter(|node| reserve_model::reservation::closers(node).next().is_some());
         let mut closed: Vec<String> = closed.map(|node| node.name().into()).collect();
         drop(index);
         closed.sort();
@@ -71,8 +71,8 @@ impl Emptiness {
         let (uid, closers) = {
             let index = replica.cache.read();
             let Some(node) = index.node(&name).filter(|_| empty) else { return };
-            let closers =
-                hold::closers(node).filter_map(|closer| index.reservations().get(closer).cloned());
+            let closers = reserve_model::reservation::closers(node)
+                .filter_map(|closer| index.reservations().get(closer).cloned());
             (node.meta.uid.clone(), closers.collect::<Vec<_>>())
         };
         for reservation in &closers {
@@ -82,7 +82,11 @@ impl Emptiness {
                 replica,
                 Event {
                     key,
-                    ..event(reservation, "NodeEmpty", format!("node {name} is now empty"))
+                    ..Event::new(
+                        &reservation.meta,
+                        "NodeEmpty",
+                        format!("node {name} is now empty"),
+                    )
                 },
             )
             .await;

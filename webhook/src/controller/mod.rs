@@ -8,14 +8,11 @@ mod nodes;
 mod pending;
 mod status;
 
-use crate::Replica;
+use crate::replica::Replica;
 use anyhow::{Result, anyhow};
 use kube_lease_manager::LeaseManagerBuilder;
 use reserve_cluster::{Kind, event::Event};
-use reserve_model::reservation::{
-    API_VERSION, KIND, Reservation,
-    installation::{LEASE, Lease, SERVICE},
-};
+use reserve_model::reservation::installation::{LEASE, Lease};
 use serde::de::IgnoredAny;
 use std::{sync::Arc, time::Duration};
 use tokio::{runtime::Handle, sync::oneshot, task::JoinSet};
@@ -101,7 +98,9 @@ impl Term {
         tracing::info!("leading");
         replica.metrics.leader.set(1);
         let (mut tasks, emptiness) = (JoinSet::new(), Arc::new(emptiness::Emptiness::default()));
-        tasks.spawn_on(nodes::run(replica.clone(), emptiness.clone()), thread);
+        let (settled, to_report) = tokio::sync::watch::channel(None);
+        tasks.spawn_on(nodes::run(replica.clone(), settled), thread);
+        tasks.spawn_on(status::run(replica.clone(), to_report, emptiness.clone()), thread);
         tasks.spawn_on(emptiness.run(replica.clone()), thread);
         tasks.spawn_on(pending::run(replica.clone()), thread);
         Self { replica: replica.clone(), tasks }
@@ -116,21 +115,8 @@ impl Drop for Term {
     }
 }
 
-fn event<'a>(reservation: &'a Reservation, reason: &'a str, message: String) -> Event<'a> {
-    Event {
-        api_version: API_VERSION,
-        kind: KIND,
-        object: &reservation.meta,
-        warning: false,
-        reason,
-        message,
-        source: SERVICE,
-        key: None,
-    }
-}
-
 /// An Event is a courtesy: failing to send one stops nothing.
-async fn announce(replica: &Replica, event: Event<'_>) {
+async fn announce(replica: &Replica, event: Event) {
     tracing::info!(object = event.object.name, reason = event.reason, "{}", event.message);
     if let Err(error) = event.send(&replica.api).await {
         tracing::warn!(%error, "cannot send an Event");

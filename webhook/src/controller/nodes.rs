@@ -2,16 +2,16 @@
 //!
 //! The cache only tells which nodes to look at. The write loop reads them afresh.
 
-use super::{announce, emptiness::Emptiness, event, status::report};
-use crate::Replica;
+use super::announce;
+use crate::replica::Replica;
 use jiff::Timestamp;
 use reserve_cluster::{
+    Api,
     event::Event,
     nodes::{Scope, converge},
 };
 use reserve_model::{
     hold::{self, Change, Member},
-    k8s::Node,
     reservation::Reservations,
     text,
 };
@@ -21,6 +21,7 @@ use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
+use tokio::sync::watch;
 
 const MOST_BATCHES: usize = 4;
 const SMALLEST_BATCH: usize = 250;
@@ -28,25 +29,13 @@ const RETRY: Duration = Duration::from_secs(2);
 /// The longest sleep, in case a clock jumps.
 const RESYNC: Duration = Duration::from_secs(60);
 
-struct Survey {
-    reservations: Reservations,
-    astray: Vec<String>,
-    members: BTreeMap<String, Vec<Member>>,
-}
-
-impl Survey {
-    fn new(nodes: Vec<Arc<Node>>, reservations: Reservations, now: Timestamp) -> Self {
-        let astray = nodes
-            .iter()
-            .filter(|node| hold::plan(node, &reservations, now).node != ***node)
-            .map(|node| node.name().into())
-            .collect();
-        Self {
-            astray,
-            members: hold::members(nodes.iter().map(Arc::as_ref), &reservations, now),
-            reservations,
-        }
-    }
+/// Each reservation's nodes at one moment, by the cache.
+pub struct Membership {
+    /// Fenced before the cache was read.
+    pub api: Api,
+    pub now: Timestamp,
+    pub reservations: Reservations,
+    pub members: BTreeMap<String, Vec<Member>>,
 }
 
 /// By node: how often in a row it has had to be written, and when last.
@@ -67,7 +56,8 @@ impl Fights {
     }
 }
 
-pub async fn run(replica: Arc<Replica>, emptiness: Arc<Emptiness>) {
+/// Tells `settled` how things stand whenever no write is on its way into the cache.
+pub async fn run(replica: Arc<Replica>, settled: watch::Sender<Option<Arc<Membership>>>) {
     let (mut changed, mut fights) = (replica.cache.changed.subscribe(), Fights::default());
     loop {
         changed.mark_unchanged();
@@ -79,37 +69,35 @@ pub async fn run(replica: Arc<Replica>, emptiness: Arc<Emptiness>) {
         };
         // A batch is held in memory as read, and a large one is read by listing every node.
         let batch = (nodes.len() / MOST_BATCHES).max(SMALLEST_BATCH);
-        let survey = Survey::new(nodes, reservations, now);
+        let astray =
+            nodes.iter().filter(|node| hold::plan(node, &reservations, now).node != ***node);
+        let astray: Vec<String> = astray.map(|node| node.name().into()).collect();
+        let members = hold::members(nodes.iter().map(Arc::as_ref), &reservations, now);
+        drop(nodes);
+        let seen = Membership { api, now, reservations, members };
         // Thinking takes at most a third of the time, however busy the cluster is.
         let rest = (started.elapsed() * 2).max(Duration::from_millis(50));
-        let rest = rest.max(fights.pause(&survey.astray));
+        let rest = rest.max(fights.pause(&astray));
         let mut mended = true;
-        for nodes in survey.astray.chunks(batch) {
-            mended &= mend(&replica, &survey, nodes).await;
+        for nodes in astray.chunks(batch) {
+            mended &= mend(&replica, &seen, nodes).await;
         }
-        // After a write the cache is behind, and a status from it would report drift that is gone.
-        let is_behind = mended && !survey.astray.is_empty();
-        let reported = !is_behind
-            && report(&replica, &api, &survey.reservations, &survey.members, &emptiness, now).await;
-        let settled = mended && reported;
-
-        let boundary = survey
+        let boundary = seen
             .reservations
             .next_boundary(now)
             .map(|time| time.duration_since(replica.api.now()).try_into().unwrap_or_default());
-        let wake = tokio::time::sleep(boundary.unwrap_or(RESYNC).min(if settled {
-            RESYNC
-        } else {
-            RETRY
-        }));
-        drop(survey);
+        let wake =
+            tokio::time::sleep(boundary.unwrap_or(RESYNC).min(if mended { RESYNC } else { RETRY }));
+        // After a write the cache is behind, and a status from it would report drift that is gone.
+        let is_behind = mended && !astray.is_empty();
+        settled.send_replace((!is_behind).then(|| seen.into()));
         tokio::time::sleep(if mended { rest } else { RETRY }).await;
         tokio::select! { _ = changed.changed() => {}, () = wake => {} }
     }
 }
 
-async fn mend(replica: &Replica, survey: &Survey, nodes: &[String]) -> bool {
-    let outcome = converge(&replica.api, Scope::Nodes(nodes), |_, _| {}).await;
+async fn mend(replica: &Replica, seen: &Membership, nodes: &[String]) -> bool {
+    let outcome = converge(&replica.api, Scope::Nodes(nodes)).await;
     let mut repairs: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();
     for change in &outcome.written {
         tracing::info!(
@@ -119,7 +107,7 @@ async fn mend(replica: &Replica, survey: &Survey, nodes: &[String]) -> bool {
         );
         if change.is_repair {
             replica.metrics.drift_repairs.inc();
-            let holders = survey
+            let holders = seen
                 .members
                 .iter()
                 .filter(|(_, members)| members.iter().any(|member| member.name == change.node));
@@ -128,7 +116,7 @@ async fn mend(replica: &Replica, survey: &Survey, nodes: &[String]) -> bool {
     }
     for (reservation, changes) in repairs
         .into_iter()
-        .filter_map(|(name, changes)| Some((survey.reservations.get(name)?, changes)))
+        .filter_map(|(name, changes)| Some((seen.reservations.get(name)?, changes)))
     {
         let repairs = changes
             .iter()
@@ -140,7 +128,7 @@ async fn mend(replica: &Replica, survey: &Survey, nodes: &[String]) -> bool {
         let key = Some(format!("{key:x}"));
         announce(
             replica,
-            Event { warning: true, key, ..event(reservation, "DriftRepaired", message) },
+            Event { warning: true, key, ..Event::new(&reservation.meta, "DriftRepaired", message) },
         )
         .await;
     }

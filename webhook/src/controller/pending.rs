@@ -1,10 +1,10 @@
 //! Gives admitted pods that are still unscheduled the tolerations that they missed.
 
 use super::{announce, leads};
-use crate::Replica;
-use futures::StreamExt;
-use reserve_cluster::{Error, Method, Query, Seen, event::Event};
-use reserve_model::{admission::Lack, k8s::Pod, reservation::installation::SERVICE, text};
+use crate::replica::Replica;
+
+use reserve_cluster::{Error, Method, Mirror, Query, Update, event::Event};
+use reserve_model::{admission::Lack, k8s::Pod, text};
 use serde_json::json;
 use std::{sync::Arc, time::Duration};
 
@@ -41,21 +41,22 @@ async fn gates_changed(replica: &Replica) {
 
 /// Returns some time after a failure, so that the pod is tried again.
 async fn follow(replica: &Replica) {
-    let (mut pods, mut deadline) = (replica.api.watch::<Pod>(&Query::pods_on("")), None);
+    let (mut pods, mut deadline) = (Mirror::new(&replica.api, Query::pods_on("")), None);
+    let lacks = |pod: &Pod| replica.cache.read().lack(pod, replica.api.now()).is_some();
     loop {
-        let seen = match deadline {
-            Some(deadline) => tokio::time::timeout_at(deadline, pods.next()).await.ok().flatten(),
-            None => pods.next().await,
+        let update = match deadline {
+            Some(deadline) => tokio::time::timeout_at(deadline, pods.next(lacks)).await.ok(),
+            None => Some(pods.next(lacks).await),
         };
-        match seen {
+        match update {
             None => return,
-            Some(Seen::Listed(pod) | Seen::Changed(pod)) => {
+            Some(Update::Put(pod)) => {
                 if let Err(error) = mend(replica, &pod).await {
                     tracing::warn!(%error, namespace = pod.meta.namespace, pod = pod.meta.name, "cannot add tolerations");
                     deadline.get_or_insert(tokio::time::Instant::now() + RETRY);
                 }
             }
-            Some(Seen::Failed { why, .. }) => {
+            Some(Update::Failed { why, .. }) => {
                 tracing::warn!(why, "the watch of unscheduled pods failed, and will be retried")
             }
             Some(_) => {}
@@ -82,20 +83,6 @@ async fn mend(replica: &Replica, pod: &Pod) -> Result<(), Error> {
         Err(error) if error.is(409) || error.is(404) => return Ok(()),
         result => _ = result?,
     }
-    let reason = "TolerationsAdded";
-    announce(
-        replica,
-        Event {
-            api_version: "v1",
-            kind: "Pod",
-            object: &pod.meta,
-            warning: false,
-            reason,
-            message,
-            source: SERVICE,
-            key: None,
-        },
-    )
-    .await;
+    announce(replica, Event::new(&pod.meta, "TolerationsAdded", message)).await;
     Ok(())
 }

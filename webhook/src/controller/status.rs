@@ -1,28 +1,38 @@
 //! Says how each reservation stands: in its status, in Events and in metrics.
 
-use super::{announce, emptiness::Emptiness, event, leads};
-use crate::Replica;
+use super::{announce, emptiness::Emptiness, leads, nodes::Membership};
+use crate::replica::Replica;
 use futures::StreamExt;
-use jiff::Timestamp;
 use reserve_cluster::{Api, CONCURRENCY, Kind, Method, event::Event};
 use reserve_model::{
-    hold::Member,
     hold::NodeState,
-    reservation::{Mode, Reservation, Reservations, Status},
+    reservation::{Reservation, Status},
     status,
+    status::News,
 };
 use serde_json::json;
-use std::collections::BTreeMap;
+use std::{sync::Arc, time::Duration};
+use tokio::sync::watch;
 
-/// Says whether every status is written. `api` was fenced before `members` were worked out.
-pub async fn report(
-    replica: &Replica,
-    api: &Api,
-    reservations: &Reservations,
-    members: &BTreeMap<String, Vec<Member>>,
-    emptiness: &Emptiness,
-    now: Timestamp,
-) -> bool {
+const RETRY: Duration = Duration::from_secs(2);
+
+pub async fn run(
+    replica: Arc<Replica>,
+    mut settled: watch::Receiver<Option<Arc<Membership>>>,
+    emptiness: Arc<Emptiness>,
+) {
+    while settled.changed().await.is_ok() {
+        let Some(seen) = settled.borrow_and_update().clone() else { continue };
+        if !report(&replica, &seen, &emptiness).await {
+            tokio::time::sleep(RETRY).await;
+            replica.cache.changed.send_replace(());
+        }
+    }
+}
+
+/// Says whether every status is written.
+async fn report(replica: &Replica, seen: &Membership, emptiness: &Emptiness) -> bool {
+    let Membership { api, now, reservations, members } = seen;
     let states = [
         ("held", NodeState::Held),
         ("drifted", NodeState::Drifted),
@@ -33,39 +43,20 @@ pub async fn report(
             (name.as_str(), label, members.iter().filter(|member| member.state == counted).count())
         })
     }));
-    let changed = |each| {
-        Some((each, changed_status(each, members.get(Reservation::name(each))?, emptiness, now)?))
-    };
-    let changed: Vec<_> = reservations.iter().map(|each| &**each).filter_map(changed).collect();
-    if !changed.is_empty() && !leads(replica).await {
+    let mut writes = Vec::new();
+    for each in reservations.iter() {
+        let own = members.get(each.name()).map_or(&[][..], Vec::as_slice);
+        let (new, news) = status::observed(each, own, |node| emptiness.of(node), *now);
+        writes.extend((new != each.status).then(|| write_status(replica, api, each, new, news)));
+    }
+    if !writes.is_empty() && !leads(replica).await {
         return false;
     }
-    let writes: Vec<_> =
-        changed.into_iter().map(|(each, new)| write_status(replica, api, each, new)).collect();
+
     futures::stream::iter(writes)
         .buffer_unordered(CONCURRENCY / 4)
         .fold(true, async |all, written| all && written)
         .await
-}
-
-fn changed_status(
-    reservation: &Reservation,
-    members: &[Member],
-    emptiness: &Emptiness,
-    now: Timestamp,
-) -> Option<Status> {
-    let (old, closed) = (
-        &reservation.status,
-        reservation.spec.as_ref().is_ok_and(|spec| spec.mode == Mode::Closed),
-    );
-    let held = members
-        .iter()
-        .filter(|member| member.state == NodeState::Held)
-        .map(|member| member.name.as_str());
-    // A new leader keeps the old count until it has looked at every node itself.
-    let empty =
-        emptiness.count(held).or(old.empty_nodes.map(|count| count as usize)).filter(|_| closed);
-    Some(status::observed(reservation, members, empty, now)).filter(|new| new != old)
 }
 
 async fn write_status(
@@ -73,6 +64,7 @@ async fn write_status(
     api: &Api,
     reservation: &Reservation,
     new: Status,
+    news: Vec<News>,
 ) -> bool {
     let mut patch =
         json!({"metadata": {"resourceVersion": reservation.meta.resource_version}, "status": new});
@@ -93,8 +85,12 @@ async fn write_status(
             return false;
         }
     }
-    for (reason, warning, message) in status::news(&reservation.status, &new) {
-        announce(replica, Event { warning, ..event(reservation, reason, message) }).await;
+    for News { reason, warning, message } in news {
+        announce(
+            replica,
+            Event { warning, ..Event::new(&reservation.meta, reason.into(), message) },
+        )
+        .await;
     }
     true
 }

@@ -4,7 +4,7 @@ use super::{
     Rejection,
     review::{AdmissionRequest, Answer, User, malformed, uid_of_pod_review},
 };
-use crate::Replica;
+use crate::replica::Replica;
 use axum::http::StatusCode;
 use reserve_cluster::{Error, Kind, Method};
 use reserve_model::{

@@ -6,9 +6,7 @@ mod hooks;
 mod refusals;
 mod review;
 
-pub use refusals::Refusals;
-
-use crate::Replica;
+use crate::replica::Replica;
 use axum::{
     Router,
     body::Body,

@@ -1,15 +1,14 @@
 //! A refused pod never exists, and its controller may tell nobody. So the refusal of one that can run
 //! only on a held node leaves an Event on the reservation, which `status` and `doctor` read.
 
-use crate::Replica;
+use crate::replica::Replica;
 use reserve_cluster::event::Event;
 use reserve_model::{
     admission::{Refused, Verdict},
     k8s::Meta,
-    reservation::{API_VERSION, KIND, installation::SERVICE},
 };
 use std::{
-    collections::HashSet,
+    collections::BTreeSet,
     sync::{Mutex, PoisonError},
 };
 
@@ -19,17 +18,14 @@ const PERIOD: i64 = 600;
 const MOST_IN_A_PERIOD: usize = 100;
 
 /// The current period, and the reservations' UIDs and namespaces that have had their Event in it.
-#[derive(Default)]
-pub struct Refusals(Mutex<(i64, HashSet<(String, String)>)>);
+static TOLD: Mutex<(i64, BTreeSet<(String, String)>)> = Mutex::new((0, BTreeSet::new()));
 
-impl Refusals {
-    fn is_news(&self, period: i64, reservation: &str, namespace: &str) -> bool {
-        let (current, told) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if std::mem::replace(current, period) != period {
-            told.clear();
-        }
-        told.len() < MOST_IN_A_PERIOD && told.insert((reservation.into(), namespace.into()))
+fn is_news(period: i64, reservation: &str, namespace: &str) -> bool {
+    let (current, told) = &mut *TOLD.lock().unwrap_or_else(PoisonError::into_inner);
+    if std::mem::replace(current, period) != period {
+        told.clear();
     }
+    told.len() < MOST_IN_A_PERIOD && told.insert((reservation.into(), namespace.into()))
 }
 
 /// Returns at once: no review waits for an Event.
@@ -46,24 +42,21 @@ pub fn record(replica: &Replica, verdict: &Verdict, pod: &Meta) {
         else {
             continue;
         };
-        if !replica.refusals.is_news(period, &reservation.uid, &pod.namespace) {
+        if !is_news(period, &reservation.uid, &pod.namespace) {
             continue;
         }
         let (api, key) = (replica.api.clone(), format!("{}.{period}", pod.namespace));
         let refused =
             Refused { namespace: pod.namespace.clone(), pod: pod.name.clone(), node: node.clone() };
         tokio::spawn(async move {
+            let event = Event::new(&reservation, Refused::REASON, refused.to_string());
             let event = Event {
-                api_version: API_VERSION,
-                kind: KIND,
-                object: &reservation,
                 warning: true,
-                reason: Refused::REASON,
-                message: refused.to_string(),
-                source: SERVICE,
                 key: Some(key),
+                annotations: refused.annotations(),
+                ..event
             };
-            if let Err(error) = event.send_with(&api, refused.annotations()).await {
+            if let Err(error) = event.send(&api).await {
                 tracing::warn!(%error, "cannot send an Event");
             }
         });

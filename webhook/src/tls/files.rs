@@ -1,7 +1,7 @@
 //! A certificate that someone else keeps in files.
 
 use super::Current;
-use crate::Replica;
+
 use anyhow::{Context, Result};
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -31,10 +31,10 @@ impl Files {
     }
 
     /// Compares contents, since the kubelet swaps a symlink and a watch on the file would miss that.
-    pub async fn follow(mut self, replica: Arc<Replica>) {
+    pub async fn follow(mut self, current: Arc<Current>) {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
-            if let Err(error) = self.load(&replica.certificate) {
+            if let Err(error) = self.load(&current) {
                 tracing::warn!("keeping the last good certificate: {error:#}");
             }
         }

@@ -1,8 +1,7 @@
 //! Certificates with no prerequisite: every replica follows one Secret, and any may take its next step.
 //! Each write is conditional, so replicas that race agree on the winner's result.
 
-use super::material::Material;
-use crate::Replica;
+use super::{Current, material::Material};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use reserve_cluster::{Api, Error, Kind, Method};
@@ -14,7 +13,8 @@ use serde_json::{Value, json};
 use std::{sync::Arc, time::Duration};
 
 struct Keeper {
-    replica: Arc<Replica>,
+    api: Api,
+    current: Arc<Current>,
     namespace: String,
     /// The last Secret that was usable.
     known: Option<Material>,
@@ -22,8 +22,8 @@ struct Keeper {
     published: Option<(String, Timestamp)>,
 }
 
-pub async fn manage(replica: Arc<Replica>, namespace: String) {
-    let mut keeper = Keeper { replica, namespace, known: None, published: None };
+pub async fn manage(api: Api, current: Arc<Current>, namespace: String) {
+    let mut keeper = Keeper { api, current, namespace, known: None, published: None };
     loop {
         let wait = match keeper.step().await {
             Ok(()) if keeper.published.is_some() => 3000,
@@ -40,7 +40,7 @@ pub async fn manage(replica: Arc<Replica>, namespace: String) {
 
 impl Keeper {
     async fn step(&mut self) -> Result<()> {
-        let (api, namespace) = (&self.replica.api, &self.namespace);
+        let (api, namespace) = (&self.api, &self.namespace);
         let path = Kind::SECRET.object(namespace, SECRET);
         let material = Material(match api.get(&path).await? {
             Some(secret) => secret,
@@ -54,19 +54,19 @@ impl Keeper {
         });
         let served = material
             .pair("tls")
-            .and_then(|(leaf, key)| self.replica.certificate.set(leaf.as_bytes(), key.as_bytes()));
-        let mut replica = material.state(None)?;
+            .and_then(|(leaf, key)| self.current.set(leaf.as_bytes(), key.as_bytes()));
+        let mut state = material.state(None)?;
 
         let bundle = material.bundle();
         let settled = publish(api, Kind::MUTATING, &bundle).await?
             & publish(api, Kind::VALIDATING, &bundle).await?;
         let earlier = self.published.take().filter(|(published, _)| *published == bundle);
         self.published = settled.then(|| earlier.unwrap_or((bundle, api.now())));
-        replica.published_since = self.published.as_ref().map(|(_, since)| *since);
+        state.published_since = self.published.as_ref().map(|(_, since)| *since);
         self.known = Some(material.clone());
 
         let step = if served.is_ok() {
-            rotation::next_step(&replica, api.now())
+            rotation::next_step(&state, api.now())
         } else {
             Some(rotation::Step::RenewLeaf)
         };

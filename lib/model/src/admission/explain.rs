@@ -2,7 +2,6 @@
 
 use super::{Index, PodRequest, Route, gates::Gate};
 use crate::{
-    hold,
     k8s::{Pod, Taint, Toleration},
     reservation::{Mode, Placement, held_label},
     text,
@@ -110,7 +109,7 @@ reservations: self.gates.iter().map(fit).collect(),
     }
 
     fn fit(&self, gate: &Gate, pod: &Pod, admitted: bool, now: jiff::Timestamp) -> Fit {
-        let namespace = self.namespace_of(pod);
+        let namespace = &self.namespaces;
         let matched = gate.spec().and_then(|spec| spec.admits(pod, namespace));
         let mut reasons = match (&gate.reservation.spec, matched) {
             (Err(why), _) => vec![format!("it is unreadable, and admits nobody: {why}")],
@@ -124,7 +123,7 @@ reservations: self.gates.iter().map(fit).collect(),
                 })
                 .collect(),
         };
-        match gate.spec().map(|spec| (spec.start_time, spec.end_time)) {
+        match gate.spec().map(|spec| (spec.window().start, spec.window().end)) {
             Some((Some(start), _)) if now < start => {
                 reasons.push(format!("it starts {}", text::moment(start)))
             }
@@ -171,7 +170,7 @@ reservations: self.gates.iter().map(fit).collect(),
                 .iter()
                 .filter(|node| {
                     !pod.spec.selects(node)
-                        && (hold::required_holder(pod, |name| {
+                        && (crate::reservation::required_holder(pod, |name| {
                             !node.meta.labels.has(&held_label(name))
                         }))
                         .is_none()

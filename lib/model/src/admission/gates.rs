@@ -1,7 +1,7 @@
 //! Reservations arranged so that a review looks only at those that can concern its pod.
 
 use crate::{
-    k8s::{Named, Pod, Requirement, Taint, Toleration},
+    k8s::{Namespaces, Pod, Requirement, Taint, Toleration},
     reservation::{Mode, Placement, Reservation, Reservations, Spec, StrangerPolicy, held_label},
 };
 use jiff::Timestamp;
@@ -40,7 +40,7 @@ fn clears(tolerations: &[Toleration], barrier: &[Taint]) -> bool {
 
 impl Gate {
     fn new(reservation: &Arc<Reservation>, recorded: &Recorded) -> Self {
-        let (name, spec) = (reservation.name(), reservation.spec.as_ref().ok());
+        let (name, spec) = (reservation.name(), reservation.readable());
         let mut barriers: Vec<_> = spec.map(|spec| spec.barrier(name)).into_iter().collect();
         for barrier in recorded.get(name).into_iter().flat_map(BTreeMap::keys) {
             if !barrier.is_empty() && !barriers.contains(barrier) {
@@ -60,7 +60,7 @@ impl Gate {
         }
         let label = held_label(name);
         // An autoscaler's template for a pool at zero has the pool's labels, but not ours.
-        let selector = spec.and_then(|spec| spec.nodes.selector.as_ref());
+        let selector = spec.and_then(|spec| spec.nodes.followed());
         Self {
             nodes: selector.map_or_else(
                 || vec![Requirement::new(&label, "Exists", &[])],
@@ -79,7 +79,7 @@ impl Gate {
     }
 
     pub fn spec(&self) -> Option<&Spec> {
-        self.reservation.spec.as_ref().ok()
+        self.reservation.readable()
     }
 
     /// Whether tolerations and steering apply: from its creation until it has left the last node.
@@ -197,7 +197,7 @@ impl Gates {
     pub fn admitting(
         &self,
         pod: &Pod,
-        namespace: Option<&Named>,
+        namespace: &Namespaces,
         now: Timestamp,
     ) -> Vec<Admission<'_>> {
         let indices = self

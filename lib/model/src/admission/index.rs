@@ -3,7 +3,7 @@
 use super::gates::{Gates, Recorded};
 use crate::{
     hold::{self, record::Record},
-    k8s::{Named, Node},
+    k8s::{Named, Namespaces, Node},
     reservation::{Reservation, Reservations, installation::Exemptions},
 };
 use std::{collections::HashMap, sync::Arc};
@@ -11,7 +11,7 @@ use std::{collections::HashMap, sync::Arc};
 #[derive(Debug, Default)]
 pub struct Index {
     pub(super) exemptions: Exemptions,
-    pub(super) namespaces: HashMap<String, Named>,
+    pub namespaces: Namespaces,
     pub(super) gates: Gates,
     reservations: Reservations,
     nodes: HashMap<String, Arc<Node>>,
@@ -19,6 +19,19 @@ pub struct Index {
 }
 
 impl Index {
+    /// What the webhook would know, so that its decisions can be made elsewhere.
+    pub fn of(
+        exemptions: Exemptions,
+        nodes: &[Node],
+        reservations: Reservations,
+        namespaces: Namespaces,
+    ) -> Self {
+        let mut index = Self { namespaces, ..Self::new(exemptions) };
+        nodes.iter().for_each(|node| _ = index.set_node(node.name(), Some(node.clone())));
+        index.set_reservations(reservations);
+        index
+    }
+
     pub fn new(exemptions: Exemptions) -> Self {
         Self { exemptions, ..Self::default() }
     }
@@ -81,21 +94,13 @@ impl Index {
         true
     }
 
-    pub fn namespace(&self, name: &str) -> Option<&Named> {
-        self.namespaces.get(name)
-    }
-
-    pub fn namespace_names(&self) -> impl Iterator<Item = &str> {
-        self.namespaces.keys().map(String::as_str)
-    }
-
     /// Stores or deletes one namespace, and says whether its labels changed.
     pub fn set_namespace(&mut self, name: &str, namespace: Option<Named>) -> bool {
         let Some(namespace) = namespace else { return self.namespaces.remove(name).is_some() };
         let mut labelled = Named::default();
         labelled.meta.labels = namespace.meta.labels;
         let changed =
-            self.namespace(name).is_none_or(|known| known.meta.labels != labelled.meta.labels);
+            self.namespaces.get(name).is_none_or(|known| known.meta.labels != labelled.meta.labels);
         self.namespaces.insert(name.into(), labelled);
         changed
     }

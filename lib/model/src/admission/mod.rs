@@ -20,7 +20,7 @@ pub use mutate::Mutation;
 pub use pending::{Lack, Refused, Stuck};
 pub use validate::{Breach, Verdict, WayIn};
 
-use crate::k8s::{Named, Pod};
+use crate::k8s::Pod;
 use jiff::Timestamp;
 
 /// A pod, as someone asks for it.
@@ -63,9 +63,5 @@ impl Index {
             Some(target) if daemon => Route::Pinned(target),
             _ => Route::Scheduled,
         }
-    }
-
-    fn namespace_of(&self, pod: &Pod) -> Option<&Named> {
-        self.namespaces.get(&pod.meta.namespace)
     }
 }

@@ -63,7 +63,7 @@ impl Index {
         if matches!(route, Route::Exempt) || request.old.is_some() {
             return mutation;
         }
-        let admitted = self.gates.admitting(pod, self.namespace_of(pod), now);
+        let admitted = self.gates.admitting(pod, &self.namespaces, now);
         mutation.admitted = admitted.iter().map(|each| each.gate.name()).collect();
         for taint in admitted.iter().flat_map(|each| &each.gate.taints) {
             if !Toleration::any(&pod.spec.tolerations, taint)

@@ -2,7 +2,6 @@
 
 use super::{Index, PodRequest, gates::Gate};
 use crate::{
-    hold,
     k8s::{Labels, Meta, Pod, Toleration},
     reservation::{HELD_PREFIX, Mode, StrangerPolicy},
     text::{self, Trouble},
@@ -42,7 +41,7 @@ impl Index {
             return None;
         }
         let (old, admitted) =
-            (&pod.spec.tolerations, self.gates.admitting(pod, self.namespace_of(pod), now));
+            (&pod.spec.tolerations, self.gates.admitting(pod, &self.namespaces, now));
         let new = [old.as_slice(), &missed].concat();
         let mut opened = self.gates.passed(&new, &admitted, now);
         opened.retain(|(gate, _)| {
@@ -83,7 +82,7 @@ impl Index {
                 .get(name)
                 .is_none_or(|gate| gate.spec().is_some_and(|spec| spec.has_ended(now)))
         };
-        hold::required_holder(pod, is_over)
+        crate::reservation::required_holder(pod, is_over)
     }
 
     /// The reservation that keeps `pod` off the nodes that it has chosen, if it has chosen no other.
@@ -124,11 +123,11 @@ impl Index {
     }
 
     /// How to let in the `namespaces` of pods that can run only on the nodes of `reservation`.
-    pub fn way_in(&self, reservation: &str, namespaces: &[&str]) -> String {
+    pub fn way_in(&self, reservation: &str, namespaces: Vec<String>) -> String {
         match self.gates.get(reservation).and_then(Gate::spec).map(|spec| spec.mode) {
             Some(Mode::Dedicated) => format!(
                 "If they are helpers that admitted pods need, run `{}`, and delete the Pending ones so that they are made again.",
-                crate::pods::let_in(reservation, namespaces)
+                text::Command::LetIn(reservation.into(), namespaces)
             ),
             _ => "If they must run there, add their namespace to the chart's exemptNamespaces."
                 .into(),
@@ -192,8 +191,8 @@ impl Stuck {
             self.refused.iter().filter(|(name, _)| name == reservation).map(|(_, refused)| refused);
         let mut namespaces: Vec<_> = pending
             .iter()
-            .map(|pod| pod.namespace.as_str())
-            .chain(refused.clone().map(|each| each.namespace.as_str()))
+            .map(|pod| pod.namespace.clone())
+            .chain(refused.clone().map(|each| each.namespace.clone()))
             .collect();
         namespaces.sort_unstable();
         namespaces.dedup();
@@ -206,7 +205,7 @@ impl Stuck {
                 "These pods can run only on its nodes, and are not admitted: {}.",
                 text::some(pods, 5)
             ),
-            remedy: index.way_in(reservation, &namespaces),
+            remedy: index.way_in(reservation, namespaces),
         })
     }
 

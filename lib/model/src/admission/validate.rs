@@ -148,7 +148,7 @@ impl Index {
                     .for_each(|gate| verdict.note(gate, WayIn::DaemonSet(node.into())));
             }
             Route::Scheduled => {
-                let admitted = self.gates.admitting(pod, self.namespace_of(pod), now);
+                let admitted = self.gates.admitting(pod, &self.namespaces, now);
                 let passed = self.gates.passed(&pod.spec.tolerations, &admitted, now);
                 for (gate, pass) in passed.into_iter().filter(|(gate, _)| gate.is_enforced(now)) {
                     match pass {
@@ -231,7 +231,7 @@ impl Index {
         now: Timestamp,
     ) -> impl Iterator<Item = &Gate> {
         let admits = |gate: &Gate| {
-            gate.spec().is_some_and(|spec| spec.admits(pod, self.namespace_of(pod)).is_some())
+            gate.spec().is_some_and(|spec| spec.admits(pod, &self.namespaces).is_some())
         };
         self.holding(node, now).into_iter().filter(move |gate| !admits(gate))
     }

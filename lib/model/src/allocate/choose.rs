@@ -72,6 +72,22 @@ impl Choice {
     }
 }
 
+#[derive(Debug, PartialEq, derive_more::Display)]
+pub enum Ineligible {
+    #[display("control plane")]
+    ControlPlane,
+    #[display("already closed")]
+    Closed,
+    #[display("dedicated to {_0}")]
+    Dedicated(String),
+    #[display("its record or its holder is unreadable")]
+    Unreadable,
+    #[display("being taken away: {_0}")]
+    Leaving(String),
+    #[display("its taint is in conflict")]
+    Taint,
+}
+
 /// Why `--count` passes over `node` for the reservation `name`, if it does.
 pub fn eligible(
     name: &str,
@@ -79,7 +95,7 @@ pub fn eligible(
     node: &Node,
     reservations: &Reservations,
     now: Timestamp,
-) -> Result<(), String> {
+) -> Result<(), Ineligible> {
     let others = || {
         reservations
             .selecting(node)
@@ -88,19 +104,19 @@ pub fn eligible(
     let in_the_way =
         |taint| node.spec.taints.iter().any(|other| other.same_slot(taint) && !other.same(taint));
     if spec.spares(node) {
-        Err("control plane".into())
+        Err(Ineligible::ControlPlane)
     } else if node.spec.unschedulable || others().any(|(_, theirs)| theirs.mode == Mode::Closed) {
-        Err("already closed".into())
+        Err(Ineligible::Closed)
     } else if let Some((other, _)) = others().find(|_| spec.mode == Mode::Dedicated) {
-        Err(format!("dedicated to {}", other.name()))
+        Err(Ineligible::Dedicated(other.name().into()))
     } else if Record::of(node).is_err()
         || hold::unreadable_holders(node, reservations).next().is_some()
     {
-        Err("its record or its holder is unreadable".into())
+        Err(Ineligible::Unreadable)
     } else if let Some(why) = node.departure() {
-        Err(format!("being taken away: {why}"))
+        Err(Ineligible::Leaving(why))
     } else if spec.taints.iter().any(in_the_way) {
-        Err("its taint is in conflict".into())
+        Err(Ineligible::Taint)
     } else {
         Ok(())
     }
@@ -113,7 +129,7 @@ pub fn pick(
     count: usize,
     members: &[String],
     ranked: Vec<Ranked>,
-    skipped: &[(String, String)],
+    skipped: &[(String, Ineligible)],
 ) -> Result<Vec<Ranked>, Invalid> {
     let Some(wanted) = count.checked_sub(members.len()) else {
         invalid!(

@@ -4,6 +4,7 @@ use crate::{
     k8s::Node,
     reservation::{Mode, Reservation, Reservations, Spec},
     text,
+    text::Command,
 };
 use jiff::Timestamp;
 use std::collections::BTreeMap;
@@ -42,29 +43,30 @@ pub fn conflicts(
     for (other, theirs) in reservations
         .iter()
         .filter(|other| other.name() != name)
-        .filter_map(|other| Some((other, other.spec.as_ref().ok()?)))
+        .filter_map(|other| Some((other, other.readable()?)))
     {
         let same_pool = |own: &Spec| {
-            own.nodes.selector.is_some() && own.nodes == theirs.nodes && clashes(own, theirs)
+            !own.nodes.is_by_name() && own.nodes == theirs.nodes && clashes(own, theirs)
         };
         if same_pool(spec) && !old.iter().flat_map(|old| &old.spec).any(same_pool) {
             contested.entry(other.name()).or_default();
         }
     }
     let refusal = |(holder, shared): (&str, Vec<&str>)| {
-        let theirs = reservations
-            .get(holder)
-            .and_then(|other| other.spec.as_ref().ok())
-            .map(|spec| &spec.nodes);
-        let way = match theirs.map_or(0, |nodes| nodes.names.len().saturating_sub(shared.len())) {
-            _ if theirs.is_some_and(|nodes| nodes.selector.is_some()) && !shared.is_empty() => {
+        let theirs =
+            reservations.get(holder).and_then(|other| other.readable()).map(|spec| &spec.nodes);
+        let way = match theirs.map_or(0, |nodes| nodes.names().len().saturating_sub(shared.len())) {
+            _ if theirs.is_some_and(|nodes| !nodes.is_by_name()) && !shared.is_empty() => {
                 format!("change their labels so that {holder} no longer selects them")
             }
-            0 => format!("run `kubectl reserve release {holder}`, which deletes {holder}"),
+            0 => format!("run `{}`, which deletes {holder}", Command::Release(holder.into())),
             rest => format!(
-                "take them from {holder}, which keeps its other {}, with `kubectl reserve release {holder} --nodes {}`",
+                "take them from {holder}, which keeps its other {}, with `{}`",
                 text::count(rest, "node"),
-                shared.join(",")
+                Command::ReleaseNodes(
+                    holder.into(),
+                    shared.iter().map(|node| node.to_string()).collect()
+                )
             ),
         };
         let shared = if shared.is_empty() { "this pool".into() } else { text::some(shared, 5) };

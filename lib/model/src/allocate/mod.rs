@@ -3,7 +3,9 @@
 mod choose;
 mod conflicts;
 mod rank;
+mod target;
 
-pub use choose::{Choice, eligible, pick};
+pub use choose::{Choice, Ineligible, eligible, pick};
 pub use conflicts::conflicts;
 pub use rank::{Cost, Ranked, SortKey, rank};
+pub use target::Target;

@@ -1,16 +1,18 @@
 //! Orders nodes by how much it would disrupt to empty them.
 
 use crate::{
-    Invalid, gpu, invalid,
+    Invalid, gpu,
     k8s::{Lifetime, Node},
-    pods::{NodeReport, PodReport, Report},
+    pods::{FindingKind, NodeReport, PodReport, Report},
     text,
 };
 use serde::Serialize;
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
+use strum::VariantArray;
 
-/// What nodes are compared by.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// What nodes are compared by, in the default order of weight.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum SortKey {
     Protected,
     WorkGpus,
@@ -22,20 +24,9 @@ pub enum SortKey {
 }
 
 impl SortKey {
-    /// In the default order of weight.
-    pub const ALL: [Self; 7] = [
-        Self::Protected,
-        Self::WorkGpus,
-        Self::Work,
-        Self::Gpus,
-        Self::Data,
-        Self::Cpu,
-        Self::Memory,
-    ];
-
     /// `first`, then the others as they are by default.
     pub fn order(first: &[Self]) -> Vec<Self> {
-        let mut keys = Self::ALL.to_vec();
+        let mut keys = Self::VARIANTS.to_vec();
         keys.sort_by_key(|key| first.iter().position(|given| given == key).unwrap_or(usize::MAX));
         keys
     }
@@ -53,30 +44,11 @@ impl SortKey {
     }
 }
 
-impl fmt::Display for SortKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            ["protected", "work-gpus", "work", "gpus", "data", "cpu", "memory"][*self as usize],
-        )
-    }
-}
-
 impl FromStr for SortKey {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let bare = |text: &str| text.trim().trim_end_matches(['s', 'S']).replace(['-', '_'], "");
-        match Self::ALL
-            .into_iter()
-            .find(|key| bare(&key.to_string()).eq_ignore_ascii_case(&bare(text)))
-        {
-            Some(key) => Ok(key),
-            None => invalid!(
-                "cannot sort by {}: choose from {}",
-                crate::quoted(text),
-                text::join(Self::ALL, ", ")
-            ),
-        }
+        text::one_of("cannot sort by", text)
     }
 }
 
@@ -151,12 +123,12 @@ fn judge(node: &Node, report: &NodeReport) -> Ranked {
     ];
     let doubts: Vec<String> =
         doubts.into_iter().filter(|(holds, _)| *holds).map(|(_, why)| why.into()).collect();
-    let count = |kind: &str| report.blocking().filter(|pod| pod.has(kind)).count();
+    let count = |kind| report.blocking().filter(|pod| pod.has(kind)).count();
     let sum = |of: fn(&PodReport) -> i64| report.blocking().map(of).fold(0, i64::saturating_add);
     let cost = doubts.is_empty().then(|| Cost {
-        protected_pods: count("Protected"),
-        gpus_held_by_work: sum(|pod| if pod.has("EndsWork") { pod.gpus } else { 0 }),
-        running_work: count("EndsWork"),
+        protected_pods: count(FindingKind::Protected),
+        gpus_held_by_work: sum(|pod| if pod.has(FindingKind::EndsWork) { pod.gpus } else { 0 }),
+        running_work: count(FindingKind::EndsWork),
         gpus_held: report.gpus(),
         pods_losing_data: report.blocking().filter(|pod| pod.loses_data()).count(),
         cpu_millicores: sum(|pod| pod.cpu_millicores),

@@ -26,7 +26,7 @@ pub struct DryRun {
 fn pod(namespace: &str, extra: &Value) -> Value {
     let limits = json!({"cpu": "10m", "memory": "16Mi"});
     let security = json!({"allowPrivilegeEscalation": false, "runAsNonRoot": true, "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}});
-    let container = json!({"name": "trial", "image": "pause", "resources": {"limits": limits}, "securityContext": security});
+    let container = json!({"name": "dry-run", "image": "pause", "resources": {"limits": limits}, "securityContext": security});
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "reserve-doctor-", "namespace": namespace}, "spec": {"containers": [container]}});
     json_patch::merge(&mut pod, extra);
     pod
@@ -64,11 +64,8 @@ fn pod_for(rule: &Rule, namespace: &str) -> Value {
 
 /// A pod that some reservation admits.
 pub fn admitted_pod(index: &Index, namespaces: &[Named], now: Timestamp) -> Option<DryRun> {
-    let rules = index
-        .reservations()
-        .iter()
-        .filter_map(|each| each.spec.as_ref().ok())
-        .flat_map(|spec| &spec.admit);
+    let rules =
+        index.reservations().iter().filter_map(|each| each.readable()).flat_map(|spec| &spec.admit);
     rules
         .flat_map(|rule| {
             namespaces.iter().map(move |namespace| pod_for(rule, &namespace.meta.name))
@@ -90,8 +87,10 @@ pub fn admitted_pod(index: &Index, namespaces: &[Named], now: Timestamp) -> Opti
 
 /// A pod that names a node that is held against it.
 pub fn stranger_pod(index: &Index, namespace: &str, now: Timestamp) -> Option<DryRun> {
-    index.nodes().filter(|node| crate::hold::labelled_holders(node).next().is_some()).find_map(
-        |node| {
+    index
+        .nodes()
+        .filter(|node| crate::reservation::labelled_holders(node).next().is_some())
+        .find_map(|node| {
             let pod = pod(namespace, &json!({"spec": {"nodeName": node.name()}}));
             let verdict = index.validate(&PodRequest {
                 pod: &Pod::deserialize(&pod).ok()?,
@@ -104,8 +103,7 @@ pub fn stranger_pod(index: &Index, namespace: &str, now: Timestamp) -> Option<Dr
                 tolerations: Vec::new(),
                 pod,
             })
-        },
-    )
+        })
 }
 
 fn inconclusive(name: &str, message: &str) -> Check {

@@ -1,21 +1,20 @@
 //! The judgements of `doctor`. Each failure names its remedy.
 
 mod dry_run;
+mod reservations;
+#[cfg(test)]
+mod tests;
 
 pub use dry_run::{DryRun, Reply, admitted_pod, reachability, stranger_pod, unplaceable_pod};
+pub use reservations::{daemon_sets, pending, reservations};
 
 use crate::{
-    admission::{Index, Lack, Stuck},
-    hold::{self, NodeState},
-    k8s::{Controller, Meta, Named},
-    pods::{ShutOut, stranded},
+    k8s::Named,
     reservation::{
-        Mode, Reservations,
         installation::{Configuration, NAMESPACE, SERVICE},
         schema,
     },
-    status::{self, Phase},
-    text::{self, Trouble},
+    text::{self},
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
@@ -215,188 +214,6 @@ pub fn certificate(
         }
         _ => Check::ok("certificate", detail),
     }
-}
-
-/// A check for each reservation that is not as it should be, or one for all if none.
-pub fn reservations(index: &Index, webhook: Option<&Configuration>, now: Timestamp) -> Vec<Check> {
-    let mut checks = Vec::new();
-    for (name, members) in
-        hold::members(index.nodes().map(|node| &**node), index.reservations(), now)
-    {
-        let (title, stored) = (format!("reservation {name}"), index.reservations().get(&name));
-        let astray = members
-            .iter()
-            .filter(|member| matches!(member.state, NodeState::Drifted | NodeState::Missing));
-        let detail = text::some(
-            astray.map(|member| format!("{}: {}", member.name, member.notes.join(", "))),
-            3,
-        );
-        let result = if members.iter().any(|member| member.state == NodeState::Drifted) {
-            Health::Failed
-        } else {
-            Health::Warning
-        };
-        if let Some(Err(why)) = stored.map(|stored| &stored.spec) {
-            checks.push(Check::ailing(
-                &title,
-                Health::Failed,
-                format!("unreadable: {why}"),
-                format!(
-                    "upgrade the plugin and the webhook, or mend it with `kubectl edit nres {name}`"
-                ),
-            ));
-        } else if !detail.is_empty() {
-            let remedy = match status::next_command(&name, stored, &members, now) {
-                Some(next)
-                    if members.iter().any(|m| m.state == NodeState::Drifted && !m.in_conflict) =>
-                {
-                    Some(format!("run `{next}`"))
-                }
-                _ => status::advice(&name, stored, &members),
-            };
-            checks.push(Check::ailing(
-                &title,
-                result,
-                detail,
-                remedy.unwrap_or(format!("run `kubectl reserve status {name}`")),
-            ));
-        }
-        let hindered: Vec<_> = members
-            .iter()
-            .flat_map(|member| member.hindrances.iter().map(|each| (&member.name, each)))
-            .collect();
-        if let Some((_, first)) = hindered.first() {
-            let detail = text::some(
-                hindered.iter().map(|(node, each)| format!("{node}: {}", each.detail)),
-                3,
-            );
-            checks.push(Check::ailing(&title, Health::Warning, detail, &first.remedy));
-        }
-        let spec = stored
-            .and_then(|stored| stored.spec.as_ref().ok())
-            .filter(|spec| spec.mode == Mode::Dedicated);
-        if let Some(taint) =
-            spec.into_iter().flat_map(|spec| &spec.taints).find(|taint| taint.tells_of_a_state())
-        {
-            let detail = format!(
-                "its taint {taint} looks like another tool's passing mark: admitted pods tolerate it on every node, and it is put back when removed"
-            );
-            let remedy = format!(
-                "run `kubectl reserve taint {name} --taint {}`, then remove the old taint where its maintenance is over",
-                crate::k8s::Taint::reserved(&name)
-            );
-            checks.push(Check::ailing(&title, Health::Warning, detail, remedy));
-        }
-        if let Some(warning) =
-            webhook.zip(spec).and_then(|(webhook, spec)| webhook.unguarded(&spec.taints))
-            && status::phase(stored, &members, now) != Phase::Ended
-        {
-            let (detail, remedy) = warning.rsplit_once(". ").unwrap_or((&warning, ""));
-            checks.push(Check::ailing(&title, Health::Warning, detail, remedy));
-        }
-    }
-    if !checks.iter().any(|check| check.result == Health::Failed) {
-        checks.insert(
-            0,
-            Check::ok(
-                "drift",
-                format!(
-                    "none in {}",
-                    text::count(index.reservations().iter().count(), "reservation")
-                ),
-            ),
-        );
-    }
-    checks
-}
-
-pub fn daemon_sets(index: &Index, daemon_sets: &[Controller], now: Timestamp) -> Check {
-    let mut held: Vec<_> = index.nodes().filter(|node| !hold::traces(node).is_empty()).collect();
-    held.sort_by_key(|node| node.name());
-    let freed: Vec<_> =
-        held.iter().map(|node| hold::plan(node, &Reservations::default(), now).node).collect();
-    let pairs: Vec<_> = freed.iter().zip(held.into_iter().map(|node| &**node)).collect();
-    let found = stranded(daemon_sets, &pairs);
-    match found.iter().max_by_key(|each| each.role.is_some()) {
-        None => Check::ok("DaemonSets", "none is stranded by a reservation's taint"),
-        Some(worst) => {
-            let detail = format!(
-                "stranded on held nodes: {}",
-                text::some(found.iter().map(|each| &each.daemon_set), 5)
-            );
-            Check::ailing(
-                "DaemonSets",
-                if worst.role.is_some() { Health::Failed } else { Health::Warning },
-                detail,
-                worst.to_string(),
-            )
-        }
-    }
-}
-
-/// Whether admitted pods can run: their tolerations, and the helpers that must follow them.
-pub fn pending(
-    stuck: &Stuck,
-    index: &Index,
-    namespaces: &[Named],
-    webhook: Option<&Configuration>,
-    now: Timestamp,
-) -> Vec<Check> {
-    const NAME: &str = "Pending pods";
-    let check = |name: &str, result, Trouble { detail, remedy }| {
-        Check::ailing(name, result, detail, remedy)
-    };
-    let missed = |result, test: fn(&Lack) -> bool, remedy: &str| {
-        let pods = text::some(stuck.those(test).map(Meta::path), 5);
-        (!pods.is_empty()).then(|| {
-            Check::ailing(
-                NAME,
-                result,
-                format!("admitted, and without their toleration: {pods}"),
-                remedy,
-            )
-        })
-    };
-    let found = [
-        missed(
-            Health::Failed,
-            |lack| *lack == Lack::Unsteered,
-            "create them again while the webhook is up: added now, it would also open another reservation's nodes",
-        ),
-        missed(
-            Health::Failed,
-            |lack| matches!(lack, Lack::Tolerations(_)),
-            "a running controller adds it within seconds; or create the pods again once the webhook is up",
-        ),
-        missed(
-            Health::Warning,
-            |lack| *lack == Lack::Deferred,
-            "a running controller adds it once the earlier reservation with the same taint has ended",
-        ),
-        stuck.outlived(|_| true).map(|trouble| check(NAME, Health::Failed, trouble)),
-    ];
-    let mut checks: Vec<_> = found.into_iter().flatten().collect();
-    if checks.is_empty() {
-        checks.push(Check::ok(NAME, "none has missed a toleration"));
-    }
-    let exemptions = webhook.map(Configuration::exemptions).unwrap_or_default();
-    for reservation in index.reservations().iter() {
-        let (name, spec) = (
-            reservation.name(),
-            reservation.spec.as_ref().ok().filter(|spec| !spec.has_ended(now)),
-        );
-        let helpers = spec.and_then(|spec| ShutOut::of(name, spec, namespaces, &exemptions));
-        let helpers = helpers
-            .map(|helpers| Trouble { detail: helpers.to_string(), remedy: helpers.remedy() });
-        checks.extend(
-            stuck
-                .pinned(name, index)
-                .into_iter()
-                .chain(helpers)
-                .map(|trouble| check(&format!("reservation {name}"), Health::Warning, trouble)),
-        );
-    }
-    checks
 }
 
 pub fn permissions(lacking: &[String]) -> Check {

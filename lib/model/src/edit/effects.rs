@@ -2,7 +2,6 @@
 
 use super::ClusterSnapshot;
 use crate::{
-    k8s::Pod,
     reservation::{Rule, Spec},
     text,
 };
@@ -10,11 +9,7 @@ use crate::{
 impl ClusterSnapshot<'_> {
     pub(super) fn losses(&self, old: &Spec, new: &Spec) -> Vec<String> {
         let dropped = |rules: fn(&Spec) -> &[Rule]| {
-            let matches = |spec, pod: &Pod| {
-                rules(spec)
-                    .iter()
-                    .any(|rule| rule.miss(pod, self.namespace(&pod.meta.namespace)).is_none())
-            };
+            let matches = |spec, pod| Rule::any_matches(rules(spec), pod, &self.namespaces);
             let pods = self
                 .pods
                 .iter()
@@ -32,13 +27,15 @@ impl ClusterSnapshot<'_> {
             (dropped(|spec| &spec.admit), dropped(|spec| &spec.protect));
         let said = |list: &str, text: String| (!list.is_empty()).then_some(text);
         let earlier =
-            new.end_time.filter(|end| old.end_time.is_none_or(|was| *end < was)).map(|end| {
-                format!(
-                    "The end moves earlier, from {} to {}.",
-                    old.end_time.map_or("never".into(), text::moment),
-                    text::moment(end)
-                )
-            });
+            new.window().end.filter(|end| old.window().end.is_none_or(|was| *end < was)).map(
+                |end| {
+                    format!(
+                        "The end moves earlier, from {} to {}.",
+                        old.window().end.map_or("never".into(), text::moment),
+                        text::moment(end)
+                    )
+                },
+            );
         let losses = [
             said(
                 &unadmitted,
@@ -69,7 +66,10 @@ impl ClusterSnapshot<'_> {
         fn named(spec: &Spec) -> impl Iterator<Item = &String> {
             spec.admit.iter().chain(&spec.protect).flat_map(|rule| &rule.namespaces)
         }
-        let Some(known) = &self.namespaces else { return Vec::new() };
+        // Every cluster has some, so none means that they could not be read.
+        let Some(known) = Some(&self.namespaces).filter(|known| !known.is_empty()) else {
+            return Vec::new();
+        };
         let is_new = |name: &&String| !old.into_iter().flat_map(named).any(|was| was == *name);
         let missing = named(new)
             .filter(is_new)

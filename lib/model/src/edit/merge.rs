@@ -7,12 +7,11 @@ use crate::{
     invalid,
     k8s::{Lifetime, Node, Selector, Taint, is_accelerator},
     reservation::{
-        CloseWith, MAX_NODES, Mode, NodeSet, Placement, Risk, Rule, Spec, StrangerPolicy, When,
-        Workload,
+        CloseWith, Mode, NodeSet, Placement, Risk, Rule, Spec, StrangerPolicy, Times, Workload,
     },
     text,
 };
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 /// The flags of one command.
@@ -34,10 +33,7 @@ pub struct Edit {
     pub placement: Option<Placement>,
     pub strangers: Option<StrangerPolicy>,
     pub protect: Vec<Rule>,
-    pub start: Option<When>,
-    pub end: Option<When>,
-    pub duration: Option<SignedDuration>,
-    pub empty_by: Option<When>,
+    pub times: Times,
     pub reason: Option<String>,
     pub contact: Option<String>,
     pub accepted_risks: Vec<Risk>,
@@ -99,32 +95,7 @@ impl Edit {
             }
         }
 
-        let at = |when: &Option<When>| when.as_ref().map(|when| when.resolve(now));
-        spec.start_time = at(&self.start).or(spec.start_time);
-        spec.empty_by = at(&self.empty_by).or(spec.empty_by);
-        spec.end_time = at(&self.end).or(spec.end_time);
-        if let Some(length) = self.duration {
-            // The start is stored, so that running the command again does not move the end.
-            let start = spec.start_time.or(stored.and_then(|(_, created)| created)).unwrap_or(now);
-            let start = *spec.start_time.insert(When::At(start).resolve(now));
-            spec.end_time = Some(When::After(length).resolve(start));
-        }
-        if stored.is_some_and(|(old, _)| old.in_force(now)) && !spec.has_started(now) {
-            invalid!(
-                "reservation {name} is in force, and a later start would open its nodes until then: leave out --start, or release it first"
-            );
-        }
-        match spec.end_time {
-            Some(end)
-                if end <= now && stored.is_none_or(|(old, _)| old.end_time != spec.end_time) =>
-            {
-                invalid!(
-                    "the end ({}) has passed: give a later one, or end it now with `kubectl reserve release {name}`",
-                    text::moment(end)
-                )
-            }
-            _ => Ok(spec),
-        }
+        spec.reschedule(name, &self.times, stored, now).map(|()| spec)
     }
 
     fn merge_rule(&self, spec: &mut Spec) -> Result<(), Invalid> {
@@ -179,7 +150,7 @@ impl Edit {
     /// The nodes that the flags offer. With `--count`, the caller picks among them.
     pub fn offered<'a>(&self, spec: &Spec, nodes: &'a [Node]) -> Result<Vec<&'a Node>, Invalid> {
         let is_new = spec.nodes == NodeSet::default();
-        match (&self.nodes, &spec.nodes.selector) {
+        match (&self.nodes, spec.nodes.followed()) {
             (None, _) if is_new => {
                 invalid!("say which nodes: --nodes a,b, --nodes-from FILE or -l SELECTOR")
             }
@@ -195,12 +166,12 @@ impl Edit {
             // A pool at zero. The taint must be known, since no node can show it.
             (Some(choice), stored)
                 if self.follows().is_some()
-                    && (!spec.taints.is_empty() || stored.as_ref() == self.follows()) =>
+                    && (!spec.taints.is_empty() || stored == self.follows()) =>
             {
                 choice.resolve(nodes, &[])
             }
             (Some(choice), _) => {
-                choice.require(nodes, &spec.nodes.names).map_err(|why| match self.follows() {
+                choice.require(nodes, spec.nodes.names()).map_err(|why| match self.follows() {
                     Some(_) => Invalid(format!(
                         "{why}. For a pool at zero nodes, give its taint with --taint"
                     )),
@@ -218,9 +189,9 @@ impl Edit {
         nodes: &[Node],
     ) -> Result<Spec, Invalid> {
         let is_new = spec.nodes == NodeSet::default();
-        match self.follows().filter(|_| spec.nodes.names.is_empty()) {
+        match self.follows().filter(|_| spec.nodes.names().is_empty()) {
             Some(selector) => {
-                let followed = NodeSet { names: Vec::new(), selector: Some(selector.clone()) };
+                let followed = NodeSet::following(selector);
                 let dropped: Vec<_> = nodes
                     .iter()
                     .filter(|node| spec.nodes.selects(node) && !followed.selects(node))
@@ -234,19 +205,7 @@ impl Edit {
                 }
                 spec.nodes = followed;
             }
-            None => {
-                let known: std::collections::HashSet<_> =
-                    spec.nodes.names.iter().cloned().collect();
-                spec.nodes.names.extend(
-                    chosen
-                        .iter()
-                        .map(|node| node.name().to_string())
-                        .filter(|name| !known.contains(name)),
-                );
-            }
-        }
-        if spec.nodes.names.len() > MAX_NODES {
-            invalid!("a reservation may name at most {MAX_NODES} nodes: make two");
+            None => spec.nodes.add(chosen)?,
         }
         if is_new && spec.mode == Mode::Dedicated {
             if spec.taints.is_empty() {
@@ -303,7 +262,7 @@ fn adoptable(chosen: &[&Node], nodes: &[Node], is_pool: bool) -> Option<Taint> {
 /// What differs between two specs, one line a field.
 pub fn changed_fields(old: &Spec, new: &Spec) -> Vec<String> {
     let added: Vec<_> =
-        new.nodes.names.iter().filter(|name| !old.nodes.names.contains(name)).collect();
+        new.nodes.names().iter().filter(|name| !old.nodes.names().contains(name)).collect();
     let mut lines: Vec<_> = (!added.is_empty())
         .then(|| format!("nodes: adds {}", text::some(added, 10)))
         .into_iter()
@@ -314,7 +273,7 @@ pub fn changed_fields(old: &Spec, new: &Spec) -> Vec<String> {
             .admit
             .iter()
             .map(|rule| format!("{rule} ({:?})", rule.placement.unwrap_or_default()));
-        fields["nodes"] = json!(spec.nodes.selector.as_ref().map(Selector::to_string));
+        fields["nodes"] = json!(spec.nodes.followed().map(Selector::to_string));
         fields["taints"] = text::join(&spec.taints, ", ").into();
         fields["admit"] = text::join(placed, "; ").into();
         fields["protect"] = text::join(&spec.protect, "; ").into();

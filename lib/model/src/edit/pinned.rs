@@ -3,6 +3,7 @@
 use super::ClusterSnapshot;
 use crate::{
     k8s::{Node, Pod, Toleration},
+    pods::role,
     reservation::{Spec, StrangerPolicy},
     text,
 };
@@ -47,7 +48,7 @@ impl ClusterSnapshot<'_> {
                 && own.peek().is_some()
                 && is_choosy()
                 && (steered || (named.is_none() && own.all(|(_, after)| !tolerates(pod, after))))
-                && spec.admits(pod, self.namespace(&pod.meta.namespace)).is_none()
+                && role(pod, Some(spec), &self.namespaces).blocks()
         };
         let templates = self.workloads.iter().filter_map(|(kind, workload)| {
             let mut pod = workload.template().clone();
@@ -57,7 +58,7 @@ impl ClusterSnapshot<'_> {
         let owners = self
             .pods
             .iter()
-            .filter(|pod| !pod.is_bystander() && !pod.spec.runs_to_completion && is_stranded(pod))
+            .filter(|pod| !pod.spec.runs_to_completion && is_stranded(pod))
             .filter_map(|pod| {
                 let (owner, namespace) = (pod.meta.controller()?, &pod.meta.namespace);
                 let deployment = pod

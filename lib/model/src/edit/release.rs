@@ -148,23 +148,23 @@ impl Release {
         nodes: &[Node],
     ) -> Result<(), Invalid> {
         let mut spec = stored.spec.clone().map_err(|why| Invalid(format!("reservation {name} is unreadable ({why}): release all of it, or upgrade this plugin")))?;
-        if let Some(selector) = &spec.nodes.selector {
+        if let Some(selector) = spec.nodes.followed() {
             invalid!(
                 "reservation {name} follows the selector {selector}, and would take the nodes again: change their labels, or release all of it"
             );
         }
         // An interrupted run has dropped its nodes from the spec, and freed only some of them.
-        let dropped = |node: &String| !spec.nodes.names.contains(node);
+        let dropped = |node: &String| !spec.nodes.names().contains(node);
         let resumes = marked(name, nodes).any(|node| only.contains(node) && dropped(node));
         let strange = text::some(only.iter().filter(|node| dropped(node) && !resumes), 5);
         if !strange.is_empty() {
             invalid!(
                 "reservation {name} does not have {strange}: its nodes are {}",
-                text::some(&spec.nodes.names, 10)
+                text::some(spec.nodes.names(), 10)
             );
         }
-        spec.nodes.names.retain(|node| !only.contains(node));
-        if spec.nodes.names.is_empty() {
+        spec.nodes.remove(only);
+        if spec.nodes.names().is_empty() {
             self.only = None;
             self.deleted.push(stored.clone());
         } else {
@@ -198,7 +198,7 @@ impl Release {
     /// The reservations whose label pods were made to require, and that no node will have.
     fn lost_labels(&self) -> impl Iterator<Item = &str> {
         let requires = |spec: &Spec| {
-            spec.nodes.selector.is_none()
+            spec.nodes.is_by_name()
                 && spec.admit.iter().any(|rule| rule.placement == Some(Placement::Require))
         };
         self.deleted
@@ -213,8 +213,10 @@ impl Release {
 
     pub fn strands(&self, pod: &Pod) -> bool {
         !pod.is_finished()
-            && hold::required_holder(pod, |name| self.lost_labels().any(|lost| lost == name))
-                .is_some()
+            && crate::reservation::required_holder(pod, |name| {
+                self.lost_labels().any(|lost| lost == name)
+            })
+            .is_some()
     }
 }
 
@@ -222,4 +224,42 @@ impl Release {
 fn marked<'a>(name: &str, nodes: &'a [Node]) -> impl Iterator<Item = &'a String> {
     let has_trace = move |node: &&Node| hold::traces(node).iter().any(|holder| holder == name);
     nodes.iter().filter(has_trace).map(|node| &node.meta.name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples::*;
+    use serde_json::json;
+
+    /// Releases `r`, which closes n1 and n2. Someone had cordoned n2 before.
+    fn release(only: Option<&[String]>, remove_adopted: bool) -> Result<Release, Invalid> {
+        let reservations = cluster_with([closed("r", json!({"nodes": {"names": ["n1", "n2"]}}))]);
+        let nodes = [node("n1", json!({})), node("n2", json!({"spec": {"unschedulable": true}}))];
+        let nodes = nodes.map(|node| hold::plan(&node, &reservations, now()).node);
+        Release::plan(Some("r"), only, remove_adopted, &nodes, &reservations, now())
+    }
+
+    fn uncordoned(plan: &Release) -> Vec<&str> {
+        let lifts =
+            |change: &&Change| change.steps.contains(&Step::Remove(hold::record::Marked::Cordon));
+        plan.changes.iter().filter(lifts).map(|change| change.node.as_str()).collect()
+    }
+
+    #[test]
+    fn an_adopted_cordon_stays_unless_its_removal_is_asked_for() {
+        let plan = release(None, false).unwrap();
+        assert_eq!((uncordoned(&plan), plan.deleted.len()), (vec!["n1"], 1));
+        assert_eq!(plan.stays, ["The cordon was there first, and was only adopted: n2"]);
+        assert_eq!(uncordoned(&release(None, true).unwrap()), ["n1", "n2"]);
+    }
+
+    #[test]
+    fn releasing_some_nodes_shrinks_it_and_releasing_the_last_deletes_it() {
+        let some = release(Some(&["n1".into()]), false).unwrap();
+        assert_eq!(some.shrunk.unwrap().1.nodes.names(), ["n2"]);
+        assert_eq!((some.deleted.len(), some.changes.len()), (0, 1));
+        assert_eq!(release(Some(&["n1".into(), "n2".into()]), false).unwrap().deleted.len(), 1);
+        assert!(release(Some(&["n3".into()]), false).unwrap_err().0.contains("does not have n3"));
+    }
 }

@@ -2,7 +2,7 @@ use super::*;
 use crate::{
     allocate::{Choice, conflicts},
     k8s::Node,
-    reservation::{CloseWith, Reservations, Risk, Spec, StrangerPolicy, When},
+    reservation::{CloseWith, Reservations, Risk, Spec, StrangerPolicy, Times, When},
     samples::*,
 };
 use jiff::SignedDuration;
@@ -63,7 +63,7 @@ fn a_second_run_changes_only_what_it_names() {
     let nodes = [node("n1", json!({})), node("n2", json!({}))];
     let first = Edit {
         reason: Some("why".into()),
-        duration: Some(SignedDuration::from_hours(2)),
+        times: Times { duration: Some(SignedDuration::from_hours(2)), ..Times::default() },
         ..request()
     };
     let stored = spec_of(&first, None, &nodes).unwrap();
@@ -99,11 +99,23 @@ fn an_edit_that_cannot_be_made_says_what_to_do() {
         (pool("pool=c"), "give its taint with --taint"),
         (request(), "cannot be added by name"),
         (
-            Edit { start: Some(When::After(SignedDuration::from_hours(1))), ..pool("pool=a") },
+            Edit {
+                times: Times {
+                    start: Some(When::After(SignedDuration::from_hours(1))),
+                    ..Times::default()
+                },
+                ..pool("pool=a")
+            },
             "would open its nodes",
         ),
         (Edit { close_with: Some(CloseWith::Cordon), ..request() }, "a mode cannot change"),
-        (Edit { end: Some(When::At(now())), ..pool("pool=a") }, "has passed"),
+        (
+            Edit {
+                times: Times { end: Some(When::At(now())), ..Times::default() },
+                ..pool("pool=a")
+            },
+            "has passed",
+        ),
     ] {
         assert!(spec_of(&edit, Some(&stored), &nodes).unwrap_err().contains(why), "{why}");
     }
@@ -144,7 +156,7 @@ fn each_risk_is_refused_until_it_is_accepted() {
     {
         spec.accepted_risks.push(refusal.risk.unwrap());
     }
-    assert_eq!(spec.accepted_risks, Risk::ALL);
+    assert_eq!(spec.accepted_risks, <Risk as strum::VariantArray>::VARIANTS);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::{
     probe::{Identity, Reading},
     smi::Device,
 };
-use crate::{k8s::Pod, pods};
+use crate::k8s::Pod;
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -61,6 +61,7 @@ pub(super) struct Traced {
 /// Everything that nvidia-smi lists or that holds a device. `host` is the pod in which the probe ran.
 pub(super) fn trace(
     gpus: &[Device],
+    user_of: fn(&Pod) -> Option<String>,
     reading: &Reading,
     pods: &[Pod],
     host: Option<&Pod>,
@@ -125,7 +126,7 @@ pub(super) fn trace(
             pid,
             name: { program }.find(|name| !name.is_empty()).unwrap_or("unknown").into(),
             pod: pod.map(|pod| pod.meta.path()),
-            user: pod.and_then(|pod| pods::user(pod, None, &[])),
+            user: pod.and_then(user_of),
             origin,
             r#type: listings.first().map(|(_, client)| client.kind.clone()),
             used_mib: listings

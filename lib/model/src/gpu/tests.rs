@@ -48,7 +48,7 @@ impl Scene {
 
     fn evidence(&self) -> Evidence<'_> {
         let Self { node, pods, claims, slices, unread, allowed } = self;
-        Evidence { node, pods, claims, slices, unread, allowed }
+        Evidence { node, user_of: crate::pods::stated_user, pods, claims, slices, unread, allowed }
     }
 
     fn judge(&self, output: impl AsRef<[u8]>) -> NodeVerdict {

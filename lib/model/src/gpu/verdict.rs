@@ -60,6 +60,8 @@ impl NodeVerdict {
 #[derive(Debug, Clone, Copy)]
 pub struct Evidence<'a> {
     pub node: &'a Node,
+    /// Names the person behind a pod.
+    pub user_of: fn(&Pod) -> Option<String>,
     /// The node's pods.
     pub pods: &'a [Pod],
     pub claims: &'a [ResourceClaim],
@@ -211,7 +213,8 @@ impl Evidence<'_> {
             tally.others(reading);
         }
         let report = report.unwrap_or_default();
-        let traced = trace(&report.gpus, reading, self.pods, host, &self.allowed.agents);
+        let traced =
+            trace(&report.gpus, self.user_of, reading, self.pods, host, &self.allowed.agents);
         tally.processes(traced, self.allowed);
         tally.proof.extend(unified(&report, "it was judged by processes and handles alone"));
         tally.proof.push("no tenant has a device open, and no pod or claim holds one".into());
@@ -227,7 +230,10 @@ pub fn judge_capture(name: &str, xml: &str, allowed: &Allowances) -> NodeVerdict
         }
         Ok(report) => {
             tally.nvidia(&report, None);
-            tally.processes(trace(&report.gpus, &Reading::default(), &[], None, &[]), allowed);
+            tally.processes(
+                trace(&report.gpus, |_| None, &Reading::default(), &[], None, &[]),
+                allowed,
+            );
             tally.doubts.extend(unified(&report, "a saved report cannot show it idle: verify the node itself, which also checks open handles"));
             tally.proof.push(
                 "judged from this capture alone: open handles and allocations were not checked"

@@ -1,13 +1,13 @@
 //! The difference between a node and its plan: as a patch for the API server, and as steps for a person.
 
-use super::{
-    labelled_holders,
-    record::{Mark, Record},
+use super::record::{Mark, Marked, Record};
+use crate::{
+    k8s::{Labels, Node, Taint},
+    reservation::labelled_holders,
 };
-use crate::k8s::{Labels, Node, Taint};
+use derive_more::Display;
 use serde::Serialize;
 use serde_json::{Value, json};
-use std::fmt;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Change {
@@ -34,16 +34,23 @@ struct Edits {
 /// Keys, each with its new value or none.
 type Entries = Box<[(String, Option<String>)]>;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Display)]
 #[serde(tag = "action", content = "what", rename_all = "camelCase")]
 pub enum Step {
+    #[display("hold for {_0}")]
     Hold(String),
+    #[display("release from {_0}")]
     Release(String),
-    Add(String),
-    Remove(String),
-    Adopt(String),
+    #[display("add {_0}")]
+    Add(Marked),
+    #[display("remove {_0}")]
+    Remove(Marked),
+    #[display("adopt {_0}")]
+    Adopt(Marked),
     /// An adopted mark that stays although no reservation wants it any more.
-    Keep(String),
+    #[display("keep adopted {_0}")]
+    Keep(Marked),
+    #[display("someone lifted the cordon")]
     CordonLifted,
 }
 
@@ -116,13 +123,13 @@ fn steps(before: &Node, after: &Node, old: &Record, new: &Record) -> Vec<Step> {
         .chain(&old.adopted.annotations)
         .map(|key| Mark::Annotation(key));
     for mark in present.chain(annotations).filter(|mark| mark.is_on(before) && !mark.is_on(after)) {
-        steps.push(Step::Remove(mark.to_string()));
+        steps.push(Step::Remove(mark.into()));
     }
     for mark in new.added.iter().chain(new.adopted.iter()) {
         if !mark.is_on(before) && mark.is_on(after) {
-            steps.push(Step::Add(mark.to_string()));
+            steps.push(Step::Add(mark.into()));
         } else if new.adopted.has(mark) && !old.adopted.has(mark) {
-            steps.push(Step::Adopt(mark.to_string()));
+            steps.push(Step::Adopt(mark.into()));
         }
     }
     for mark in old
@@ -130,21 +137,7 @@ fn steps(before: &Node, after: &Node, old: &Record, new: &Record) -> Vec<Step> {
         .iter()
         .filter(|mark| mark.is_on(after) && !new.adopted.has(*mark) && !new.added.has(*mark))
     {
-        steps.push(Step::Keep(mark.to_string()));
+        steps.push(Step::Keep(mark.into()));
     }
     steps
-}
-
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Hold(name) => write!(f, "hold for {name}"),
-            Self::Release(name) => write!(f, "release from {name}"),
-            Self::Add(mark) => write!(f, "add {mark}"),
-            Self::Remove(mark) => write!(f, "remove {mark}"),
-            Self::Adopt(mark) => write!(f, "adopt {mark}"),
-            Self::Keep(mark) => write!(f, "keep adopted {mark}"),
-            Self::CordonLifted => f.write_str("someone lifted the cordon"),
-        }
-    }
 }

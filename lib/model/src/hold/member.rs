@@ -1,11 +1,14 @@
 //! How each node stands with a reservation that names it, selects it or has left a trace on it.
 
-use super::{Obstacle, record::Record};
+use super::{
+    Obstacle,
+    record::{Marked, Record},
+};
 use crate::{
     hold,
     k8s::{Lifetime, Node, Taint, is_accelerator},
     reservation::{Handover, Mode, Reservation, Reservations, held_label},
-    text::{self, Trouble},
+    text::{self, Command, Trouble},
 };
 use jiff::Timestamp;
 use serde::Serialize;
@@ -23,6 +26,36 @@ pub enum NodeState {
     Drifted,
 }
 
+/// Why a node is not simply held.
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
+pub enum Note {
+    Obstacle(Box<Obstacle>),
+    #[display("has left the cluster")]
+    Left,
+    #[display("no such node in the cluster")]
+    NoSuchNode,
+    #[display("still held, and should be free")]
+    StillHeld,
+    #[display("not held yet")]
+    NotHeldYet,
+    #[display("someone lifted the cordon")]
+    Uncordoned,
+    #[display("lacks its {_0}")]
+    Lacks(Marked),
+    #[display("lacks its label {_0}")]
+    LacksLabel(String),
+    #[display("held as an earlier spec asked")]
+    EarlierSpec,
+    /// Something else keeps admitted pods off a node that is held for them.
+    #[display("{}: {}", _0.detail, _0.remedy)]
+    Hindrance(Trouble),
+    #[display("someone lifted the cordon ({}), so a taint closes it", text::moment(*_0))]
+    ClosedByTaint(Timestamp),
+    #[display("re-created since its hand-over, so that evidence no longer counts")]
+    Recreated,
+}
+text::serialize_as_text!(Note);
+
 /// One node of one reservation.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,15 +64,12 @@ pub struct Member {
     pub state: NodeState,
     /// Whether the cluster has a node of this name.
     pub present: bool,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// Proof that still counts.
     pub handover: Option<Handover>,
     /// Whether the drift is a conflict, which `sync` cannot mend.
     #[serde(skip)]
     pub in_conflict: bool,
-    /// What else keeps admitted pods off a node that is held for them.
-    #[serde(skip)]
-    pub hindrances: Vec<Trouble>,
 }
 
 /// The members of every reservation, and of every deleted one that has left a trace, by name.
@@ -70,7 +100,7 @@ pub fn members<'a>(
     }
     for reservation in reservations.iter() {
         let Some(members) = all.get_mut(reservation.name()) else { continue };
-        let named = reservation.spec.iter().flat_map(|spec| &spec.nodes.names);
+        let named = reservation.spec.iter().flat_map(|spec| spec.nodes.names());
         let mut gone: Vec<_> =
             named.chain(reservation.status.handovers.iter().map(|each| &each.node)).collect();
         gone.retain(|name| !present.contains(name.as_str()));
@@ -91,17 +121,16 @@ impl Member {
             notes: Vec::new(),
             handover: handover.cloned(),
             in_conflict: false,
-            hindrances: Vec::new(),
         }
     }
 
     fn absent(name: &str, reservation: &Reservation) -> Self {
         let handover = reservation.status.handovers.iter().find(|each| each.node == name);
         let (state, note) = match handover {
-            Some(_) => (NodeState::HandedOver, "has left the cluster"),
-            None => (NodeState::Missing, "no such node in the cluster"),
+            Some(_) => (NodeState::HandedOver, Note::Left),
+            None => (NodeState::Missing, Note::NoSuchNode),
         };
-        Self { present: false, notes: vec![note.into()], ..Self::new(name, state, handover) }
+        Self { present: false, notes: vec![note], ..Self::new(name, state, handover) }
     }
 
     fn present(
@@ -120,31 +149,31 @@ impl Member {
             NodeState::Held,
             earlier.filter(|each| each.uid == node.meta.uid),
         );
-        let in_force = stored
-            .is_some_and(|stored| stored.spec.as_ref().ok().is_none_or(|spec| spec.in_force(now)));
+        let in_force =
+            stored.is_some_and(|stored| stored.readable().is_none_or(|spec| spec.in_force(now)));
         for obstacle in plan.obstacles.iter().filter(|obstacle| obstacle.concerns(name)) {
             member.in_conflict |= in_force && !matches!(obstacle, Obstacle::ControlPlane { .. });
-            member.notes.push(obstacle.to_string());
+            member.notes.push(Note::Obstacle(obstacle.clone().into()));
         }
         let (has, labelled) = (record.holders.get(name), node.meta.labels.has(&held_label(name)));
         let drift = match plan.record.holders.get(name) {
             _ if member.in_conflict => None,
-            None if has.is_some() || labelled => Some("still held, and should be free".into()),
+            None if has.is_some() || labelled => Some(Note::StillHeld),
             None => {
                 member.state = NodeState::Open;
                 None
             }
-            Some(_) if has.is_none() => Some("not held yet".into()),
+            Some(_) if has.is_none() => Some(Note::NotHeldYet),
             Some(_)
                 if plan.record.cordon_lifted_at != record.cordon_lifted_at
                     && plan.record.cordon_lifted_at.is_some() =>
             {
-                Some("someone lifted the cordon".into())
+                Some(Note::Uncordoned)
             }
             Some(wanted) => match wanted.wants.iter().find(|mark| !mark.is_on(node)) {
-                Some(lost) => Some(format!("lacks its {lost}")),
-                None if !labelled => Some(format!("lacks its label {}", held_label(name))),
-                None => (has != Some(wanted)).then(|| "held as an earlier spec asked".into()),
+                Some(lost) => Some(Note::Lacks(lost.into())),
+                None if !labelled => Some(Note::LacksLabel(held_label(name))),
+                None => (has != Some(wanted)).then_some(Note::EarlierSpec),
             },
         };
         if member.in_conflict || drift.is_some() {
@@ -161,26 +190,28 @@ impl Member {
             let others = hold::untolerated(node, &holder.wants.taints)
                 .into_iter()
                 .filter(|taint| !ours(taint) && !is_accelerator(&taint.key));
-            member.hindrances = others.map(|taint| hindrance(node, &taint)).collect();
-            member.notes.extend(
-                member.hindrances.iter().map(|each| format!("{}: {}", each.detail, each.remedy)),
-            );
+            member.notes.extend(others.map(|taint| Note::Hindrance(hindrance(node, &taint))));
         }
         if let Some(lifted) = record
             .cordon_lifted_at
             .filter(|_| has.is_some_and(|holder| holder.mode == Mode::Closed))
         {
-            member.notes.push(format!(
-                "someone lifted the cordon ({}), so a taint closes it",
-                text::moment(lifted)
-            ));
+            member.notes.push(Note::ClosedByTaint(lifted));
         }
         if earlier.is_some() && member.handover.is_none() {
-            member
-                .notes
-                .push("re-created since its hand-over, so that evidence no longer counts".into());
+            member.notes.push(Note::Recreated);
         }
         member
+    }
+
+    /// Its name and notes.
+    pub fn describe(&self) -> String {
+        format!("{}: {}", self.name, text::join(&self.notes, ", "))
+    }
+
+    /// Whether `sync` would mend it.
+    pub fn is_mendable(&self) -> bool {
+        self.state == NodeState::Drifted && !self.in_conflict
     }
 
     /// Refines a held node's state by how many pods block it.
@@ -211,4 +242,24 @@ fn hindrance(node: &Node, taint: &Taint) -> Trouble {
         detail: format!("the taint {taint} keeps admitted pods off, unless they tolerate it"),
         remedy,
     }
+}
+
+/// What to do about nodes that are missing or in conflict, and what each way gives up.
+pub fn advice(reservation: Option<&Reservation>, members: &[Member]) -> Option<String> {
+    let (name, by_name) = (reservation?.name().into(), reservation?.readable()?.nodes.is_by_name());
+    let lost =
+        members.iter().filter(|member| member.in_conflict || member.state == NodeState::Missing);
+    let wait = match members.iter().any(|member| member.in_conflict) {
+        true => "A node in conflict is held once what is in its way is gone.",
+        false => "A missing node is held as soon as it joins the cluster.",
+    };
+    let (what, command) = match lost.map(|member| member.name.clone()).collect::<Vec<_>>() {
+        none if none.is_empty() => return None,
+        _ if !by_name => return Some(wait.into()),
+        all if all.len() == members.len() => {
+            ("all its nodes, and so the reservation", Command::Release(name))
+        }
+        some => ("only these", Command::ReleaseNodes(name, some)),
+    };
+    Some(format!("{wait} To give up {what}, run `{command}`."))
 }

@@ -8,24 +8,21 @@ pub mod record;
 #[cfg(test)]
 mod tests;
 
+use crate::reservation::{CLOSED, labelled_holders};
 pub use change::{Change, Step};
-pub use member::{Member, NodeState, members};
+pub use member::{Member, NodeState, Note, advice, members};
 
 use crate::{
-    k8s::{Node, Pod, Taint, Term},
-    reservation::{HELD_PREFIX, Mode, Reservation, Reservations, Spec, held_label},
+    k8s::{Node, Taint},
+    reservation::{Mode, Reservation, Reservations, Spec, held_label},
 };
 use jiff::Timestamp;
 use record::{Holder, Mark, Marks, Record, Unusable};
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 /// Keeps the cluster autoscaler and Karpenter from removing a node that is idle because we hold it.
 const DO_NOT_REMOVE: [&str; 2] =
     ["cluster-autoscaler.kubernetes.io/scale-down-disabled", "karpenter.sh/do-not-disrupt"];
-
-/// The values of our label.
-const DEDICATED: &str = "dedicated";
-const CLOSED: &str = "closed";
 
 /// What one node should be.
 #[derive(Debug, Clone)]
@@ -38,12 +35,24 @@ pub struct Plan {
 }
 
 /// Why a reservation does not get a node as it asked.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
 pub enum Obstacle {
     Record(Unusable),
-    ControlPlane { reservation: String },
-    Dedicated { reservation: String, holder: String },
-    Taint { reservation: String, wanted: Taint, found: Taint },
+    #[display("skipped: it is a control-plane node")]
+    ControlPlane {
+        reservation: String,
+    },
+    #[display("already dedicated to reservation {holder}")]
+    Dedicated {
+        reservation: String,
+        holder: String,
+    },
+    #[display("someone else's taint {found} is in the way of {wanted}")]
+    Taint {
+        reservation: String,
+        wanted: Taint,
+        found: Taint,
+    },
 }
 
 impl Obstacle {
@@ -53,21 +62,6 @@ impl Obstacle {
             Self::ControlPlane { reservation }
             | Self::Dedicated { reservation, .. }
             | Self::Taint { reservation, .. } => reservation == name,
-        }
-    }
-}
-
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Record(why) => why.fmt(f),
-            Self::ControlPlane { .. } => f.write_str("skipped: it is a control-plane node"),
-            Self::Dedicated { holder, .. } => {
-                write!(f, "already dedicated to reservation {holder}")
-            }
-            Self::Taint { wanted, found, .. } => {
-                write!(f, "someone else's taint {found} is in the way of {wanted}")
-            }
         }
     }
 }
@@ -175,7 +169,7 @@ pub fn plan(node: &Node, reservations: &Reservations, now: Timestamp) -> Plan {
         planned.meta.labels.set(&held_label(stale), None);
     }
     for (name, holder) in &record.holders {
-        let mode = if holder.mode == Mode::Dedicated { DEDICATED } else { CLOSED };
+        let mode = if holder.mode == Mode::Dedicated { "dedicated" } else { CLOSED };
         planned.meta.labels.set(&held_label(name), Some(mode));
     }
     record.write(&mut planned);
@@ -190,35 +184,6 @@ pub fn untolerated(node: &Node, own: &[Taint]) -> Vec<Taint> {
             .any(|ours| ours.same(taint) || ours.dask_twin().is_some_and(|twin| twin.same(taint)))
     });
     others
-}
-
-/// The reservations whose label is on `node`.
-pub fn labelled_holders(node: &Node) -> impl Iterator<Item = &str> {
-    node.meta.labels.iter().filter_map(|(key, _)| key.strip_prefix(HELD_PREFIX))
-}
-
-/// A reservation whose label `pod` requires, if it can run nowhere without one that is `gone`.
-pub fn required_holder(pod: &Pod, gone: impl Fn(&str) -> bool) -> Option<&str> {
-    fn required(term: &Term) -> impl Iterator<Item = &str> {
-        let conditions = term
-            .match_expressions
-            .iter()
-            .filter(|each| matches!(each.operator.as_str(), "Exists" | "In"));
-        conditions.filter_map(|each| each.key.strip_prefix(HELD_PREFIX))
-    }
-    let terms = pod.spec.required_affinity()?.terms.iter().filter(|term| !term.is_empty());
-    terms
-        .map(|term| required(term).find(|name| gone(name)))
-        .reduce(|first, next| next.and(first))?
-}
-
-/// The Closed reservations whose label is on `node`.
-pub fn closers(node: &Node) -> impl Iterator<Item = &str> {
-    node.meta
-        .labels
-        .iter()
-        .filter(|(_, mode)| *mode == CLOSED)
-        .filter_map(|(key, _)| key.strip_prefix(HELD_PREFIX))
 }
 
 /// The reservations that have left a trace on `node`, whether or not they still exist.
@@ -290,7 +255,7 @@ fn wants(
             marks.insert(Mark::Taint(&fallback));
         }
     }
-    if spec.nodes.selector.is_none() {
+    if spec.nodes.is_by_name() {
         let free = DO_NOT_REMOVE
             .into_iter()
             .map(Mark::Annotation)

@@ -144,12 +144,24 @@ impl Mark<'_> {
     }
 }
 
-impl std::fmt::Display for Mark<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Taint(taint) => write!(f, "taint {taint}"),
-            Self::Cordon => f.write_str("cordon"),
-            Self::Annotation(key) => write!(f, "annotation {key}"),
+/// A [`Mark`] in a result.
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
+pub enum Marked {
+    #[display("taint {_0}")]
+    Taint(Box<Taint>),
+    #[display("cordon")]
+    Cordon,
+    #[display("annotation {_0}")]
+    Annotation(String),
+}
+crate::text::serialize_as_text!(Marked);
+
+impl From<Mark<'_>> for Marked {
+    fn from(mark: Mark) -> Self {
+        match mark {
+            Mark::Taint(taint) => Self::Taint(taint.clone().into()),
+            Mark::Cordon => Self::Cordon,
+            Mark::Annotation(key) => Self::Annotation(key.into()),
         }
     }
 }

@@ -1,13 +1,16 @@
 //! What admins type and paste.
 
 mod allowance;
+mod documents;
 mod nodes;
 mod sheet;
 mod templates;
 mod time;
+mod transcode;
 
 pub use allowance::Allowance;
-pub use nodes::node_names;
+pub use documents::Documents;
+pub use nodes::{node_names, reservation_name};
 pub use sheet::node_names_in_file;
 pub use templates::templates;
 pub use time::{duration, time};

@@ -1,6 +1,11 @@
-//! Lists of node names.
+//! Lists of node names, and the name of a reservation.
 
-use crate::{Invalid, invalid, k8s::is_dns_name, quoted, reservation::MAX_NODES};
+use crate::{
+    Invalid, invalid,
+    k8s::{is_dns_label, is_dns_name},
+    quoted,
+    reservation::MAX_NODES,
+};
 use std::collections::HashSet;
 
 /// What follows the name in a row of `kubectl get nodes`.
@@ -134,6 +139,20 @@ fn expand(pattern: &str) -> Result<Vec<String>, Invalid> {
         }
     }
     Ok(names.into_iter().map(|name| name + rest).collect())
+}
+
+/// A reservation's name, also as `kubectl get -o name` prints it.
+pub fn reservation_name(text: &str) -> Result<&str, Invalid> {
+    let kinds =
+        ["nres/", "nodereservation/", "nodereservations/", "nodereservation.nodereserve.dev/"];
+    let name = kinds.iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text);
+    if !is_dns_label(name) {
+        invalid!(
+            "{} cannot name a reservation: use at most 63 lower-case letters, digits and '-'. Nodes go after --nodes",
+            quoted(text)
+        );
+    }
+    Ok(name)
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ pub use conditions::Conditions;
 pub use labels::Labels;
 pub use meta::{Meta, Owner};
 pub use node::Node;
-pub use objects::{Budget, Controller, Named, ResourceClaim, ResourceSlice};
+pub use objects::{Budget, Controller, Named, Namespaces, ResourceClaim, ResourceSlice};
 pub use pod::{Container, Pod, PodSpec, Port, Volume};
 pub use quantity::{Quantity, Resources};
 pub use selector::{Requirement, Selector};

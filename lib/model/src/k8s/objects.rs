@@ -2,6 +2,7 @@
 
 use super::{Meta, Node, NodeSelector, Pod, Selector, Toleration, is_accelerator_driver, nullable};
 use serde::Deserialize;
+use std::collections::HashMap;
 
 /// Any object of which only the metadata matters, such as a namespace.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -9,6 +10,16 @@ use serde::Deserialize;
 pub struct Named {
     #[serde(rename = "metadata")]
     pub meta: Meta,
+}
+
+/// Namespaces by name.
+#[derive(Debug, Clone, Default, derive_more::Deref, derive_more::DerefMut)]
+pub struct Namespaces(HashMap<String, Named>);
+
+impl FromIterator<Named> for Namespaces {
+    fn from_iter<I: IntoIterator<Item = Named>>(all: I) -> Self {
+        Self(all.into_iter().map(|each| (each.meta.name.clone(), each)).collect())
+    }
 }
 
 /// A PodDisruptionBudget.

@@ -9,7 +9,6 @@ use std::{collections::BTreeMap, fmt, str::FromStr};
 /// Selects by labels. Everything given must match.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-
 pub struct Selector {
     /// Labels that must have exactly these values.
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "BTreeMap::is_empty")]
@@ -23,7 +22,6 @@ pub struct Selector {
 /// One condition on one label.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-
 pub struct Requirement {
     /// The label's key.
     pub key: String,

@@ -1,10 +1,13 @@
 //! Gives every pod all of its findings.
 
-use super::{Finding, Load, NodeReport, PodReport, Report, Scratch, people, work::work};
+use super::{Finding, NodeReport, PodReport, Report, Residents, Scratch, people, role, work::work};
 use crate::{
-    hold::record::Record,
-    k8s::{Budget, InlineCsi, Named, Node, Pod, ResourceClaim, Taint, Toleration, Volume},
-    reservation::{Reservation, Reservations, Rule, StrangerPolicy, installation::Exemptions},
+    k8s::{
+        Budget, InlineCsi, Named, Namespaces, Node, Pod, ResourceClaim, Taint, Toleration, Volume,
+    },
+    reservation::{
+        Reservation, Reservations, Rule, StrangerPolicy, installation::Exemptions, labelled_holders,
+    },
 };
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{HashMap, HashSet};
@@ -19,73 +22,6 @@ const REMOTE: [&str; 6] = [
     "secrets",  // kubernetes-sigs/secrets-store-csi-driver
 ];
 
-/// Whether `pod` keeps a node of `reservation` from being empty.
-pub fn blocks(pod: &Pod, reservation: Option<&Reservation>, namespace: Option<&Named>) -> bool {
-    let spec = reservation.and_then(|reservation| reservation.spec.as_ref().ok());
-    !pod.is_bystander() && spec.is_none_or(|spec| spec.admits(pod, namespace).is_none())
-}
-
-/// The pods of some nodes, taken in as pages of a list arrive.
-///
-/// Most pods on a node are DaemonSets', and need no context: they are reduced to their report at once.
-#[derive(Debug, Default)]
-pub struct Residents {
-    nodes: HashMap<String, (Vec<PodReport>, Vec<Pod>)>,
-    /// For every node of which a pod was seen, also outside the set.
-    pub loads: HashMap<String, Load>,
-}
-
-impl Residents {
-    /// Declares that the pods of `node` are being listed. Any other node is unknown.
-    pub fn expect(&mut self, node: &str) {
-        self.nodes.entry(node.into()).or_default();
-        self.loads.entry(node.into()).or_default();
-    }
-
-    /// Takes back [`Self::expect`], when the list failed part of the way.
-    pub fn forget(&mut self, node: &str) {
-        self.nodes.remove(node);
-        self.loads.remove(node);
-    }
-
-    pub fn add(&mut self, pod: Pod, now: Timestamp) {
-        self.loads.entry(pod.spec.node_name.clone()).or_default().add(&pod);
-        match self.nodes.get_mut(&pod.spec.node_name) {
-            Some((bystanders, _)) if pod.is_bystander() && pod.spec.resource_claims.is_empty() => {
-                bystanders.push(Context::new(now).examine(&pod, None, &HashMap::new()));
-            }
-            Some((_, others)) => others.push(pod),
-            None => {}
-        }
-    }
-
-    /// The pods that may block, in a stable order.
-    pub fn movable(&self) -> Vec<&Pod> {
-        let mut pods: Vec<_> = self
-            .nodes
-            .values()
-            .flat_map(|(_, pods)| pods)
-            .filter(|pod| !pod.is_bystander())
-            .collect();
-        pods.sort_unstable_by_key(|pod| (&pod.meta.namespace, &pod.meta.name));
-        pods
-    }
-
-    /// The pods that have a ResourceClaim, which may be for a GPU.
-    pub fn claiming(&self) -> Vec<&Pod> {
-        self.nodes
-            .values()
-            .flat_map(|(_, pods)| pods)
-            .filter(|pod| !pod.spec.resource_claims.is_empty())
-            .collect()
-    }
-
-    /// The pods of `node` that may block; `None` if they are unknown.
-    pub fn on(&self, node: &str) -> Option<&[Pod]> {
-        self.nodes.get(node).map(|(_, pods)| pods.as_slice())
-    }
-}
-
 /// Everything beside the pods themselves that findings depend on.
 #[derive(Debug, Default)]
 pub struct Context {
@@ -96,7 +32,7 @@ pub struct Context {
     pub reservations: Reservations,
     pub protect: Vec<Rule>,
     pub owner_keys: Vec<String>,
-    pub namespaces: HashMap<String, Named>,
+    pub namespaces: Namespaces,
     pub budgets: Vec<Budget>,
 
     pub resource_claims: Vec<ResourceClaim>,
@@ -121,7 +57,8 @@ impl Context {
     }
 
     pub fn blocks(&self, pod: &Pod) -> bool {
-        blocks(pod, self.reservation.as_ref(), self.namespaces.get(&pod.meta.namespace))
+        role(pod, self.reservation.as_ref().and_then(Reservation::readable), &self.namespaces)
+            .blocks()
     }
 
     pub fn report(self, nodes: &[Node], mut residents: Residents) -> Report {
@@ -175,7 +112,7 @@ impl Context {
         covering.into_iter().map(finding).collect()
     }
 
-    fn examine(
+    pub(super) fn examine(
         &self,
         pod: &Pod,
         node: Option<&Node>,
@@ -225,10 +162,6 @@ impl Context {
         let notebook = people::notebook_of(pod).and_then(|key| self.notebooks.get(&key));
         let user = people::user(pod, notebook.map(|notebook| &notebook.meta), &self.owner_keys);
         PodReport {
-            namespace: meta.namespace.clone(),
-            name: meta.name.clone(),
-            uid: meta.uid.clone(),
-            controller: meta.controller().map(|owner| format!("{}/{}", owner.kind, owner.name)),
             contact: user.clone(),
             user,
             created_at: meta.creation_timestamp,
@@ -237,6 +170,7 @@ impl Context {
             cpu_millicores: requests.millicores(),
             memory_bytes: requests.memory_bytes(),
             findings: filled(findings.into_iter().flatten().collect()).unwrap_or_default(),
+            ..PodReport::of(meta)
         }
     }
 
@@ -280,10 +214,8 @@ impl Context {
 
     /// What protects `pod` from `drain`, if anything does.
     pub fn protector(&self, pod: &Pod, node: Option<&Node>) -> Option<String> {
-        let namespace = self.namespaces.get(&pod.meta.namespace);
-        let matches = |rules: &[Rule]| rules.iter().any(|rule| rule.miss(pod, namespace).is_none());
-        let asked =
-            self.reservation.iter().filter_map(|each| Some((each, each.spec.as_ref().ok()?)));
+        let matches = |rules: &[Rule]| Rule::any_matches(rules, pod, &self.namespaces);
+        let asked = self.reservation.iter().filter_map(|each| Some((each, each.readable()?)));
         let others = node
             .into_iter()
             .flat_map(|node| self.reservations.selecting(node))
@@ -318,16 +250,14 @@ impl Context {
 
     /// Whether the pod's replacement could be scheduled on the same node.
     fn returns(&self, pod: &Pod, node: &Node) -> bool {
-        let in_question = self
-            .reservation
-            .as_ref()
-            .and_then(|each| Some((each.name(), each.spec.as_ref().ok()?)));
+        let in_question =
+            self.reservation.as_ref().and_then(|each| Some((each.name(), each.readable()?)));
         let mut barriers = node.barriers();
-        let recorded = Record::of(node).unwrap_or_default().holders;
+        let holders: Vec<_> = labelled_holders(node).collect();
         match in_question {
-            Some((name, _)) if recorded.contains_key(name) => {}
+            Some((name, _)) if holders.contains(&name) => {}
             Some((name, spec)) => barriers.extend(spec.barrier(name)),
-            None if recorded.is_empty() => barriers.push(Taint::cordon()),
+            None if holders.is_empty() => barriers.push(Taint::cordon()),
             None => {}
         }
         let steered =

@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 /// In the order in which they are reported: why it may stay, what needs consent, then the rest.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, strum::EnumDiscriminants)]
+#[strum_discriminants(name(FindingKind), derive(strum::Display, strum::IntoStaticStr))]
 #[serde(tag = "kind", rename_all_fields = "camelCase")]
 pub enum Finding {
     DaemonSet,
@@ -38,45 +39,21 @@ pub struct Scratch {
 }
 
 /// What an admin must agree to before `drain` evicts a pod.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum Consent {
-    #[serde(rename = "--include-protected")]
+    #[strum(to_string = "--include-protected")]
     IncludeProtected,
-    #[serde(rename = "--force")]
+    #[strum(to_string = "--force")]
     Force,
-    #[serde(rename = "--delete-emptydir-data")]
+    #[strum(to_string = "--delete-emptydir-data")]
     DeleteEmptyDirData,
 }
 
-impl Consent {
-    pub fn flag(self) -> &'static str {
-        match self {
-            Self::IncludeProtected => "--include-protected",
-            Self::Force => "--force",
-            Self::DeleteEmptyDirData => "--delete-emptydir-data",
-        }
-    }
-}
+text::serialize_as_text!(Consent);
 
 impl Finding {
-    pub fn kind(&self) -> &'static str {
-        match self {
-            Self::DaemonSet => "DaemonSet",
-            Self::Mirror => "Mirror",
-            Self::Finished => "Finished",
-            Self::Protected { .. } => "Protected",
-            Self::EndsWork { .. } => "EndsWork",
-            Self::Unmanaged => "Unmanaged",
-            Self::EmptyDir { .. } => "EmptyDir",
-            Self::LocalVolume { .. } => "LocalVolume",
-            Self::DisruptionBudget { .. } => "DisruptionBudget",
-            Self::Terminating { .. } => "Terminating",
-            Self::SharedMemory { .. } => "SharedMemory",
-            Self::HoldsGpu { .. } => "HoldsGpu",
-            Self::HostPath { .. } => "HostPath",
-            Self::Returns => "Returns",
-            Self::NoRoomElsewhere => "NoRoomElsewhere",
-        }
+    pub fn kind(&self) -> FindingKind {
+        self.into()
     }
 
     pub fn consent(&self) -> Option<Consent> {
@@ -123,7 +100,7 @@ impl Finding {
     /// Its kind, with the particulars in brackets.
     pub fn describe(&self, now: Timestamp) -> String {
         self.detail(now)
-            .map_or_else(|| self.kind().into(), |detail| format!("{} ({detail})", self.kind()))
+            .map_or_else(|| self.kind().to_string(), |detail| format!("{} ({detail})", self.kind()))
     }
 
     /// What it means for a blocking pod, and what to do about it.

@@ -3,8 +3,9 @@
 //! Tenants can create namespaces on some clusters, so a name here lets nothing in. It only gets the
 //! namespace named to an admin.
 
+use super::role;
 use crate::{
-    k8s::{Named, Pod},
+    k8s::{Namespaces, Pod},
     reservation::{Mode, Spec, installation::Exemptions},
     text,
 };
@@ -29,25 +30,25 @@ const NAMESPACES: [&str; 12] = [
 /// Helpers' namespaces that exist, and that a reservation keeps out.
 pub struct ShutOut<'a> {
     reservation: &'a str,
-    namespaces: Vec<&'a str>,
+    namespaces: Vec<String>,
 }
 
 impl<'a> ShutOut<'a> {
     pub fn of(
         reservation: &'a str,
         spec: &Spec,
-        namespaces: impl IntoIterator<Item = &'a Named>,
+        namespaces: &Namespaces,
         exemptions: &Exemptions,
     ) -> Option<Self> {
-        let is_out = |namespace: &&Named| {
-            let (name, mut pod) = (namespace.meta.name.as_str(), Pod::default());
-            pod.meta.namespace = name.into();
-            NAMESPACES.contains(&name)
+        let is_out = |name: &String| {
+            let mut pod = Pod::default();
+            pod.meta.namespace.clone_from(name);
+            namespaces.contains_key(name)
                 && !exemptions.covers(name)
-                && spec.admits(&pod, Some(namespace)).is_none()
+                && role(&pod, Some(spec), namespaces).blocks()
         };
         let mut namespaces: Vec<_> =
-            namespaces.into_iter().filter(is_out).map(|each| each.meta.name.as_str()).collect();
+            NAMESPACES.into_iter().map(String::from).filter(is_out).collect();
         namespaces.sort_unstable();
         (spec.mode == Mode::Dedicated && !namespaces.is_empty())
             .then_some(Self { reservation, namespaces })
@@ -56,14 +57,9 @@ impl<'a> ShutOut<'a> {
     pub fn remedy(&self) -> String {
         format!(
             "If you installed that software there, run `{}`.",
-            let_in(self.reservation, &self.namespaces)
+            text::Command::LetIn(self.reservation.into(), self.namespaces.clone())
         )
     }
-}
-
-/// The command that lets `namespaces` in.
-pub fn let_in(reservation: &str, namespaces: &[&str]) -> String {
-    format!("kubectl reserve taint {reservation} --helpers {}", namespaces.join(","))
 }
 
 impl fmt::Display for ShutOut<'_> {

@@ -1,4 +1,4 @@
-//! What is still on a set of nodes, and what evicting each pod would cost.
+//! What a pod is to a reservation, and what evicting it would cost.
 
 mod daemons;
 mod examine;
@@ -6,6 +6,7 @@ mod finding;
 mod helpers;
 mod neighbours;
 mod people;
+mod residents;
 mod room;
 
 #[cfg(test)]
@@ -13,17 +14,45 @@ mod tests;
 mod work;
 
 pub use daemons::{Stranded, stranded};
-pub use examine::{Context, Residents, blocks};
-pub use finding::{Consent, Finding, Scratch};
-pub use helpers::{ShutOut, let_in};
+pub use examine::Context;
+pub use finding::{Consent, Finding, FindingKind, Scratch};
+pub use helpers::ShutOut;
 pub use neighbours::neighbouring_namespaces;
-pub use people::{notebook_of, user};
+pub use people::{notebook_of, stated_user};
+pub use residents::Residents;
 pub use room::{Load, Room};
 
-use crate::k8s::Node;
+use crate::{
+    k8s::{Meta, Namespaces, Node, Pod},
+    reservation::Spec,
+};
 use jiff::Timestamp;
 use serde::Serialize;
 use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Role {
+    /// A DaemonSet's, a mirror or a finished pod, which stays on a node that is called empty.
+    Agent,
+    Admitted,
+    Stranger,
+}
+
+impl Role {
+    /// Whether such a pod keeps its node from being empty.
+    pub fn blocks(self) -> bool {
+        self == Self::Stranger
+    }
+}
+
+/// What `pod` is to a reservation. One that is absent or unreadable admits nobody.
+pub fn role(pod: &Pod, spec: Option<&Spec>, namespaces: &Namespaces) -> Role {
+    match spec.and_then(|spec| spec.admits(pod, namespaces)) {
+        _ if pod.is_bystander() => Role::Agent,
+        Some(_) => Role::Admitted,
+        None => Role::Stranger,
+    }
+}
 
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -67,18 +96,30 @@ pub struct PodReport {
 }
 
 impl PodReport {
+    /// A blocking pod, of which nothing else is known.
+    pub fn of(meta: &Meta) -> Self {
+        Self {
+            namespace: meta.namespace.clone(),
+            name: meta.name.clone(),
+            uid: meta.uid.clone(),
+            controller: meta.controller().map(|owner| format!("{}/{}", owner.kind, owner.name)),
+            blocking: true,
+            ..Self::default()
+        }
+    }
+
     pub fn path(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
     }
 
     /// Whether it has a finding of this kind.
-    pub fn has(&self, kind: &str) -> bool {
+    pub fn has(&self, kind: FindingKind) -> bool {
         self.findings.iter().any(|finding| finding.kind() == kind)
     }
 
     /// Whether it has files that cannot follow it to another node.
     pub fn loses_data(&self) -> bool {
-        self.has("EmptyDir") || self.has("LocalVolume")
+        self.has(FindingKind::EmptyDir) || self.has(FindingKind::LocalVolume)
     }
 }
 

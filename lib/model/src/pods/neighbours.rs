@@ -1,7 +1,7 @@
 //! The scheduler's filters that depend on other pods: required pod affinity, anti-affinity and spread.
 
 use super::Room;
-use crate::k8s::{Named, Node, Pod, PodTerm, Spread, Toleration};
+use crate::k8s::{Namespaces, Node, Pod, PodTerm, Spread, Toleration};
 use std::collections::{HashMap, HashSet};
 
 fn terms(pod: &Pod) -> (&[PodTerm], &[PodTerm]) {
@@ -29,7 +29,7 @@ pub fn neighbouring_namespaces(pod: &Pod) -> Vec<&str> {
 /// Where the pods are that stay, and those that have been placed so far.
 pub(super) struct Neighbours<'a> {
     nodes: Vec<&'a Node>,
-    namespaces: &'a HashMap<String, Named>,
+    namespaces: &'a Namespaces,
     placed: Option<Vec<(&'a Pod, &'a Node)>>,
 }
 

@@ -50,6 +50,11 @@ pub fn user(pod: &Pod, notebook: Option<&Meta>, site_keys: &[String]) -> Option<
     stated.map(String::from).or_else(|| escaped().map(unescape))
 }
 
+/// The person that the pod itself names.
+pub fn stated_user(pod: &Pod) -> Option<String> {
+    user(pod, None, &[])
+}
+
 pub fn namespace_owner(namespace: &Meta, site_keys: &[String]) -> Option<String> {
     site_keys
         .iter()

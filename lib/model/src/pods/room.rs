@@ -2,7 +2,7 @@
 
 use super::neighbours::Neighbours;
 use crate::k8s::{
-    CsiNode, Named, Node, PersistentVolume, Pod, Port, ResourceClaim, Resources, StorageClass,
+    CsiNode, Namespaces, Node, PersistentVolume, Pod, Port, ResourceClaim, Resources, StorageClass,
     Toleration,
 };
 use std::collections::{HashMap, HashSet};
@@ -58,7 +58,7 @@ pub struct Room<'a> {
     pub classes: &'a [StorageClass],
     pub csi_nodes: &'a [CsiNode],
     pub resource_claims: &'a [ResourceClaim],
-    pub namespaces: &'a HashMap<String, Named>,
+    pub namespaces: &'a Namespaces,
     /// Every pod that the pod affinity or spread of a moving pod can concern.
     pub neighbours: Option<&'a [Pod]>,
 }

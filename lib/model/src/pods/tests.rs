@@ -23,7 +23,7 @@ fn kinds(context: Context, pod: Pod) -> Vec<&'static str> {
     survey(context, &[node("n1", json!({}))], vec![pod]).nodes[0].pods[0]
         .findings
         .iter()
-        .map(Finding::kind)
+        .map(|finding| finding.kind().into())
         .collect()
 }
 
@@ -108,7 +108,7 @@ fn room_is_used_up_pod_by_pod_and_an_unread_node_counts_as_idle() {
         )
     };
     let (first, second, other) = (big("a"), big("b"), node("n2", json!({})));
-    let (others, volumes, namespaces) = ([other], HashMap::new(), HashMap::new());
+    let (others, volumes, namespaces) = ([other], HashMap::new(), Default::default());
     let room = Room {
         leaving: &[],
         others: &others,

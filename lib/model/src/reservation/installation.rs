@@ -3,6 +3,7 @@
 use crate::{
     k8s::{Meta, Taint},
     reservation::glob_matches,
+    text::Trouble,
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -97,14 +98,15 @@ impl Configuration {
     }
 
     /// The warning for taints whose tolerations would get through while the webhook is down.
-    pub fn unguarded(&self, taints: &[Taint]) -> Option<String> {
+    pub fn unguarded(&self, taints: &[Taint]) -> Option<Trouble> {
         let listed = |key: &str| {
             self.list("nodereserve.dev/taint-keys").is_some_and(|mut keys| keys.any(|k| k == key))
         };
         let open = |taint: &&Taint| !taint.has_our_key() && !listed(&taint.key);
         let keys = crate::text::join(taints.iter().filter(open).map(|taint| &taint.key), ", ");
-        (!keys.is_empty()).then(|| {
-            format!("{keys} is not in the chart's taintKeys, so a stranger who tolerates it gets in while the webhook is down. Add it to taintKeys and upgrade the chart.")
+        (!keys.is_empty()).then(|| Trouble {
+            detail: format!("{keys} is not in the chart's taintKeys, so a stranger who tolerates it gets in while the webhook is down"),
+            remedy: "Add it to taintKeys and upgrade the chart.".into(),
         })
     }
 }

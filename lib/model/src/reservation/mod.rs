@@ -1,6 +1,7 @@
 //! The NodeReservation object.
 
 pub mod installation;
+mod label;
 mod members;
 pub(crate) mod preset;
 mod rule;
@@ -10,10 +11,11 @@ mod spec;
 mod status;
 mod stored;
 
+pub use label::{CLOSED, HELD_PREFIX, closers, held_label, labelled_holders, required_holder};
 pub use members::{MAX_NODES, NodeSet};
 pub use preset::Workload;
 pub use rule::{Miss, Placement, Rule, glob_matches};
-pub use schedule::When;
+pub use schedule::{Times, When, Window};
 pub use spec::{CloseWith, Mode, Risk, Spec, StrangerPolicy};
 pub use status::{Condition, Handover, Status};
 pub use stored::{Reservation, Reservations};
@@ -22,10 +24,3 @@ pub const GROUP: &str = "nodereserve.dev";
 pub const API_VERSION: &str = "nodereserve.dev/v1";
 pub const KIND: &str = "NodeReservation";
 pub const CRD_NAME: &str = "nodereservations.nodereserve.dev";
-
-/// Each reservation in force puts this prefix and its name on its nodes as a label.
-pub const HELD_PREFIX: &str = "held.nodereserve.dev/";
-
-pub fn held_label(reservation: &str) -> String {
-    format!("{HELD_PREFIX}{reservation}")
-}

@@ -2,13 +2,26 @@
 //!
 //! Anyone can set a label, so a preset tells what kind of pod it is and never whose.
 
-use crate::{Invalid, invalid, k8s::Pod, text};
+use crate::{Invalid, k8s::Pod, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Workload {
     SparkExecutor,
     SparkDriver,
@@ -130,20 +143,10 @@ impl Signature {
 }
 
 impl Workload {
-    pub const ALL: [Self; 8] =
-        [SparkExecutor, SparkDriver, DaskWorker, DaskScheduler, RayWorker, RayHead, Notebook, Gpu];
+    pub const ALL: [Self; 8] = *<Self as strum::VariantArray>::VARIANTS.first_chunk().unwrap();
 
     pub fn name(self) -> &'static str {
-        match self {
-            SparkExecutor => "spark-executor",
-            SparkDriver => "spark-driver",
-            DaskWorker => "dask-worker",
-            DaskScheduler => "dask-scheduler",
-            RayWorker => "ray-worker",
-            RayHead => "ray-head",
-            Notebook => "notebook",
-            Gpu => "gpu",
-        }
+        self.into()
     }
 
     fn signatures(self) -> impl Iterator<Item = &'static Signature> {
@@ -191,20 +194,7 @@ impl FromStr for Workload {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        match Self::ALL.into_iter().find(|preset| preset.name().eq_ignore_ascii_case(text.trim())) {
-            Some(preset) => Ok(preset),
-            None => invalid!(
-                "unknown preset {}: choose from {}",
-                crate::quoted(text),
-                text::join(Self::ALL, ", ")
-            ),
-        }
-    }
-}
-
-impl fmt::Display for Workload {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        text::one_of("unknown preset", text)
     }
 }
 

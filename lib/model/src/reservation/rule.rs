@@ -3,7 +3,7 @@
 use super::schema;
 use crate::{
     Invalid, invalid,
-    k8s::{Named, Pod, Selector, is_dns_label, is_dns_name},
+    k8s::{Namespaces, Pod, Selector, is_dns_label, is_dns_name},
     reservation::Workload,
     text,
 };
@@ -73,14 +73,16 @@ impl Rule {
     }
 
     /// Why `pod` does not match, or `None` if it does. An unknown namespace matches no selector.
-    pub fn miss(&self, pod: &Pod, namespace: Option<&Named>) -> Option<Miss<'_>> {
+    pub fn miss(&self, pod: &Pod, namespaces: &Namespaces) -> Option<Miss<'_>> {
         if !self.namespaces.is_empty()
             && !self.namespaces.iter().any(|glob| glob_matches(glob, &pod.meta.namespace))
         {
             return Some(Miss::Namespace(&self.namespaces));
         }
         if let Some(selector) = &self.namespace_selector
-            && !namespace.is_some_and(|namespace| selector.matches(&namespace.meta.labels))
+            && !namespaces
+                .get(&pod.meta.namespace)
+                .is_some_and(|namespace| selector.matches(&namespace.meta.labels))
         {
             return Some(Miss::NamespaceLabels(selector));
         }
@@ -100,6 +102,10 @@ impl Rule {
         let accounts = &self.service_account_names;
         (!accounts.is_empty() && !accounts.iter().any(|name| name == account))
             .then_some(Miss::ServiceAccount(accounts))
+    }
+
+    pub fn any_matches(rules: &[Self], pod: &Pod, namespaces: &Namespaces) -> bool {
+        rules.iter().any(|rule| rule.miss(pod, namespaces).is_none())
     }
 
     pub fn check(&self) -> Result<(), Invalid> {

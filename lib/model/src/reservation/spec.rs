@@ -1,16 +1,16 @@
 //! What an admin asks for. The doc comments here are what `kubectl explain nres` prints.
 
-use super::{HELD_PREFIX, NodeSet, Rule, Status, schema};
+use super::{NodeSet, Rule, Status, schema};
 use crate::{
     Invalid, invalid,
-    k8s::{Named, Pod, Taint},
+    k8s::{Namespaces, Pod, Taint},
     text,
 };
 use jiff::Timestamp;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 /// Which nodes are reserved, for whom, and when.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -56,13 +56,13 @@ pub struct Spec {
     pub protect: Vec<Rule>,
     /// When the nodes are taken; at once if left out. Needs the controller, or `kubectl reserve sync` at that time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub start_time: Option<Timestamp>,
+    pub(super) start_time: Option<Timestamp>,
     /// When the nodes are given back; never if left out. Needs the controller, as startTime does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub end_time: Option<Timestamp>,
+    pub(super) end_time: Option<Timestamp>,
     /// The date by which people are asked to leave. It is shown and announced, and evicts nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub empty_by: Option<Timestamp>,
+    pub(super) empty_by: Option<Timestamp>,
     /// Why. Shown in denials and notices.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
@@ -98,7 +98,18 @@ pub enum StrangerPolicy {
 }
 
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::VariantArray,
 )]
 pub enum Risk {
     ControlPlane,
@@ -160,23 +171,13 @@ impl Spec {
     }
 
     /// The first rule that admits `pod`, with its index.
-    pub fn admits(&self, pod: &Pod, namespace: Option<&Named>) -> Option<(usize, &Rule)> {
-        self.admit.iter().enumerate().find(|(_, rule)| rule.miss(pod, namespace).is_none())
+    pub fn admits(&self, pod: &Pod, namespaces: &Namespaces) -> Option<(usize, &Rule)> {
+        self.admit.iter().enumerate().find(|(_, rule)| rule.miss(pod, namespaces).is_none())
     }
 
     /// The schema's rules that safety rests on, for objects that got past an older or laxer schema.
     pub fn check(&self) -> Result<(), Invalid> {
-        if self.nodes.names.is_empty() == self.nodes.selector.is_none() {
-            invalid!("nodes needs exactly one of names and selector");
-        }
-        if let Some(selector) = &self.nodes.selector {
-            selector.check()?;
-            if selector.requirements().iter().any(|each| each.key.starts_with(HELD_PREFIX)) {
-                invalid!(
-                    "a reservation cannot follow a {HELD_PREFIX} label: select by another label, or name the nodes"
-                );
-            }
-        }
+        self.nodes.check()?;
         if self.admit.is_empty() == (self.mode == Mode::Dedicated) {
             invalid!(
                 "admit is required for a Dedicated reservation, and not allowed for a Closed one"
@@ -201,32 +202,7 @@ impl Spec {
                 );
             }
         }
-        match (self.start_time, self.end_time) {
-            (Some(start), Some(end)) if end <= start => {
-                invalid!(
-                    "the end ({}) is not after the start ({}): move one of them",
-                    text::moment(end),
-                    text::moment(start)
-                )
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
-impl Risk {
-    pub const ALL: [Self; 5] = [
-        Self::ControlPlane,
-        Self::LastNode,
-        Self::StrandsDaemonSet,
-        Self::NoController,
-        Self::Reopens,
-    ];
-}
-
-impl fmt::Display for Risk {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        self.check_times()
     }
 }
 
@@ -234,14 +210,6 @@ impl FromStr for Risk {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let wanted = text.trim().replace(['-', '_'], "");
-        match Self::ALL.into_iter().find(|risk| risk.to_string().eq_ignore_ascii_case(&wanted)) {
-            Some(risk) => Ok(risk),
-            None => invalid!(
-                "unknown risk {}: choose from {}",
-                crate::quoted(text),
-                text::join(Self::ALL, ", ")
-            ),
-        }
+        text::one_of("unknown risk", text)
     }
 }

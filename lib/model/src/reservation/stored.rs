@@ -1,7 +1,11 @@
 //! Stored reservations, readable or not, and the look-up from a node to those that select it.
 
 use super::{API_VERSION, KIND, Spec, Status};
-use crate::k8s::{Meta, Node};
+use crate::{
+    Invalid, invalid,
+    k8s::{Meta, Node},
+    text,
+};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -40,6 +44,16 @@ impl From<Stored> for Reservation {
 impl Reservation {
     pub fn name(&self) -> &str {
         &self.meta.name
+    }
+
+    pub fn readable(&self) -> Option<&Spec> {
+        self.spec.as_ref().ok()
+    }
+
+    /// Its spec, for a command that cannot do without.
+    pub fn require_spec(&self) -> Result<&Spec, Invalid> {
+        let name = self.name();
+        self.spec.as_ref().map_err(|why| Invalid(format!("reservation {name} is unreadable ({why}): upgrade this plugin, or mend it with `kubectl edit nres {name}`")))
     }
 
     /// Whether it is the same object as `earlier`, and nobody has edited its spec since.
@@ -91,10 +105,10 @@ impl<R: Into<Arc<Reservation>>> FromIterator<R> for Reservations {
         reservations.all.sort_by(|a, b| a.name().cmp(b.name()));
         for (index, reservation) in reservations.all.iter().enumerate() {
             let Ok(spec) = &reservation.spec else { continue };
-            if spec.nodes.selector.is_some() {
+            if !spec.nodes.is_by_name() {
                 reservations.by_selector.push(index);
             }
-            for name in &spec.nodes.names {
+            for name in spec.nodes.names() {
                 reservations.by_node.entry(name.clone()).or_default().push(index);
             }
         }
@@ -124,11 +138,7 @@ impl Reservations {
     /// The first start or end after `now`.
     pub fn next_boundary(&self, now: Timestamp) -> Option<Timestamp> {
         let specs = self.iter().flat_map(|each| &each.spec);
-        specs
-            .flat_map(|spec| [spec.start_time, spec.end_time])
-            .flatten()
-            .filter(|time| *time > now)
-            .min()
+        specs.filter_map(|spec| spec.next_boundary(now)).min()
     }
 
     /// Whether any admit rule has a namespace selector.
@@ -161,6 +171,25 @@ impl Reservations {
                 true
             }
         }
+    }
+
+    /// The reservation called `name`, or an error that suggests another.
+    pub fn find(&self, name: &str, nodes: &[Node]) -> Result<&Reservation, Invalid> {
+        let near = || text::nearest(name, self.iter().map(|each| each.name())).join(" or ");
+        match self.get(name) {
+            Some(reservation) => Ok(reservation),
+            None if nodes.iter().any(|node| node.name() == name) => {
+                invalid!("no reservation is named {name}, but a node is: use --nodes {name}")
+            }
+            None if near().is_empty() => {
+                invalid!("no reservation is named {name}: `kubectl reserve status` lists them")
+            }
+            None => invalid!("no reservation is named {name}: did you mean {}?", near()),
+        }
+    }
+
+    pub fn selects(&self, name: &str, node: &Node) -> bool {
+        self.selecting(node).any(|(each, _)| each.name() == name)
     }
 
     /// The readable reservations that name or select `node`, whatever their times.

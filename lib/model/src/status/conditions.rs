@@ -3,100 +3,118 @@
 use super::any;
 use crate::{
     hold::{Member, NodeState},
-    reservation::{Condition, Reservation, Status},
+    reservation::{Condition, Mode, Reservation, Status},
     text,
 };
 use jiff::Timestamp;
 
-/// `reservation`'s status with the controller's fields brought up to date.
+/// The type of a condition.
+#[derive(Debug, Clone, Copy, strum::Display)]
+enum Aspect {
+    Accepted,
+    Active,
+    Ready,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::IntoStaticStr)]
+pub enum Reason {
+    Accepted,
+    Unreadable,
+    Conflict,
+    NotStarted,
+    InForce,
+    Ended,
+    NodesHeld,
+    NodesNotHeld,
+    Overdue,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct News {
+    pub reason: Reason,
+    pub warning: bool,
+    pub message: String,
+}
+
+/// `reservation`'s status with the controller's fields brought up to date, and the Events for what is
+/// new in it. `is_empty` tells of a closed node, once it has been looked at.
 pub fn observed(
     reservation: &Reservation,
     members: &[Member],
-    empty: Option<usize>,
+    is_empty: impl Fn(&str) -> Option<bool>,
     now: Timestamp,
-) -> Status {
+) -> (Status, Vec<News>) {
     let problems = |test: fn(&Member) -> bool| {
-        text::some(
-            members
-                .iter()
-                .filter(|m| test(m))
-                .map(|m| format!("{}: {}", m.name, m.notes.join(", "))),
-            5,
-        )
+        text::some(members.iter().filter(|m| test(m)).map(Member::describe), 5)
     };
-    let held = members.iter().filter(|member| member.state == NodeState::Held).count();
+    let held = || members.iter().filter(|member| member.state == NodeState::Held);
+    // A new leader keeps the old count until it has looked at every node itself.
+    let empty: Option<i32> = held().map(|member| is_empty(&member.name).map(i32::from)).sum();
+    let is_closed = reservation.readable().is_some_and(|spec| spec.mode == Mode::Closed);
     let (conflicts, astray) = (
         problems(|m| m.in_conflict),
         problems(|m| matches!(m.state, NodeState::Drifted | NodeState::Missing)),
     );
     let accepted = match &reservation.spec {
-        Err(why) => (false, "Unreadable", why.clone()),
-        Ok(_) if !conflicts.is_empty() => (false, "Conflict", conflicts),
-        Ok(_) => (true, "Accepted", String::new()),
+        Err(why) => (Reason::Unreadable, why.clone()),
+        Ok(_) if !conflicts.is_empty() => (Reason::Conflict, conflicts),
+        Ok(_) => (Reason::Accepted, String::new()),
     };
     let active = match &reservation.spec {
-        Err(_) => (false, "Unreadable", String::new()),
-        Ok(spec) if spec.has_ended(now) => (false, "Ended", String::new()),
-        Ok(spec) if !spec.has_started(now) => (false, "NotStarted", String::new()),
-        Ok(_) => (true, "InForce", String::new()),
+        Err(_) => Reason::Unreadable,
+        Ok(spec) if spec.has_ended(now) => Reason::Ended,
+        Ok(spec) if !spec.has_started(now) => Reason::NotStarted,
+        Ok(_) => Reason::InForce,
     };
-    let ready = match &active {
-        (_, "Ended", _) if any(members, NodeState::Drifted) => {
-            (false, "Overdue", problems(|m| m.state == NodeState::Drifted))
+    let ready = match active {
+        Reason::Ended if any(members, NodeState::Drifted) => {
+            (Reason::Overdue, problems(|m| m.state == NodeState::Drifted))
         }
-        (false, ..) => active.clone(),
-        _ if !astray.is_empty() => (false, "NodesNotHeld", astray),
-        _ => (true, "NodesHeld", String::new()),
+        Reason::InForce if !astray.is_empty() => (Reason::NodesNotHeld, astray),
+        Reason::InForce => (Reason::NodesHeld, String::new()),
+        reason => (reason, String::new()),
     };
-    let condition = |(kind, (holds, reason, message)): (&str, (bool, &str, String))| {
-        let status = if holds { "True" } else { "False" };
-        let same = reservation
-            .status
-            .conditions
-            .iter()
-            .find(|old| old.r#type == kind && old.status == status);
-        let last_transition_time = same.map_or(now, |old| old.last_transition_time);
-        Condition {
-            r#type: kind.into(),
-            status: status.into(),
-            reason: reason.into(),
-            message,
-            last_transition_time,
+    let (old, mut events) = (&reservation.status.conditions, Vec::new());
+    let mut condition = |kind: Aspect, (reason, message): (Reason, String)| {
+        let holds = matches!(reason, Reason::Accepted | Reason::InForce | Reason::NodesHeld);
+        let (r#type, status) = (kind.to_string(), if holds { "True" } else { "False" }.to_string());
+        let was = old.iter().find(|was| was.r#type == r#type);
+        if was.is_none_or(|was| was.reason != reason.to_string()) {
+            events.extend(news(kind, reason, &message));
         }
+        let last_transition_time =
+            was.filter(|was| was.status == status).map_or(now, |was| was.last_transition_time);
+        Condition { r#type, status, reason: reason.to_string(), message, last_transition_time }
     };
-    Status {
+    let conditions = vec![
+        condition(Aspect::Accepted, accepted),
+        condition(Aspect::Active, (active, String::new())),
+        condition(Aspect::Ready, ready),
+    ];
+    let status = Status {
         observed_generation: Some(reservation.meta.generation),
         nodes: Some(members.len() as i32),
-        held_nodes: Some(held as i32),
-        empty_nodes: empty.map(|count| count as i32),
-        conditions: [("Accepted", accepted), ("Active", active), ("Ready", ready)]
-            .into_iter()
-            .map(condition)
-            .collect(),
+        held_nodes: Some(held().count() as i32),
+        empty_nodes: empty.or(reservation.status.empty_nodes).filter(|_| is_closed),
+        conditions,
         ..reservation.status.clone()
-    }
+    };
+    (status, events)
 }
 
-/// The Events that a change of status calls for: each one's reason, whether it warns, and its message.
-pub fn news<'a>(old: &Status, new: &'a Status) -> Vec<(&'a str, bool, String)> {
-    let is_news = |now: &&Condition| {
-        !old.conditions.iter().any(|was| (&was.r#type, &was.reason) == (&now.r#type, &now.reason))
+fn news(aspect: Aspect, reason: Reason, message: &str) -> Option<News> {
+    let (warning, message) = match (aspect, reason) {
+        (Aspect::Active, Reason::InForce) => (false, "the reservation is in force".into()),
+        (Aspect::Ready, Reason::Ended) => {
+            (false, "the reservation has ended, and its nodes are free".into())
+        }
+        (_, Reason::Overdue) => {
+            (true, format!("the reservation has ended, and is overdue: {message}"))
+        }
+        (Aspect::Accepted, Reason::Unreadable) | (_, Reason::Conflict | Reason::NodesNotHeld) => {
+            (true, message.into())
+        }
+        _ => return None,
     };
-    let event = |condition: &'a Condition| {
-        let (warning, message) = match (condition.r#type.as_str(), condition.reason.as_str()) {
-            ("Active", "InForce") => (false, "the reservation is in force".into()),
-            ("Ready", "Ended") => {
-                (false, "the reservation has ended, and its nodes are free".into())
-            }
-            ("Ready", "Overdue") => {
-                (true, format!("the reservation has ended, and is overdue: {}", condition.message))
-            }
-            ("Accepted", "Unreadable" | "Conflict") | ("Ready", "NodesNotHeld") => {
-                (true, condition.message.clone())
-            }
-            _ => return None,
-        };
-        Some((condition.reason.as_str(), warning, message))
-    };
-    new.conditions.iter().filter(is_news).filter_map(event).collect()
+    Some(News { reason, warning, message })
 }

@@ -57,14 +57,16 @@ impl SignOff {
             }
             _ => of(Outcome::Unknown, reasons, None),
         };
-        let Some((node, pods)) = seen else { return unseen(member.notes.clone()) };
+        let Some((node, pods)) = seen else {
+            return unseen(member.notes.iter().map(ToString::to_string).collect());
+        };
         let blocking: Vec<_> = pods.blocking().map(|pod| pod.path()).collect();
         let mut blocks = Vec::new();
         if member.state != NodeState::Held {
             let why = if member.notes.is_empty() {
                 "the reservation is not in force".into()
             } else {
-                member.notes.join("; ")
+                text::join(&member.notes, "; ")
             };
             blocks.push(format!("not closed: {why}"));
         }

@@ -1,7 +1,6 @@
 //! `wait --for clear` and `handover` go by the verdict of `verify`.
 
-use reserve_tests::objects::node;
-use reserve_tests::{Action, Cluster, Outcome, Proxy, Value, eventually, json};
+use reserve_tests::{Action, Cluster, Outcome, Proxy, Value, eventually, json, objects::node};
 
 use super::{PROBE, busy, cluster_with, idle, probe_pods, reading, report};
 

@@ -9,8 +9,7 @@ mod real_node;
 mod script;
 mod verdicts;
 
-use reserve_tests::objects::node;
-use reserve_tests::{Cluster, Lease, Outcome, Value, json};
+use reserve_tests::{Cluster, Lease, Outcome, Value, json, objects::node};
 
 const PROBE: &str = "--probe -n probes";
 

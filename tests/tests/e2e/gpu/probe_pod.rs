@@ -1,7 +1,6 @@
 //! How the pod of `--probe` gets onto a node, and off it.
 
-use reserve_tests::objects::pod;
-use reserve_tests::{Action, Outcome, Proxy, Webhook, eventually, json, signal};
+use reserve_tests::{Action, Outcome, Proxy, Webhook, eventually, json, objects::pod, signal};
 
 use super::{PROBE, cluster_with, grant_probing, grant_reading, judged, probe_pods, rule};
 

@@ -2,9 +2,11 @@
 
 use std::fs;
 
-use reserve_tests::objects::{Pod, daemon_set, pod};
-use reserve_tests::real_node::{self, BUSYBOX, NAME, RealNode};
-use reserve_tests::{Outcome, Value, eventually, json};
+use reserve_tests::{
+    Outcome, Value, eventually, json,
+    objects::{Pod, daemon_set, pod},
+    real_node::{self, BUSYBOX, NAME, RealNode},
+};
 
 use super::{PROBE, grant_probing, grant_reading, judged, listed, probe_pods, rule};
 

@@ -1,8 +1,10 @@
 //! The probe's script in each shell that an image may have. A plain file stands in for the device.
 
-use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
+use std::{
+    fs::{self, File},
+    os::unix::fs::PermissionsExt,
+    process::Command,
+};
 
 use reserve_model::gpu::probe::{self, Reading};
 use reserve_tests::{Outcome, Sandbox};

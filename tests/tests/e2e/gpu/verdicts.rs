@@ -1,7 +1,9 @@
 //! Verdicts and exit codes on a real control plane.
 
-use reserve_tests::objects::{Pod, daemon_set, node, pod};
-use reserve_tests::{Action, Proxy, eventually, json};
+use reserve_tests::{
+    Action, Proxy, eventually, json,
+    objects::{Pod, daemon_set, node, pod},
+};
 
 use super::{
     PROBE, busy, cluster_with, grant_probing, idle, judged, probe_pods, reading, report, rule,

@@ -3,8 +3,10 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reserve_tests::{Cluster, Value, Webhook, eventually, json};
 
-use super::traffic::{self, Traffic};
-use super::trust::{self, CONFIGURATIONS, SECRET};
+use super::{
+    traffic::{self, Traffic},
+    trust::{self, CONFIGURATIONS, SECRET},
+};
 
 const STORED: &str = include_str!("../../../stored/tls-secret-1.yaml");
 

@@ -3,8 +3,7 @@
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reserve_tests::pki::Authority;
-use reserve_tests::{Outcome, Value, binaries, json, product};
+use reserve_tests::{Outcome, Value, binaries, json, pki::Authority, product};
 
 /// `flags` are split at spaces, and `last` is not.
 fn helm_template(flags: &str, last: &[&str]) -> Outcome {

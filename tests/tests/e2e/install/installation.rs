@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use reserve_tests::objects::condition;
-use reserve_tests::real_node::RealNode;
-use reserve_tests::{Outcome, Value, eventually, within};
+use reserve_tests::{Outcome, Value, eventually, objects::condition, real_node::RealNode, within};
 
 /// Prints the state of the installation if it is dropped by a failing test.
 pub struct Installation<'a>(pub &'a RealNode);

@@ -1,12 +1,17 @@
 //! The image on a real node, called through its Service, from installation to removal.
 
-use reserve_tests::objects::{condition, job, pod};
-use reserve_tests::real_node::{self, RealNode};
-use reserve_tests::{Value, eventually, json, product};
+use reserve_tests::{
+    Value, eventually, json,
+    objects::{condition, job, pod},
+    product,
+    real_node::{self, RealNode},
+};
 
-use super::installation::Installation;
-use super::traffic::{self, Fate, RESERVED, Traffic};
-use super::trust::{self, SECRET};
+use super::{
+    installation::Installation,
+    traffic::{self, Fate, RESERVED, Traffic},
+    trust::{self, SECRET},
+};
 
 const CRD: &str = "nodereservations.nodereserve.dev";
 

@@ -1,11 +1,8 @@
 //! A certificate that the kubelet mounts from a Secret.
 
-use std::fs;
-use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::{fs, os::unix::fs::symlink, path::Path};
 
-use reserve_tests::pki::Leaf;
-use reserve_tests::{Cluster, Webhook, eventually};
+use reserve_tests::{Cluster, Webhook, eventually, pki::Leaf};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 
 use super::trust;

@@ -1,13 +1,19 @@
 //! Pods that are offered to the API server without pause, and a count of what became of them.
 
-use std::fmt::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::{
+    fmt::Write,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread::{self, JoinHandle},
+    time::Duration,
+};
 
-use reserve_tests::objects::{node, pod};
-use reserve_tests::{Api, Value, eventually, json};
+use reserve_tests::{
+    Api, Value, eventually, json,
+    objects::{node, pod},
+};
 
 use super::trust::CONFIGURATIONS;
 

@@ -1,8 +1,6 @@
 //! What the webhook keeps in its Secret, tells the API server to trust, and serves.
 
-use std::net::TcpStream;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{net::TcpStream, sync::Arc, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reserve_tests::{Api, Value, eventually, json};

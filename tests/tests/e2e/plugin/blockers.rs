@@ -1,7 +1,9 @@
 //! `blockers`: the findings, the people, and what could not be read.
 
-use reserve_tests::objects::{daemon_set, deployment, job, node, pod};
-use reserve_tests::{Action, Proxy, json};
+use reserve_tests::{
+    Action, Proxy, json,
+    objects::{daemon_set, deployment, job, node, pod},
+};
 
 use super::*;
 

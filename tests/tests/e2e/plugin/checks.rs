@@ -1,7 +1,9 @@
 //! What is refused before any write, and what is only warned of.
 
-use reserve_tests::objects::{daemon_set, node, pod};
-use reserve_tests::{Webhook, eventually, json};
+use reserve_tests::{
+    Webhook, eventually, json,
+    objects::{daemon_set, node, pod},
+};
 
 use super::*;
 

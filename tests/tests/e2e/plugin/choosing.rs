@@ -1,7 +1,6 @@
 //! `rank` and `--count`.
 
-use reserve_tests::json;
-use reserve_tests::objects::node;
+use reserve_tests::{json, objects::node};
 
 use super::*;
 

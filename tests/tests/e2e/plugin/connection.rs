@@ -2,8 +2,7 @@
 
 use std::io;
 
-use reserve_tests::http::Server;
-use reserve_tests::{Action, Proxy};
+use reserve_tests::{Action, Proxy, http::Server};
 
 use super::*;
 

@@ -3,10 +3,7 @@
 use std::io;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reserve_tests::http::Server;
-use reserve_tests::objects::pod;
-use reserve_tests::pki::Authority;
-use reserve_tests::{Webhook, eventually, json};
+use reserve_tests::{Webhook, eventually, http::Server, json, objects::pod, pki::Authority};
 
 use super::*;
 

@@ -1,7 +1,10 @@
 //! `drain`.
 
-use reserve_tests::objects::{deployment, pod};
-use reserve_tests::{Action, Api, Proxy, eventually, json, signal};
+use reserve_tests::{
+    Action, Api, Proxy, eventually, json,
+    objects::{deployment, pod},
+    signal,
+};
 
 use super::*;
 

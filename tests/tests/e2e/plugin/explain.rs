@@ -1,7 +1,9 @@
 //! `explain`.
 
-use reserve_tests::json;
-use reserve_tests::objects::{deployment, node, pod};
+use reserve_tests::{
+    json,
+    objects::{deployment, node, pod},
+};
 
 use super::*;
 

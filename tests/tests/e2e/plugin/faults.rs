@@ -1,11 +1,16 @@
 //! Commands that are killed, cut off or refused part of the way.
 
-use std::io::BufReader;
-use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::{
+    io::BufReader,
+    sync::mpsc,
+    time::{Duration, Instant},
+};
 
-use reserve_tests::http::{Request, Server, respond};
-use reserve_tests::{Action, Api, Proxy, Seen, json, signal};
+use reserve_tests::{
+    Action, Api, Proxy, Seen,
+    http::{Request, Server, respond},
+    json, signal,
+};
 
 use super::*;
 

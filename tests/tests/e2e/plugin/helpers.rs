@@ -1,7 +1,9 @@
 //! An admitted pod can really run: what must follow it to its node is let in, or is named.
 
-use reserve_tests::Webhook;
-use reserve_tests::objects::{deployment, stateful_set};
+use reserve_tests::{
+    Webhook,
+    objects::{deployment, stateful_set},
+};
 
 use super::*;
 

@@ -29,8 +29,10 @@ mod work;
 use std::ops::Deref;
 
 use jiff::{SignedDuration, Timestamp};
-use reserve_tests::objects::{Pod, node, pod};
-use reserve_tests::{Cluster, Outcome, Value, eventually, json};
+use reserve_tests::{
+    Cluster, Outcome, Value, eventually, json,
+    objects::{Pod, node, pod},
+};
 
 const CLOSED: &str = "nodereserve.dev/closed:NoSchedule";
 

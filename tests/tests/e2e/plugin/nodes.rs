@@ -1,7 +1,9 @@
 //! What `taint`, `cordon`, `release` and `sync` do to nodes.
 
-use reserve_tests::objects::{node, pod};
-use reserve_tests::{Action, Api, Cluster, Proxy, Webhook, eventually, json};
+use reserve_tests::{
+    Action, Api, Cluster, Proxy, Webhook, eventually, json,
+    objects::{node, pod},
+};
 
 use super::*;
 

@@ -1,7 +1,6 @@
 //! A write that was decided before its process stood still is not made afterwards.
 
-use std::sync::mpsc;
-use std::time::Duration;
+use std::{sync::mpsc, time::Duration};
 
 use reserve_tests::{Action, Proxy, Seen, Webhook, signal};
 

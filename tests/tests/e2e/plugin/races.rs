@@ -1,9 +1,13 @@
 //! The plugin among other writers.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
-use std::thread;
-use std::time::Duration;
+use std::{
+    sync::{
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+    thread,
+    time::Duration,
+};
 
 use reserve_tests::{Action, Api, Proxy, Webhook, eventually, json};
 

@@ -1,7 +1,9 @@
 //! What we say of ourselves is true, and a remedy is the smallest that mends the fault.
 
-use reserve_tests::Webhook;
-use reserve_tests::objects::{condition, daemon_set};
+use reserve_tests::{
+    Webhook,
+    objects::{condition, daemon_set},
+};
 
 use super::*;
 

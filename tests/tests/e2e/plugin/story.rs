@@ -1,7 +1,9 @@
 //! A whole hand-over, on nodes without GPUs.
 
-use reserve_tests::json;
-use reserve_tests::objects::{daemon_set, node, pod};
+use reserve_tests::{
+    json,
+    objects::{daemon_set, node, pod},
+};
 
 use super::*;
 

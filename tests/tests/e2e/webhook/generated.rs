@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use reserve_model::admission::{Index, PodRequest as Request};
 use reserve_model::{
+    admission::{Index, PodRequest as Request},
     k8s,
     reservation::{Reservation, installation::Exemptions},
 };

@@ -14,8 +14,10 @@ mod strangers;
 use std::ops::Deref;
 
 use jiff::{SignedDuration, Timestamp};
-use reserve_tests::objects::{Pod, condition, merge, node, pod};
-use reserve_tests::{Cluster, Lease, Value, Webhook, eventually, json};
+use reserve_tests::{
+    Cluster, Lease, Value, Webhook, eventually, json,
+    objects::{Pod, condition, merge, node, pod},
+};
 
 /// A cluster with the webhook, and with a node `open` that no test reserves.
 struct Site<C = Lease> {

@@ -1,9 +1,11 @@
 //! Requests that no API server would send, posted straight to the webhook.
 
-use std::io::{ErrorKind, Read, Write};
-use std::net::TcpStream;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{
+    io::{ErrorKind, Read, Write},
+    net::TcpStream,
+    sync::Arc,
+    time::Duration,
+};
 
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 

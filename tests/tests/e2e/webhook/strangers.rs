@@ -3,9 +3,11 @@
 use std::io::BufReader;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reserve_tests::http::{self, Request, Server};
-use reserve_tests::objects::daemon_set;
-use reserve_tests::pki::Authority;
+use reserve_tests::{
+    http::{self, Request, Server},
+    objects::daemon_set,
+    pki::Authority,
+};
 
 use super::*;
 

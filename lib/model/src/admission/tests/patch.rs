@@ -120,7 +120,7 @@ proptest! {
             let node = index.node(name).unwrap();
             prop_assert!(asked.spec.selects(node), "its own affinity was widened to {name}");
             let mut holders = index.reservations().selecting(node);
-            prop_assert!(holders.all(|(_, spec)| spec.admits(&asked, None).is_some()), "a stranger on {name}");
+            prop_assert!(holders.all(|(_, spec)| spec.admits(&asked, &Default::default()).is_some()), "a stranger on {name}");
         }
     }
 }

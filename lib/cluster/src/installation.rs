@@ -1,9 +1,8 @@
 //! Looks for the webhook and its controller.
 
-use reserve_cluster::{Api, Error, Kind};
+use crate::{Api, Error, Kind};
 use reserve_model::{
     admission::Index,
-    k8s::{Named, Node},
     reservation::installation::{
         CONFIGURATION, Configuration, Exemptions, LEASE, Lease, NAMESPACE,
     },
@@ -23,22 +22,13 @@ pub async fn leader(api: &Api, webhook: Option<&Configuration>) -> Result<Option
 
 /// What the webhook knows, so that its own decisions can be made here.
 pub async fn index(api: &Api, exemptions: Exemptions) -> Result<Index, Error> {
-    let mut index = Index::new(exemptions);
-    for node in api.list::<Node>(&Kind::NODE.all()).await? {
-        index.set_node(&node.meta.name.clone(), Some(node));
-    }
-    index.set_reservations(api.reservations().await?);
-    if index.reservations().reads_namespace_labels() {
-        for namespace in api.list::<Named>(&Kind::NAMESPACE.all()).await? {
-            index.set_namespace(&namespace.meta.name.clone(), Some(namespace));
-        }
-    }
-    Ok(index)
+    let (nodes, reservations) = (api.list(&Kind::NODE.all()).await?, api.reservations().await?);
+    let namespaces = api.namespaces_for(&reservations).await?;
+    Ok(Index::of(exemptions, &nodes, reservations, namespaces))
 }
 
 /// The API server's version, such as `v1.34.3`.
 pub async fn kubernetes(api: &Api) -> Result<String, Error> {
-    let version: serde_json::Value =
-        api.call(reserve_cluster::Method::GET, "/version", None).await?;
+    let version: serde_json::Value = api.call(crate::Method::GET, "/version", None).await?;
     Ok(version["gitVersion"].as_str().unwrap_or("of an unknown version").into())
 }

@@ -1,15 +1,15 @@
 //! The nodes that a command is about: a reservation's, or those that the flags choose.
 
-use super::Source;
-use crate::args::reservation_name;
-use anyhow::{Result, bail};
-use reserve_model::{
-    allocate::Choice,
-    hold::{Member, NodeState},
+use super::Choice;
+use crate::{
+    Invalid,
+    hold::{self, Member, NodeState},
+    invalid,
     k8s::Node,
     reservation::{Reservation, Reservations, Spec},
     text,
 };
+use jiff::Timestamp;
 use std::collections::HashSet;
 
 #[derive(Default)]
@@ -25,70 +25,35 @@ pub struct Target {
     pub incomplete: Vec<String>,
 }
 
-/// The reservation called `name`, or an error that suggests another.
-pub fn find<'a>(
-    reservations: &'a Reservations,
-    name: &str,
-    nodes: &[Node],
-) -> Result<&'a Reservation> {
-    let near = text::nearest(name, reservations.iter().map(|each| each.name())).join(" or ");
-    match reservations.get(name) {
-        Some(reservation) => Ok(reservation),
-        None if nodes.iter().any(|node| node.name() == name) => {
-            bail!("no reservation is named {name}, but a node is: use --nodes {name}")
-        }
-        None if near.is_empty() => {
-            bail!("no reservation is named {name}: `kubectl reserve status` lists them")
-        }
-        None => bail!("no reservation is named {name}: did you mean {near}?"),
-    }
-}
-
-/// Its spec, unless it is unreadable.
-pub fn readable(reservation: &Reservation) -> Result<&Spec> {
-    let name = reservation.name();
-    reservation.spec.as_ref().map_err(|why| anyhow::anyhow!("reservation {name} is unreadable ({why}): upgrade this plugin, or mend it with `kubectl edit nres {name}`"))
-}
-
 impl Target {
     /// With both a name and a choice, the chosen nodes of that reservation. With neither, every node.
-    pub async fn resolve(
-        source: &Source,
+    pub fn resolve(
+        nodes: Vec<Node>,
+        reservations: Reservations,
         name: Option<&str>,
         choice: Option<&Choice>,
-    ) -> Result<Self> {
-        let name = name.map(reservation_name).transpose()?;
-        let (nodes, reservations) = tokio::join!(source.nodes(), source.reservations());
-        let (nodes, mut target) = (nodes?, Self::default());
-        match reservations {
-            Ok(reservations) => target.reservations = reservations,
-            Err(error) if name.is_none() => {
-                target.incomplete.push(format!("reservations, which may protect pods: {error:#}"))
-            }
-            Err(error) => return Err(error),
-        }
+        now: Timestamp,
+    ) -> Result<Self, Invalid> {
+        let mut target = Self { reservations, ..Self::default() };
         let Some(name) = name else {
             let chosen = choice
                 .map_or_else(|| Ok(nodes.iter().collect()), |choice| choice.require(&nodes, &[]))?;
             let chosen = chosen.into_iter().map(|node| node.name().to_string()).collect();
             return Ok(target.split(nodes, &chosen));
         };
-        let reservation = find(&target.reservations, name, &nodes)?.clone();
-        let spec = readable(&reservation)?;
-        let own: Vec<_> = nodes
-            .iter()
-            .filter(|node| {
-                target.reservations.selecting(node).any(|(each, _)| each.name() == name)
-                    // A control-plane node that was named is skipped, and must not pass for empty.
- && (spec.nodes.selector.is_none() || !spec.spares(node))
-            })
-            .collect();
+        let reservation = target.reservations.find(name, &nodes)?.clone();
+        let spec = reservation.require_spec()?;
+        // A control-plane node that was named is skipped, and must not pass for empty.
+        let is_own = |node: &&Node| {
+            target.reservations.selects(name, node)
+                && (spec.nodes.is_by_name() || !spec.spares(node))
+        };
+        let own: Vec<_> = nodes.iter().filter(is_own).collect();
         let own_names: HashSet<_> = own.iter().map(|node| node.name()).collect();
         let exists: HashSet<_> = nodes.iter().map(Node::name).collect();
-        target.members =
-            reserve_model::hold::members(own.iter().copied(), &target.reservations, source.now())
-                .remove(name)
-                .unwrap_or_default();
+        target.members = hold::members(own.iter().copied(), &target.reservations, now)
+            .remove(name)
+            .unwrap_or_default();
         target.members.retain(|member| {
             own_names.contains(member.name.as_str()) || !exists.contains(member.name.as_str())
         });
@@ -104,7 +69,7 @@ impl Target {
             };
             let strange = text::some(chosen.iter().filter(|node| !known.contains(node)), 5);
             if !strange.is_empty() || chosen.is_empty() {
-                bail!(
+                invalid!(
                     "reservation {name} does not have {}: its nodes are {}",
                     if chosen.is_empty() { "such a node" } else { &strange },
                     text::some(known, 10)
@@ -131,9 +96,16 @@ impl Target {
         self
     }
 
+    /// The members that new pods can still reach.
+    pub fn open_members(&self) -> impl Iterator<Item = &str> {
+        let is_open =
+            |member: &&Member| matches!(member.state, NodeState::Open | NodeState::Drifted);
+        self.members.iter().filter(is_open).map(|member| member.name.as_str())
+    }
+
     /// The reservation, where one was named.
-    pub fn named(&self) -> Result<(&Reservation, &Spec)> {
-        let Some(reservation) = &self.reservation else { bail!("name a reservation") };
-        Ok((reservation, readable(reservation)?))
+    pub fn named(&self) -> Result<(&Reservation, &Spec), Invalid> {
+        let Some(reservation) = &self.reservation else { invalid!("name a reservation") };
+        Ok((reservation, reservation.require_spec()?))
     }
 }

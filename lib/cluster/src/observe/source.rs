@@ -1,15 +1,15 @@
 //! Where objects are read from: the API server, or a file saved from it.
 
-use crate::args::{Connection, documents::Documents};
-use anyhow::{Result, anyhow};
+use crate::{Api, Error, Kind, Query};
 use jiff::Timestamp;
-use reserve_cluster::{Api, Kind, Query};
 use reserve_model::{
+    allocate::{Choice, Target},
+    input::{Documents, reservation_name},
     k8s::{Node, Pod},
-    reservation::{Reservation, Reservations},
+    reservation::Reservation,
 };
 use serde::de::DeserializeOwned;
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 pub enum Source {
     Live(Api),
@@ -31,9 +31,26 @@ const KINDS: [(Kind, &str); 11] = [
 ];
 
 impl Source {
-    pub async fn open(from: Option<&Path>, connection: &Connection) -> Result<Self> {
-        let Some(path) = from else { return Ok(Self::Live(connection.connect().await?)) };
-        Ok(Self::Saved(Documents::read(path)?))
+    /// With no `name`, reservations that cannot be listed only make the target incomplete.
+    pub async fn target(
+        &self,
+        name: Option<&str>,
+        choice: Option<&Choice>,
+    ) -> Result<Target, Error> {
+        let (name, all) = (name.map(reservation_name).transpose()?, Kind::RESERVATION.all());
+        let (nodes, listed) = tokio::join!(self.nodes(), self.list::<Reservation>(&all));
+        let (nodes, unread) = (
+            nodes?,
+            listed
+                .as_ref()
+                .err()
+                .map(|error| format!("reservations, which may protect pods: {error}")),
+        );
+        let listed = if name.is_some() { listed? } else { listed.unwrap_or_default() };
+        let mut target =
+            Target::resolve(nodes, listed.into_iter().collect(), name, choice, self.now())?;
+        target.incomplete.extend(unread);
+        Ok(target)
     }
 
     /// The kinds of which a file has none. There is no telling whether the cluster had any.
@@ -59,28 +76,18 @@ impl Source {
 
     /// A file gives every object of the kind, whatever the query selects. A kind that the cluster
     /// does not have gives none.
-    pub async fn list<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>> {
+    pub async fn list<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>, Error> {
         match self {
-            Self::Live(api) if query.kind.group == Kind::CLAIM.group => {
-                Ok(super::gpus::list_dra(api, query.kind).await?)
-            }
-            Self::Live(api) => Ok(api.list_if_served(query).await?.unwrap_or_default()),
+            Self::Live(api) => api.list_any(query).await,
             Self::Saved(saved) => {
-                let (_, kind) = KINDS
-                    .iter()
-                    .find(|(kind, _)| *kind == query.kind)
-                    .ok_or_else(|| anyhow!("a file has no {}", query.kind.plural))?;
-                saved.of_kind(kind)
+                let kind = KINDS.iter().find(|(kind, _)| *kind == query.kind);
+                Ok(saved.of_kind(kind.map_or("", |(_, name)| name))?)
             }
         }
     }
 
-    pub async fn reservations(&self) -> Result<Reservations> {
-        Ok(self.list::<Reservation>(&Kind::RESERVATION.all()).await?.into_iter().collect())
-    }
-
     /// In a file of pods alone, the nodes are those that its pods name.
-    pub async fn nodes(&self) -> Result<Vec<Node>> {
+    async fn nodes(&self) -> Result<Vec<Node>, Error> {
         match self {
             Self::Saved(saved) if !saved.has("Node") => {
                 let names: BTreeSet<_> = saved

@@ -1,105 +1,20 @@
 //! Gathers the evidence for a GPU verdict, by either route.
 
-use super::{pods::pods_by_node, probe_pod};
-use crate::{
-    args,
-    render::{shell_flags, terminal::Progress},
-};
-use anyhow::{Result, ensure};
+use super::probe_pod;
+use crate::{args, args::Route, render::terminal::Progress};
+use anyhow::Result;
 use futures::{StreamExt, stream};
 use kube::api::AttachParams;
-use reserve_cluster::{Api, CONCURRENCY, Error, Kind};
+use reserve_cluster::{Api, CONCURRENCY, Error, Kind, observe::pods_by_node};
 use reserve_model::{
-    gpu::{self, Allowances, Evidence, NodeVerdict, probe},
-    k8s::{Named, Node, Pod, Quantity},
+    gpu::{self, Evidence, NodeVerdict, probe},
+    k8s::{Named, Node, Pod},
     text,
 };
-use serde::de::DeserializeOwned;
 use std::time::Duration;
 use tokio::io::AsyncReadExt;
 
-/// How to look at a node's GPUs.
-#[derive(clap::Args)]
-#[command(next_help_heading = "GPU check")]
-pub struct Route {
-    /// Use a short-lived privileged pod and the host's driver, not the GPU operator's driver container
-    #[arg(long)]
-    probe: bool,
-    /// The probe pod's image. It needs sh, ls, grep, sed, sort and chroot
-    #[arg(long, value_name = "IMAGE", default_value = IMAGE, requires = "probe")]
-    probe_image: String,
-    /// The probe pod's namespace, which must allow privileged pods [default: the context's]
-    #[arg(short, long)]
-    namespace: Option<String>,
-    /// Memory in use on a GPU from which it is not idle, such as 512Mi [default: 256Mi; 384Mi on AMD's MI300 and later]
-    #[arg(long, value_name = "SIZE")]
-    idle_memory: Option<String>,
-    /// A further program that only monitors GPUs. It passes only as a DaemonSet with host access or a host service, with no GPU context
-    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    agent: Vec<String>,
-}
-
-/// A route and its timeout, for the verbs that look once.
-#[derive(clap::Args)]
-pub struct TimedRoute {
-    /// How long each node has to answer
-    #[arg(long, value_name = "DURATION", default_value = TIMEOUT)]
-    pub timeout: String,
-    #[command(flatten)]
-    pub route: Route,
-}
-
-const IMAGE: &str = "busybox:1.37";
-
-/// The timeout of one node's probe, where the verb's own `--timeout` is for something else.
-pub const TIMEOUT: &str = "60s";
-
-/// DRA's objects, from whichever version the cluster has; none if it has no DRA.
-pub async fn list_dra<T: DeserializeOwned>(api: &Api, kind: Kind) -> Result<Vec<T>, Error> {
-    for version in ["v1", "v1beta2", "v1beta1"] {
-        if let Some(objects) = api.list_if_served(&Kind { version, ..kind }.all()).await? {
-            return Ok(objects);
-        }
-    }
-    Ok(Vec::new())
-}
-
 impl Route {
-    pub fn allowances(&self) -> Result<Allowances> {
-        let idle_mib = self.idle_memory.as_deref().map(Self::idle_mib).transpose()?;
-        Ok(Allowances { idle_mib, agents: self.agent.clone() })
-    }
-
-    fn idle_mib(text: &str) -> Result<u64> {
-        // nvidia-smi counts in MiB, so a bare number is that.
-        let mib = text.parse().or_else(|_| {
-            text.replace("iB", "i")
-                .parse::<Quantity>()
-                .map(|size| (size.units().max(0) >> 20) as u64)
-        })?;
-        ensure!(mib > 0, "--idle-memory must be at least 1Mi, since idle means less than it");
-        Ok(mib)
-    }
-
-    /// The flags that choose this route, for the next command that we suggest.
-    pub fn flags(&self) -> String {
-        let agents = self.agent.join(",");
-        let valued = [
-            ("--probe-image", Some(&self.probe_image).filter(|image| *image != IMAGE)),
-            ("-n", self.namespace.as_ref().filter(|_| self.probe)),
-            ("--idle-memory", self.idle_memory.as_ref()),
-            ("--agent", Some(&agents).filter(|agents| !agents.is_empty())),
-        ];
-        format!("{}{}", if self.probe { " --probe" } else { "" }, shell_flags(valued))
-    }
-
-    pub fn is_given(&self) -> bool {
-        self.probe
-            || self.namespace.is_some()
-            || self.idle_memory.is_some()
-            || !self.agent.is_empty()
-    }
-
     /// Each node's verdict, in order. `lazy` spares the probe where the API already shows a GPU held.
     pub async fn verify(
         &self,
@@ -109,7 +24,8 @@ impl Route {
         lazy: bool,
     ) -> Result<Vec<NodeVerdict>> {
         let (limit, allowed) = (args::timeout(timeout)?, self.allowances()?);
-        let (claims, slices) = tokio::join!(list_dra(api, Kind::CLAIM), list_dra(api, Kind::SLICE));
+        let (claims, slices) = (Kind::CLAIM.all(), Kind::SLICE.all());
+        let (claims, slices) = tokio::join!(api.list_any(&claims), api.list_any(&slices));
         let unread: Vec<_> = claims
             .as_ref()
             .err()
@@ -125,6 +41,7 @@ impl Route {
         let judge = async |(node, pods): (&Node, Result<Vec<Pod>, Error>)| {
             let evidence = Evidence {
                 node,
+                user_of: reserve_model::pods::stated_user,
                 pods: pods.as_deref().unwrap_or_default(),
                 claims: &claims,
                 slices: &slices,

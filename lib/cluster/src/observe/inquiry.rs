@@ -1,12 +1,13 @@
 //! Reads the pods of some nodes, and whatever their findings depend on. Each extra list is made only
 //! if some pod needs it, and one that fails makes the report incomplete, never empty.
 
-use super::{Source, Target, install, pods::residents, room, usage::usage};
-use reserve_cluster::{Kind, Query};
+use super::{Source, pods::residents, room, scratch::usage};
+use crate::{Kind, Query, installation};
 use reserve_model::{
+    allocate::Target,
     hold,
     k8s::{Named, PersistentVolume, Pod},
-    pods::{Context, Report, notebook_of, user},
+    pods::{Context, Report, notebook_of, stated_user},
     reservation::{Rule, Workload},
 };
 use serde::de::DeserializeOwned;
@@ -27,7 +28,7 @@ pub enum Depth {
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Inquiry {
     pub depth: Depth,
     pub protect: Vec<Rule>,
     pub owner_keys: Vec<String>,
@@ -50,7 +51,7 @@ async fn beside<T: DeserializeOwned>(
     source.list(&query).await.map_err(|error| format!("{}: {error:#}", query.kind.plural))
 }
 
-impl Survey {
+impl Inquiry {
     pub fn at(depth: Depth) -> Self {
         Self { depth, ..Self::default() }
     }
@@ -73,9 +74,8 @@ impl Survey {
         };
         let reads_labels = target.reservations.reads_namespace_labels();
         let owned = those(if reads_labels { Depth::Count } else { Depth::People }, |_| true);
-        let notebooks = those(Depth::People, |pod| {
-            notebook_of(pod).is_some() && user(pod, None, &[]).is_none()
-        });
+        let notebooks =
+            those(Depth::People, |pod| notebook_of(pod).is_some() && stated_user(pod).is_none());
         let stored = those(Depth::Loss, |pod| {
             pod.spec.volumes.iter().any(|volume| {
                 volume.persistent_volume_claim.is_some() || volume.ephemeral.is_some()
@@ -90,7 +90,9 @@ impl Survey {
             beside(source, Kind::CLAIM.all(), &claiming),
             beside(source, Kind::BUDGET.all(), &evicted),
             workers(source, &evicted),
-            async { install::webhook(source.api().filter(|_| !evicted.is_empty())?).await.ok()? },
+            async {
+                installation::webhook(source.api().filter(|_| !evicted.is_empty())?).await.ok()?
+            },
             usage(source.api().filter(|_| self.usage), &pods),
         );
         fn noted<T: Default>(result: Result<T, String>, incomplete: &mut Vec<String>) -> T {
@@ -117,10 +119,7 @@ impl Survey {
             reservations: target.reservations.clone(),
             protect: self.protect,
             owner_keys: self.owner_keys,
-            namespaces: noted(namespaces, &mut incomplete)
-                .into_iter()
-                .map(|each| (each.meta.name.clone(), each))
-                .collect(),
+            namespaces: noted(namespaces, &mut incomplete).into_iter().collect(),
             notebooks: noted(notebooks, &mut incomplete),
             local_claims: stored.iter().flat_map(local_claims).collect(),
             resource_claims: noted(claims, &mut incomplete),

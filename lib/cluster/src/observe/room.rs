@@ -1,12 +1,13 @@
 //! Reads just enough of the rest of the cluster for an estimate or a warning. What cannot be read is
 //! left out, since neither decides anything.
 
-use super::{Source, Target};
+use super::Source;
+use crate::{Api, CONCURRENCY, Kind, Query};
 use futures::{StreamExt, stream};
-use reserve_cluster::{Api, CONCURRENCY, Kind, Query};
 use reserve_model::{
+    allocate::Target,
     edit::ClusterSnapshot,
-    k8s::{Controller, Named, PersistentVolume, Pod},
+    k8s::{Controller, PersistentVolume, Pod},
     pods::{Context, Load, Room, neighbouring_namespaces},
     reservation::Spec,
 };
@@ -22,8 +23,10 @@ async fn cached<T: DeserializeOwned>(api: &Api, query: Query) -> Option<Vec<T>> 
 
 /// The pods of each of `nodes` that could be read.
 pub async fn pods_of(api: &Api, nodes: &[&str]) -> HashMap<String, Vec<Pod>> {
-    let read =
-        async |node: &&str| Some((node.to_string(), cached(api, Query::pods_on(node)).await?));
+    let read = |node: String| async move {
+        Some((node.clone(), cached(api, Query::pods_on(&node)).await?))
+    };
+    let nodes: Vec<_> = nodes.iter().map(ToString::to_string).collect();
     stream::iter(nodes)
         .map(read)
         .buffer_unordered(CONCURRENCY)
@@ -37,14 +40,14 @@ pub fn by_claim(volumes: Vec<PersistentVolume>) -> HashMap<String, PersistentVol
 }
 
 /// Fills in what the warnings of `taint` and `cordon` need.
-pub async fn look_around(
+pub async fn complete_snapshot(
     api: &Api,
-    around: &mut ClusterSnapshot<'_>,
+    snapshot: &mut ClusterSnapshot<'_>,
     old: Option<&Spec>,
     spec: &Spec,
 ) {
     let members =
-        around.nodes.iter().filter(|node| spec.nodes.selects(node)).map(|node| node.name());
+        snapshot.nodes.iter().filter(|node| spec.nodes.selects(node)).map(|node| node.name());
     let members: Vec<_> = members.take(MOST_NODES).collect();
     let gains_nodes = old.is_none_or(|old| old.nodes != spec.nodes);
     let workloads = async |(kind, name): (Kind, &'static str)| {
@@ -58,17 +61,16 @@ pub async fn look_around(
         (Kind::CRON_JOB, "CronJob"),
     ];
     let (namespaces, workloads, pods) = tokio::join!(
-        cached::<Named>(api, Kind::NAMESPACE.all()),
+        cached(api, Kind::NAMESPACE.all()),
         futures::future::join_all(kinds.map(workloads)),
         pods_of(api, &members)
     );
-    around.namespaces =
-        namespaces.map(|all| all.into_iter().map(|each| (each.meta.name.clone(), each)).collect());
-    around.workloads = workloads.into_iter().flatten().collect();
-    around.pods = pods.into_values().flatten().collect();
-    around.pods.sort_by_key(|pod| pod.meta.path());
-    if gains_nodes && around.pods.iter().any(|pod| pod.claims().next().is_some()) {
-        around.volumes = by_claim(cached(api, Kind::VOLUME.all()).await.unwrap_or_default());
+    snapshot.namespaces = namespaces.into_iter().flatten().collect();
+    snapshot.workloads = workloads.into_iter().flatten().collect();
+    snapshot.pods = pods.into_values().flatten().collect();
+    snapshot.pods.sort_by_key(|pod| pod.meta.path());
+    if gains_nodes && snapshot.pods.iter().any(|pod| pod.claims().next().is_some()) {
+        snapshot.volumes = by_claim(cached(api, Kind::VOLUME.all()).await.unwrap_or_default());
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds the pods that reservations keep from running.
 
-use reserve_cluster::{Api, Error, Kind, Query};
+use crate::{Api, Error, Kind, Query};
 use reserve_model::{
     admission::{Index, Refused, Stuck},
     k8s::{Meta, Pod},

@@ -1,21 +1,43 @@
 //! Writes NodeReservation objects, each write on condition that nobody else has changed the spec.
 
-use anyhow::{Context, Result, anyhow, bail};
-use reserve_cluster::{Api, Error, Kind, Method};
-use reserve_model::k8s::Named;
-use reserve_model::reservation::{CRD_NAME, Reservation, Spec, Status, schema};
+use crate::{Api, Error, Kind, Method, Mirror, Update};
+use reserve_model::{
+    k8s::Named,
+    reservation::{CRD_NAME, Reservation, Spec, Status, schema},
+};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use std::time::Duration;
 
 const ATTEMPTS: usize = 20;
 
+/// Why a write was not made.
+#[derive(Debug, thiserror::Error)]
+pub enum Unwritten {
+    #[error(transparent)]
+    Request(#[from] Error),
+    #[error("cannot create the CustomResourceDefinition {CRD_NAME}: {0}")]
+    Crd(Error),
+    #[error(
+        "the API server does not serve {CRD_NAME} yet: see `kubectl describe crd {CRD_NAME}`, and run this again"
+    )]
+    NotServed,
+    #[error("the finalizer {} keeps reservation {name}, and so its nodes: run this again once that is removed", finalizers.join(", "))]
+    Finalizer { name: String, finalizers: Vec<String> },
+    #[error("someone changed reservation {0} meanwhile, so it was not deleted: run this again")]
+    NotDeleted(String),
+    #[error(
+        "reservation {0} was changed or deleted meanwhile: see `kubectl reserve status`, and run this again"
+    )]
+    Changed(String),
+}
+
 fn options(dry_run: bool) -> &'static str {
     if dry_run { "?fieldValidation=Strict&dryRun=All" } else { "?fieldValidation=Strict" }
 }
 
 /// Creates the CRD if it is missing, and says whether it was. One that is there is never replaced.
-pub async fn ensure_crd(api: &Api, dry_run: bool) -> Result<bool> {
+pub async fn ensure_crd(api: &Api, dry_run: bool) -> Result<bool, Unwritten> {
     if api.serves(Kind::RESERVATION).await? {
         return Ok(false);
     }
@@ -23,10 +45,7 @@ pub async fn ensure_crd(api: &Api, dry_run: bool) -> Result<bool> {
         .create::<IgnoredAny>(&(Kind::CRD.collection("") + options(dry_run)), &schema::crd())
         .await
     {
-        Err(error) if !error.is(409) => {
-            return Err(error)
-                .context(format!("cannot create the CustomResourceDefinition {CRD_NAME}"));
-        }
+        Err(error) if !error.is(409) => return Err(Unwritten::Crd(error)),
         _ if dry_run => return Ok(true),
         _ => {}
     }
@@ -38,9 +57,7 @@ pub async fn ensure_crd(api: &Api, dry_run: bool) -> Result<bool> {
         }
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
-    bail!(
-        "the API server does not serve {CRD_NAME} yet: see `kubectl describe crd {CRD_NAME}`, and run this again"
-    )
+    Err(Unwritten::NotServed)
 }
 
 /// Stores `spec`, in place of `stored` if there is one. `None` if someone else got there first.
@@ -82,34 +99,30 @@ pub async fn write(
     Ok(None)
 }
 
-/// Deletes the object as it was read. The inner error says why the reservation still stands.
-pub async fn delete(api: &Api, read: &Reservation, dry_run: bool) -> Result<Result<()>, Error> {
+/// Deletes the object as it was read.
+pub async fn delete(api: &Api, read: &Reservation, dry_run: bool) -> Result<(), Unwritten> {
     let (name, mut version) = (read.name(), read.meta.resource_version.clone());
     let path = Kind::RESERVATION.named(name);
     for _ in 0..ATTEMPTS {
         let options = json!({"preconditions": {"resourceVersion": version}, "dryRun": dry_run.then_some(["All"])});
         match api.call::<Named>(Method::DELETE, &path, Some(&options)).await {
             Ok(left) if !left.meta.finalizers.is_empty() => {
-                let finalizers = left.meta.finalizers.join(", ");
-                return Ok(Err(anyhow!(
-                    "the finalizer {finalizers} keeps reservation {name}, and so its nodes: run this again once that is removed"
-                )));
+                return Err(Unwritten::Finalizer {
+                    name: name.into(),
+                    finalizers: left.meta.finalizers,
+                });
             }
             Err(error) if error.is(409) => {}
-            Err(error) if !error.is(404) => return Err(error),
-            _ => return Ok(Ok(())),
+            Err(error) if !error.is(404) => return Err(error.into()),
+            _ => return Ok(()),
         }
         match api.get::<Reservation>(&path).await? {
-            None => return Ok(Ok(())),
-            Some(now) if now.has_spec_of(read) && now.status.handovers == read.status.handovers => {
-                version = now.meta.resource_version
-            }
+            None => return Ok(()),
+            Some(now) if is_as_read(&now, read) => version = now.meta.resource_version,
             Some(_) => break,
         }
     }
-    Ok(Err(anyhow!(
-        "someone changed reservation {name} meanwhile, so it was not deleted: run this again"
-    )))
+    Err(Unwritten::NotDeleted(name.into()))
 }
 
 /// Merges into the status what `change` makes of its newest value.
@@ -117,15 +130,13 @@ pub async fn update_status(
     api: &Api,
     reservation: &Reservation,
     change: impl Fn(Status) -> Value,
-) -> Result<()> {
+) -> Result<(), Unwritten> {
     let (name, path) = (reservation.name(), Kind::RESERVATION.named(reservation.name()));
     for _ in 0..ATTEMPTS {
         let Some(now) =
             api.get::<Reservation>(&path).await?.filter(|now| now.has_spec_of(reservation))
         else {
-            bail!(
-                "reservation {name} was changed or deleted meanwhile: see `kubectl reserve status`, and run this again"
-            );
+            break;
         };
         let patch = json!({"metadata": {"resourceVersion": now.meta.resource_version}, "status": change(now.status)});
         match api.patch(&format!("{path}/status{}", options(false)), &patch).await {
@@ -133,22 +144,22 @@ pub async fn update_status(
             result => return Ok(result?),
         }
     }
-    bail!("reservation {name} keeps changing: run this again")
+    Err(Unwritten::Changed(name.into()))
 }
 
-/// Has the API server check node patches without storing them.
-pub async fn rehearse(api: &Api, changes: &[reserve_model::hold::Change]) -> Result<(), Error> {
-    use futures::{StreamExt, TryStreamExt};
-    let check = async |change: &reserve_model::hold::Change| match api
-        .patch(&(Kind::NODE.named(&change.node) + options(true)), &change.patch())
-        .await
-    {
-        Err(error) if error.is(409) => Ok(()),
-        result => result,
-    };
-    futures::stream::iter(changes)
-        .map(check)
-        .buffer_unordered(reserve_cluster::CONCURRENCY)
-        .try_collect()
-        .await
+/// Returns once `read` has another spec or other hand-overs, or is gone. Never, if it cannot be watched.
+pub async fn edited(api: &Api, read: &Reservation) {
+    let (mut mirror, mut exists) = (Mirror::new(api, Kind::RESERVATION.only(read.name())), false);
+    loop {
+        match mirror.next(|now| is_as_read(now, read)).await {
+            Update::Put(_) => exists = true,
+            Update::Gone(_) => return,
+            Update::Synced if !exists => return,
+            _ => {}
+        }
+    }
+}
+
+fn is_as_read(now: &Reservation, read: &Reservation) -> bool {
+    now.has_spec_of(read) && now.status.handovers == read.status.handovers
 }

@@ -1,66 +1,19 @@
-//! Everything that talks to a cluster, or to a saved copy of one.
-
-pub mod dry_run;
-pub mod edits;
-pub mod evict;
-pub mod gpus;
-pub mod install;
-pub mod occupancy;
-pub mod pods;
-pub mod probe_pod;
-pub mod room;
-mod source;
-pub mod store;
-pub mod stuck;
-pub mod survey;
-mod target;
-mod usage;
-
-pub use source::Source;
-pub use target::{Target, find, readable};
+//! What a command says when its writes are forbidden, or stop half-way.
 
 use anyhow::{Result, anyhow, bail};
-use reserve_cluster::{
-    Api, Error, Kind,
-    nodes::{Outcome, Scope, converge},
-};
+use reserve_cluster::{Api, Error, Kind, nodes::Outcome};
 use reserve_model::text;
-use serde_json::{Value, json};
-
-/// Whether the caller may do `verb` on `resource`, which may be `resource/subresource`.
-pub async fn may(
-    api: &Api,
-    verb: &str,
-    kind: Kind,
-    subresource: &str,
-    name: &str,
-) -> Result<bool, Error> {
-    let attributes = json!({"verb": verb, "group": kind.group, "resource": kind.plural, "subresource": subresource, "name": name});
-    let review: Value = api
-        .create(
-            &Kind::OWN_ACCESS_REVIEW.collection(""),
-            &json!({"spec": {"resourceAttributes": attributes}}),
-        )
-        .await?;
-    Ok(review["status"]["allowed"] == true)
-}
 
 /// Refuses before the object is written, so that it is not left at odds with its nodes.
 pub async fn ensure_may_patch(api: &Api, node: Option<&str>) -> Result<()> {
     match node {
-        Some(node) if !may(api, "patch", Kind::NODE, "", node).await? => {
+        Some(node) if !api.may("patch", Kind::NODE, "", node).await? => {
             bail!(
                 "forbidden: you cannot patch nodes, so nothing was changed. Ask a cluster admin for that RBAC permission, which the ClusterRole nodereserve-operator has"
             )
         }
         _ => Ok(()),
     }
-}
-
-/// Runs the write loop, with progress.
-pub async fn apply(api: &Api, scope: Scope<'_>) -> Outcome {
-    let progress = crate::render::terminal::Progress::new("changing nodes");
-    converge(api, scope, |done, total| progress.set(done, total)).await
 }
 
 /// The error of a command that may have written an object, and has not reached its nodes.

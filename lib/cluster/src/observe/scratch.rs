@@ -1,7 +1,7 @@
 //! Asks the kubelets how full each emptyDir is.
 
+use crate::{Api, CONCURRENCY, Kind};
 use futures::{StreamExt, stream};
-use reserve_cluster::{Api, CONCURRENCY, Kind};
 use reserve_model::k8s::Pod;
 use serde::Deserialize;
 use std::collections::{BTreeSet, HashMap};
@@ -24,12 +24,12 @@ pub async fn usage(
     let Some(api) = api else { return (bytes, failures) };
     let scratching =
         pods.iter().filter(|pod| pod.spec.volumes.iter().any(|volume| volume.empty_dir.is_some()));
-    let nodes: BTreeSet<_> = scratching.map(|pod| &pod.spec.node_name).collect();
-    let read = async |node: &String| {
+    let nodes: BTreeSet<_> = scratching.map(|pod| pod.spec.node_name.clone()).collect();
+    let read = |node: String| async move {
         let answer = api
             .once(
-                reserve_cluster::Method::GET,
-                &format!("{}/proxy/stats/summary", Kind::NODE.named(node)),
+                crate::Method::GET,
+                &format!("{}/proxy/stats/summary", Kind::NODE.named(&node)),
                 None,
             )
             .await;

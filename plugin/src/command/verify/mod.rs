@@ -1,12 +1,15 @@
 //! `verify`.
 
+mod gpus;
+pub mod probe_pod;
+
 use crate::{
-    Exit,
-    args::{Connection, Nodes, ReportOutput, file},
-    cluster::{Source, Target, gpus::TimedRoute},
+    args::{Connection, Nodes, ReportOutput, TimedRoute, file},
+    command::Exit,
     render::{self, verify::Verification},
 };
 use anyhow::Result;
+use reserve_cluster::observe::Source;
 use reserve_model::{
     gpu::{self, NodeVerdict, Verdict},
     hold::NodeState,
@@ -51,8 +54,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         None => {
             let (choice, api) = (args.nodes.choice()?, connection.connect().await?);
             let target =
-                Target::resolve(&Source::Live(api.clone()), args.name.as_deref(), choice.as_ref())
-                    .await?;
+                Source::Live(api.clone()).target(args.name.as_deref(), choice.as_ref()).await?;
             let mut verdicts =
                 args.check.route.verify(&api, &target.nodes, &args.check.timeout, false).await?;
             let missing = target.members.iter().filter(|member| member.state == NodeState::Missing);

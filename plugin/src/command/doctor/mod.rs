@@ -1,14 +1,18 @@
 //! `doctor`.
 
+mod dry_run;
+
 use crate::{
-    Exit,
     args::{Connection, DataOutput},
-    cluster::{self, dry_run, install, stuck::stuck},
+    command::Exit,
     render::{self, doctor::Checkup},
 };
 use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use reserve_cluster::{Api, Error, Kind};
+use reserve_cluster::{
+    Api, Error, Kind, installation,
+    observe::{self},
+};
 use reserve_model::{
     doctor::{self, Check, Health},
     k8s::{Controller, Named},
@@ -35,28 +39,28 @@ fn made<T>(name: &str, observed: Result<T, Error>, judge: impl FnOnce(T) -> Chec
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let api = connection.connect().await?;
-    let mut checks = vec![doctor::kubernetes(&install::kubernetes(&api).await?)];
+    let mut checks = vec![doctor::kubernetes(&installation::kubernetes(&api).await?)];
     checks.push(made("CRD", api.get::<Named>(&Kind::CRD.named(CRD_NAME)).await, |crd| {
         doctor::crd(crd.as_ref())
     }));
 
     let (mutating, validating) = (
         api.get::<Configuration>(&Kind::MUTATING.named(CONFIGURATION)).await,
-        install::webhook(&api).await,
+        installation::webhook(&api).await,
     );
     let webhook = validating.clone().ok().flatten();
     let both = mutating.and_then(|mutating| Ok((mutating, validating?)));
     checks.push(made("webhooks", both, |(mutating, validating)| {
         doctor::configurations(mutating.as_ref(), validating.as_ref(), env!("CARGO_PKG_VERSION"))
     }));
-    checks.push(made("controller", install::leader(&api, webhook.as_ref()).await, |leader| {
+    checks.push(made("controller", installation::leader(&api, webhook.as_ref()).await, |leader| {
         doctor::controller(leader, webhook.as_ref())
     }));
     if let Some(webhook) = &webhook {
         checks.push(certificate(&api, webhook).await);
     }
 
-    match install::index(
+    match installation::index(
         &api,
         webhook.as_ref().map_or_else(Exemptions::default, Configuration::exemptions),
     )
@@ -72,8 +76,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             checks.push(made("DaemonSets", daemon_sets, |daemon_sets| {
                 doctor::daemon_sets(&index, &daemon_sets, api.now())
             }));
-            let namespaces: Vec<Named> = api.list(&Kind::NAMESPACE.all()).await.unwrap_or_default();
-            match stuck(&api, &index).await {
+            let namespaces = api.namespaces().await.unwrap_or_default();
+            match observe::stuck(&api, &index).await {
                 Ok((stuck, unread)) => {
                     checks.extend(doctor::pending(
                         &stuck,
@@ -127,8 +131,10 @@ async fn lacking(api: &Api) -> Result<Vec<String>, Error> {
     ];
     let ask = async |(verb, kind, subresource, used_by): (&str, Kind, &str, &str)| {
         let resource = format!("{}/{subresource}", kind.plural);
-        Ok((!cluster::may(api, verb, kind, subresource, "").await?)
-            .then(|| format!("{verb} {} ({used_by})", resource.trim_end_matches('/'))))
+        Ok::<_, Error>(
+            (!api.may(verb, kind, subresource, "").await?)
+                .then(|| format!("{verb} {} ({used_by})", resource.trim_end_matches('/'))),
+        )
     };
     Ok(futures::future::try_join_all(needs.map(ask)).await?.into_iter().flatten().collect())
 }

@@ -1,12 +1,13 @@
 //! Lists the pods of some nodes, by whichever way is cheaper.
 
-use super::{Source, Target};
-use crate::render::terminal::Progress;
+use super::Source;
+use crate::{Api, CONCURRENCY, Error, Kind, Query};
 use futures::{StreamExt, stream};
-use reserve_cluster::{Api, CONCURRENCY, Kind, Query};
 use reserve_model::{
-    k8s::{Node, Pod},
-    pods::{Residents, blocks},
+    allocate::Target,
+    k8s::{Namespaces, Node, Pod},
+    pods::{Residents, role},
+    reservation::Reservation,
     text,
 };
 use std::collections::BTreeMap;
@@ -44,11 +45,11 @@ pub async fn residents(
                 target.nodes.len() + target.others.len(),
             ) =>
         {
-            let (progress, mut count) = (Progress::new("reading pods"), 0);
+            let (mut progress, mut count) = (api.progress("reading pods"), 0);
             let add = |residents: &mut Residents, pod| {
                 residents.add(pod, now);
                 count += 1;
-                progress.set(count, 0);
+                progress(count, 0);
             };
             api.fold(&Kind::POD.all(), expecting, add).await.map_err(|error| error.to_string())
         }
@@ -56,7 +57,8 @@ pub async fn residents(
             let (mut residents, mut failures) = (expecting(), BTreeMap::<String, Vec<&str>>::new());
             // Without its namespace's labels, an admitted pod could pass for a blocker.
             let cached = !exact && !target.reservations.reads_namespace_labels();
-            let blocking = |pod: &Pod| blocks(pod, target.reservation.as_ref(), None);
+            let spec = target.reservation.as_ref().and_then(Reservation::readable);
+            let blocking = |pod: &Pod| role(pod, spec, &Namespaces::default()).blocks();
             let mut lists = pods_by_node(api, &target.nodes, cached.then_some(&blocking));
             while let Some((node, pods)) = lists.next().await {
                 match pods {
@@ -94,9 +96,9 @@ pub async fn residents(
 pub fn pods_by_node<'a>(
     api: &'a Api,
     nodes: &'a [Node],
-    settles: Option<&'a dyn Fn(&Pod) -> bool>,
-) -> impl futures::Stream<Item = (&'a Node, Result<Vec<Pod>, reserve_cluster::Error>)> + Unpin {
-    let progress = Progress::new("reading pods");
+    settles: Option<&'a (dyn Fn(&Pod) -> bool + Sync)>,
+) -> stream::BoxStream<'a, (&'a Node, Result<Vec<Pod>, Error>)> {
+    let mut progress = api.progress("reading pods");
     let lists = stream::iter(nodes).map(move |node| async move {
         let pods = match settles {
             Some(settles) => api.pods_on(node.name(), settles).await,
@@ -105,7 +107,7 @@ pub fn pods_by_node<'a>(
         (node, pods)
     });
     Box::pin(lists.buffered(CONCURRENCY).enumerate().map(move |(done, list)| {
-        progress.set(done + 1, nodes.len());
+        progress(done + 1, nodes.len());
         list
     }))
 }

@@ -1,19 +1,16 @@
 //! Saved Kubernetes objects: JSON or YAML, a List or many documents.
 
 use super::{
-    file,
+    Allowance,
     transcode::{Checked, Json},
 };
-use anyhow::{Context, Result, anyhow, ensure};
-use reserve_model::input::Allowance;
+use crate::{Invalid, invalid};
 use serde::{
     Deserialize,
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::{Value, value::RawValue};
-use std::path::Path;
 
-const MAX_BYTES: u64 = 256 << 20;
 /// YAML is many times slower to parse.
 const MAX_YAML_BYTES: usize = 64 << 20;
 const MAX_LISTS_DEEP: usize = 4;
@@ -39,41 +36,52 @@ struct Head<'a> {
     items: Option<Vec<&'a RawValue>>,
 }
 
-#[derive(Debug)]
-struct TooMany;
+#[derive(Debug, thiserror::Error)]
+enum Fault {
+    #[error("more than the limit of {MAX_OBJECTS} objects")]
+    TooMany,
+    #[error("it is cut short: {0}")]
+    CutShort(serde_json::Error),
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error("{0}")]
+    Yaml(String),
+    #[error("YAML may be at most {} MiB", MAX_YAML_BYTES >> 20)]
+    LongYaml,
+    #[error("its lists are nested more than {MAX_LISTS_DEEP} deep")]
+    DeepLists,
+    #[error("it has plain text where an object belongs")]
+    PlainText,
+    #[error("an object in it has no kind")]
+    NoKind,
+    #[error("{} is not how a kind is spelled", crate::quoted(.0))]
+    Misspelt(String),
+    #[error(transparent)]
+    Allowance(#[from] Invalid),
+}
 
-impl std::fmt::Display for TooMany {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "more than the limit of {MAX_OBJECTS} objects")
-    }
+fn ensure(holds: bool, fault: impl FnOnce() -> Fault) -> Result<(), Fault> {
+    if holds { Ok(()) } else { Err(fault()) }
 }
 
 impl Documents {
-    pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(path, &file::read(path, MAX_BYTES)?)
-    }
+    pub const MAX_BYTES: u64 = 256 << 20;
 
-    pub fn parse(path: &Path, text: &str) -> Result<Self> {
-        let mut documents =
-            Self { title: file::title(path), objects: Vec::new(), size: text.len() };
+    /// `title` is how messages name the file.
+    pub fn parse(title: &str, text: &str) -> Result<Self, Invalid> {
+        let mut documents = Self { title: title.into(), objects: Vec::new(), size: text.len() };
         let remedy = "Save it again with `kubectl get ... -o json`";
-        documents.add_text(text).map_err(|why| {
-            let title = &documents.title;
-            if why.is::<TooMany>() {
-                anyhow!("{title} has {why}: save only what is needed")
-            } else {
-                anyhow!("{title} is not Kubernetes JSON or YAML: {why}. {remedy}")
+        match documents.add_text(text) {
+            Err(why @ Fault::TooMany) => invalid!("{title} has {why}: save only what is needed"),
+            Err(why) => invalid!("{title} is not Kubernetes JSON or YAML: {why}. {remedy}"),
+            Ok(()) if documents.objects.is_empty() => {
+                invalid!("{title} holds no Kubernetes object. {remedy}")
             }
-        })?;
-        ensure!(
-            !documents.objects.is_empty(),
-            "{} holds no Kubernetes object. {remedy}",
-            documents.title
-        );
-        Ok(documents)
+            Ok(()) => Ok(documents),
+        }
     }
 
-    fn add_text(&mut self, text: &str) -> Result<()> {
+    fn add_text(&mut self, text: &str) -> Result<(), Fault> {
         if !text.trim_start().starts_with(['{', '[']) {
             return self.add_roots(yaml_roots(text)?);
         }
@@ -85,18 +93,18 @@ impl Documents {
                 json().into_iter::<Checked>().try_for_each(|root| root.map(drop))?;
                 json().into_iter().try_for_each(|root| self.add(root?, "", 0))
             }
-            Some(error) if error.is_eof() => Err(anyhow!("it is cut short: {error}")),
+            Some(error) if error.is_eof() => Err(Fault::CutShort(error)),
             // YAML's flow style also starts with a brace, and so does JSON with comments or `---`.
             Some(error) => self.add_roots(yaml_roots(text).map_err(|_| error)?),
         }
     }
 
-    fn add_roots(&mut self, roots: Vec<Json>) -> Result<()> {
+    fn add_roots(&mut self, roots: Vec<Json>) -> Result<(), Fault> {
         roots.into_iter().try_for_each(|root| self.add(serde_json::from_slice(&root.0)?, "", 0))
     }
 
-    fn add(&mut self, json: &RawValue, implied_kind: &str, depth: usize) -> Result<()> {
-        ensure!(depth <= MAX_LISTS_DEEP, "its lists are nested more than {MAX_LISTS_DEEP} deep");
+    fn add(&mut self, json: &RawValue, implied_kind: &str, depth: usize) -> Result<(), Fault> {
+        ensure(depth <= MAX_LISTS_DEEP, || Fault::DeepLists)?;
         let allowance = Allowance::of(2 * MAX_OBJECTS * size_of::<&RawValue>());
         let head = match json.get() {
             "null" => return Ok(()),
@@ -104,9 +112,9 @@ impl Documents {
                 read(json, &allowance).map(|items| Head { kind: None, items })
             }
             object if object.starts_with('{') => read(json, &allowance),
-            _ => return Err(anyhow!("it has plain text where an object belongs")),
+            _ => return Err(Fault::PlainText),
         };
-        ensure!(!allowance.is_exceeded(), TooMany);
+        ensure(!allowance.is_exceeded(), || Fault::TooMany)?;
         let head = head?;
         let kind = head.kind.as_deref().unwrap_or(implied_kind);
         match (head.items, kind.strip_suffix("List").or(kind.is_empty().then_some(""))) {
@@ -116,17 +124,15 @@ impl Documents {
             }
             (None, Some(_)) if !kind.is_empty() => Ok(()),
             _ => {
-                ensure!(!kind.is_empty(), "an object in it has no kind");
+                ensure(!kind.is_empty(), || Fault::NoKind)?;
                 // A misspelt Pod must not pass for an unknown kind, and its node for empty.
                 let is_kind = kind.starts_with(|c: char| c.is_ascii_uppercase())
                     && kind.len() <= 63
                     && kind.bytes().all(|b| b.is_ascii_alphanumeric());
-                ensure!(
-                    is_kind && !["POD", "NODE", "LIST"].contains(&kind),
-                    "{} is not how a kind is spelled",
-                    reserve_model::quoted(kind)
-                );
-                ensure!(self.objects.len() < MAX_OBJECTS, TooMany);
+                ensure(is_kind && !["POD", "NODE", "LIST"].contains(&kind), || {
+                    Fault::Misspelt(kind.into())
+                })?;
+                ensure(self.objects.len() < MAX_OBJECTS, || Fault::TooMany)?;
                 self.objects.push((kind.into(), json.to_owned()));
                 Ok(())
             }
@@ -137,15 +143,15 @@ impl Documents {
         self.objects.iter().any(|(own, _)| own == kind)
     }
 
-    pub fn of_kind<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<T>> {
+    pub fn of_kind<T: DeserializeOwned>(&self, kind: &str) -> Result<Vec<T>, Invalid> {
         let objects = self.objects.iter().filter(|(own, _)| own == kind).zip(1..);
         let allowance = self.allowance();
         objects
             .map(|((_, json), n)| {
-                read(json, &allowance).with_context(|| {
+                read(json, &allowance).map_err(|why| {
                     let fault =
                         if allowance.is_exceeded() { "cannot be read" } else { "is malformed" };
-                    format!("{kind} number {n} in {} {fault}", self.title)
+                    Invalid(format!("{kind} number {n} in {} {fault}: {why}", self.title))
                 })
             })
             .collect()
@@ -157,44 +163,47 @@ impl Documents {
     }
 
     /// Each object whose JSON has `word`, with its kind.
-    pub fn mentioning(&self, word: &str) -> impl Iterator<Item = Result<(&str, Value)>> {
+    pub fn mentioning(&self, word: &str) -> impl Iterator<Item = Result<(&str, Value), Invalid>> {
         self.objects.iter().filter(move |(_, json)| json.get().contains(word)).map(
             |(kind, json)| {
                 let tree = read(json, &Allowance::of(TREE_ALLOWANCE));
                 Ok((
                     kind.as_str(),
-                    tree.with_context(|| format!("a {kind} in {} cannot be read", self.title))?,
+                    tree.map_err(|why| {
+                        Invalid(format!("a {kind} in {} cannot be read: {why}", self.title))
+                    })?,
                 ))
             },
         )
     }
 }
 
-fn read<'a, T: Deserialize<'a>>(json: &'a RawValue, allowance: &Allowance) -> Result<T> {
+fn read<'a, T: Deserialize<'a>>(json: &'a RawValue, allowance: &Allowance) -> Result<T, Fault> {
     let read = allowance.read(&mut serde_json::Deserializer::from_str(json.get()));
     // No one place in the file is at fault for its size.
     allowance.spend(0)?;
     Ok(read?)
 }
 
-fn yaml_roots(text: &str) -> Result<Vec<Json>> {
-    ensure!(text.len() <= MAX_YAML_BYTES, "YAML may be at most {} MiB", MAX_YAML_BYTES >> 20);
+fn yaml_roots(text: &str) -> Result<Vec<Json>, Fault> {
+    ensure(text.len() <= MAX_YAML_BYTES, || Fault::LongYaml)?;
     // Bounded by the file's own size, so that aliases cannot multiply it.
     let most = text.len().max(10_000);
     let budget =
         serde_saphyr::budget! { max_events: most, max_nodes: most, max_documents: MAX_OBJECTS };
     let options =
         serde_saphyr::options! { budget: budget, with_snippet: false, strict_booleans: true };
-    serde_saphyr::from_multiple_with_options(text, options).map_err(|error| anyhow!("{error}"))
+    serde_saphyr::from_multiple_with_options(text, options)
+        .map_err(|error| Fault::Yaml(error.to_string()))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use reserve_model::k8s::Pod;
+    use crate::k8s::Pod;
 
-    fn pods(text: &str) -> Result<Vec<String>> {
-        Ok(Documents::parse(Path::new("saved"), text)?
+    fn pods(text: &str) -> Result<Vec<String>, Invalid> {
+        Ok(Documents::parse("saved", text)?
             .of_kind::<Pod>("Pod")?
             .into_iter()
             .map(|pod| pod.meta.name)
@@ -222,8 +231,7 @@ mod tests {
     #[test]
     fn yaml_keeps_its_keys_as_written_and_its_merges() {
         let text = "{kind: Pod, x: &x {010: a, 1.10: b}, metadata: {labels: {<<: *x, true: c}}, y: [~, 1.5]}";
-        let pods =
-            Documents::parse(Path::new("saved"), text).unwrap().of_kind::<Pod>("Pod").unwrap();
+        let pods = Documents::parse("saved", text).unwrap().of_kind::<Pod>("Pod").unwrap();
         let labels: Vec<_> = pods[0].meta.labels.iter().collect();
         assert_eq!(labels, [("010", "a"), ("1.10", "b"), ("true", "c")]);
     }

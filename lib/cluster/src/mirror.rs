@@ -1,0 +1,240 @@
+//! The one way to follow objects: list, watch, and list again after any failure.
+
+use crate::{Api, Query};
+use futures::{StreamExt, stream::BoxStream};
+use kube::{
+    Resource,
+    api::{ApiResource, ObjectMeta},
+    core::DynamicResourceScope,
+    runtime::{WatchStreamExt, watcher, watcher::Event},
+};
+use reserve_model::{
+    k8s::{Meta, Named, Node, Pod},
+    reservation::Reservation,
+};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use std::{
+    borrow::Cow,
+    collections::{HashSet, VecDeque},
+    fmt::Debug,
+    time::Duration,
+};
+
+/// A watch whose server has vanished without closing it goes unnoticed for this long. It also
+/// bounds each page of a list, so it is no less than the API server's own limit for one.
+const RENEW_SECONDS: u32 = 60;
+
+pub trait Mirrored: DeserializeOwned + Clone + Debug + Send + 'static {
+    fn meta(&self) -> &Meta;
+
+    /// A pod goes by its UID, so that a new pod of the same name is another pod.
+    fn key(&self) -> &str {
+        let meta = self.meta();
+        if meta.namespace.is_empty() { &meta.name } else { &meta.uid }
+    }
+}
+
+macro_rules! mirrored {
+    ($($kind:ty),*) => {$(
+        impl Mirrored for $kind {
+            fn meta(&self) -> &Meta {
+                &self.meta
+            }
+        }
+    )*};
+}
+mirrored!(Node, Pod, Named, Reservation);
+
+#[derive(Debug, PartialEq)]
+pub enum Update<T> {
+    Put(T),
+    /// The key of an object that was put, and is deleted or no longer wanted.
+    Gone(String),
+    /// All that a list brought has been put, and all that it lacked is gone.
+    Synced,
+    /// It will be tried again. `code` is the HTTP status, if the server answered.
+    Failed {
+        why: String,
+        code: Option<u16>,
+    },
+}
+
+/// What has been put, so that a new list can tell what is gone.
+#[derive(Default)]
+struct Keys {
+    known: HashSet<String>,
+    /// During a list, those that it has not brought yet.
+    unlisted: Option<HashSet<String>>,
+}
+
+impl Keys {
+    fn hear<T: Mirrored>(
+        &mut self,
+        event: Event<Versioned<T>>,
+        wanted: impl Fn(&T) -> bool,
+    ) -> Vec<Update<T>> {
+        match event {
+            Event::InitApply(Versioned(_, object)) | Event::Apply(Versioned(_, object))
+                if wanted(&object) =>
+            {
+                self.unlisted.iter_mut().for_each(|keys| _ = keys.remove(object.key()));
+                self.known.insert(object.key().into());
+                return vec![Update::Put(object)];
+            }
+            Event::Apply(Versioned(_, object)) | Event::Delete(Versioned(_, object)) => {
+                return self.known.take(object.key()).map(Update::Gone).into_iter().collect();
+            }
+            // Nothing goes until the list is whole, or a node would look empty half-way through it.
+            Event::InitApply(_) => {}
+            Event::Init => self.unlisted = Some(self.known.clone()),
+            Event::InitDone => {
+                let gone =
+                    self.unlisted.take().into_iter().flatten().filter(|key| self.known.remove(key));
+                return gone.map(Update::Gone).chain([Update::Synced]).collect();
+            }
+        }
+        Vec::new()
+    }
+}
+
+/// The watcher needs kube's own metadata, though it reads only the resourceVersion.
+#[derive(Debug, Clone)]
+struct Versioned<T>(Box<ObjectMeta>, T);
+
+impl<'de, T: Mirrored> Deserialize<'de> for Versioned<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let object = T::deserialize(from)?;
+        let resource_version = Some(object.meta().resource_version.clone());
+        Ok(Self(Box::new(ObjectMeta { resource_version, ..ObjectMeta::default() }), object))
+    }
+}
+
+impl<T> Resource for Versioned<T> {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        (&resource.kind).into()
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        (&resource.group).into()
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        (&resource.version).into()
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        (&resource.plural).into()
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.0
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.0
+    }
+}
+
+/// kube's default grows to 30 s, which would leave admission that stale after an API server restart.
+struct Brisk(u32);
+
+impl Iterator for Brisk {
+    type Item = Duration;
+
+    fn next(&mut self) -> Option<Duration> {
+        self.0 = (self.0 + 1).min(4);
+        Some(Duration::from_millis(fastrand::u64(60..120) << self.0))
+    }
+}
+
+impl kube::runtime::utils::Backoff for Brisk {
+    fn reset(&mut self) {
+        // Every relist begins with an event, so starting over would never back off at all.
+        self.0 = self.0.saturating_sub(1).max(2);
+    }
+}
+
+pub struct Mirror<T> {
+    api: Api,
+    query: Query,
+    events: Events<T>,
+    keys: Keys,
+    due: VecDeque<Update<T>>,
+}
+
+type Events<T> = BoxStream<'static, watcher::Result<Event<Versioned<T>>>>;
+
+fn watch<T: Mirrored>(api: &Api, query: &Query) -> Events<T> {
+    let [group, version, plural] =
+        [query.kind.group, query.kind.version, query.kind.plural].map(String::from);
+    let resource =
+        ApiResource { group, version, plural, api_version: String::new(), kind: String::new() };
+    let mut config = watcher::Config::default().page_size(api.page_size()).timeout(RENEW_SECONDS);
+    config.field_selector = Some(query.fields.clone()).filter(|fields| !fields.is_empty());
+    watcher(kube::Api::all_with(api.client(), &resource), config).backoff(Brisk(0)).boxed()
+}
+
+impl<T: Mirrored> Mirror<T> {
+    /// Follows `query` in every namespace, for as long as it is asked for the next update.
+    pub fn new(api: &Api, query: Query) -> Self {
+        Self {
+            events: watch(api, &query),
+            api: api.clone(),
+            query,
+            keys: Keys::default(),
+            due: VecDeque::new(),
+        }
+    }
+
+    /// Puts every object again.
+    pub fn relist(&mut self) {
+        self.events = watch(&self.api, &self.query);
+    }
+
+    /// Objects that are not `wanted` count as absent. Safe to cancel.
+    pub async fn next(&mut self, wanted: impl Fn(&T) -> bool) -> Update<T> {
+        use watcher::Error::*;
+        loop {
+            if let Some(update) = self.due.pop_front() {
+                return update;
+            }
+            match self.events.next().await {
+                None => self.relist(),
+                Some(Ok(event)) => self.due.extend(self.keys.hear(event, &wanted)),
+                Some(Err(
+                    InitialListFailed(kube::Error::Api(status))
+                    | WatchStartFailed(kube::Error::Api(status))
+                    | WatchFailed(kube::Error::Api(status))
+                    | WatchError(status),
+                )) => return Update::Failed { code: Some(status.code), why: status.message },
+                Some(Err(error)) => return Update::Failed { why: error.to_string(), code: None },
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_new_list_lacks_or_no_longer_wants_goes_only_once_it_is_whole() {
+        let mut keys = Keys::default();
+        let node = |name| Versioned(Box::default(), Node::named(name));
+        let put = |name| vec![Update::Put(Node::named(name))];
+        assert_eq!(keys.hear(Event::Apply(node("a")), |_| true), put("a"));
+        assert_eq!(keys.hear(Event::Apply(node("b")), |_| true), put("b"));
+        assert_eq!(keys.hear(Event::Delete(node("never-put")), |_| true), []);
+        assert_eq!(keys.hear::<Node>(Event::Init, |_| true), []);
+        assert_eq!(keys.hear(Event::InitApply(node("a")), |_| false), []);
+        assert_eq!(keys.hear(Event::InitApply(node("b")), |_| true), put("b"));
+        assert_eq!(
+            keys.hear::<Node>(Event::InitDone, |_| true),
+            [Update::Gone("a".into()), Update::Synced]
+        );
+        assert_eq!(keys.hear(Event::Apply(node("b")), |_| false), [Update::Gone("b".into())]);
+    }
+}

@@ -1,0 +1,67 @@
+//! The pods on a set of nodes.
+
+use super::{Context, Load, PodReport};
+use crate::k8s::Pod;
+use jiff::Timestamp;
+use std::collections::HashMap;
+
+/// The pods of some nodes, taken in as pages of a list arrive.
+///
+/// Most pods on a node are DaemonSets', and need no context: they are reduced to their report at once.
+#[derive(Debug, Default)]
+pub struct Residents {
+    pub(super) nodes: HashMap<String, (Vec<PodReport>, Vec<Pod>)>,
+    /// For every node of which a pod was seen, also outside the set.
+    pub loads: HashMap<String, Load>,
+}
+
+impl Residents {
+    /// Declares that the pods of `node` are being listed. Any other node is unknown.
+    pub fn expect(&mut self, node: &str) {
+        self.nodes.entry(node.into()).or_default();
+        self.loads.entry(node.into()).or_default();
+    }
+
+    /// Takes back [`Self::expect`], when the list failed part of the way.
+    pub fn forget(&mut self, node: &str) {
+        self.nodes.remove(node);
+        self.loads.remove(node);
+    }
+
+    pub fn add(&mut self, pod: Pod, now: Timestamp) {
+        self.loads.entry(pod.spec.node_name.clone()).or_default().add(&pod);
+        match self.nodes.get_mut(&pod.spec.node_name) {
+            Some((bystanders, _)) if pod.is_bystander() && pod.spec.resource_claims.is_empty() => {
+                bystanders.push(Context::new(now).examine(&pod, None, &HashMap::new()));
+            }
+            Some((_, others)) => others.push(pod),
+            None => {}
+        }
+    }
+
+    /// The pods that may block, in a stable order.
+    pub fn movable(&self) -> Vec<&Pod> {
+        let mut pods: Vec<_> = self
+            .nodes
+            .values()
+            .flat_map(|(_, pods)| pods)
+            .filter(|pod| !pod.is_bystander())
+            .collect();
+        pods.sort_unstable_by_key(|pod| (&pod.meta.namespace, &pod.meta.name));
+        pods
+    }
+
+    /// The pods that have a ResourceClaim, which may be for a GPU.
+    pub fn claiming(&self) -> Vec<&Pod> {
+        self.nodes
+            .values()
+            .flat_map(|(_, pods)| pods)
+            .filter(|pod| !pod.spec.resource_claims.is_empty())
+            .collect()
+    }
+
+    /// The pods of `node` that may block; `None` if they are unknown.
+    pub fn on(&self, node: &str) -> Option<&[Pod]> {
+        self.nodes.get(node).map(|(_, pods)| pods.as_slice())
+    }
+}

@@ -1,0 +1,130 @@
+use super::{
+    handover::{Outcome, SignOff, recorded},
+    *,
+};
+use crate::{
+    gpu::{self, NodeVerdict},
+    hold,
+    k8s::Node,
+    pods::{Context, NodeReport, Residents},
+    samples::*,
+    text::Command,
+};
+use serde_json::json;
+
+fn held(reservation: &Reservation) -> Node {
+    hold::plan(&node("n1", json!({})), &cluster_with([reservation.clone()]), now()).node
+}
+
+fn members(reservation: &Reservation, nodes: &[Node]) -> Vec<Member> {
+    hold::members(nodes, &cluster_with([reservation.clone()]), now())
+        .remove(reservation.name())
+        .unwrap()
+}
+
+fn reasons(status: &crate::reservation::Status) -> Vec<&str> {
+    status.conditions.iter().take(3).map(|each| each.reason.as_str()).collect()
+}
+
+#[test]
+fn a_status_is_news_once_and_then_stays_as_it_is() {
+    let mut stored = closed("r", json!({}));
+    let members = members(&stored, &[held(&stored)]);
+    let (status, news) = observed(&stored, &members, |_| Some(true), now());
+    assert_eq!(reasons(&status), ["Accepted", "InForce", "NodesHeld"]);
+    assert_eq!((status.held_nodes, status.empty_nodes), (Some(1), Some(1)));
+    assert_eq!(news.iter().map(|each| each.reason).collect::<Vec<_>>(), [Reason::InForce]);
+    stored.status = status.clone();
+    // A new leader, an hour later, that has not looked at the node yet.
+    assert_eq!(
+        observed(&stored, &members, |_| None, now() + jiff::SignedDuration::from_hours(1)),
+        (status, vec![])
+    );
+}
+
+#[test]
+fn each_state_has_its_conditions_its_phase_and_its_next_command() {
+    let (open, past, future) =
+        (node("n1", json!({})), "2027-01-01T00:00:00Z", "2027-02-01T00:00:00Z");
+    let marked = held(&closed("r", json!({})));
+    let name = || "r".to_string();
+    for (spec, node, ready, expected, next) in [
+        (json!({}), &open, "NodesNotHeld", Phase::Active, Command::Sync),
+        (
+            json!({"startTime": future}),
+            &open,
+            "NotStarted",
+            Phase::Scheduled,
+            Command::Notify(name()),
+        ),
+        (json!({"endTime": past}), &marked, "Overdue", Phase::Overdue, Command::Sync),
+        (json!({"endTime": past}), &open, "Ended", Phase::Ended, Command::Release(name())),
+        (json!({"fromTheFuture": 1}), &marked, "Unreadable", Phase::Unreadable, Command::Doctor),
+    ] {
+        let stored = closed("r", spec);
+        let members = members(&stored, std::slice::from_ref(node));
+        assert_eq!(reasons(&observed(&stored, &members, |_| None, now()).0)[2], ready);
+        assert_eq!(phase(Some(&stored), &members, now()), expected);
+        assert_eq!(next_command("r", Some(&stored), After::Looking(&members, now())), Some(next));
+    }
+}
+
+fn pods(node: &Node, strangers: Option<usize>) -> NodeReport {
+    let mut residents = Residents::default();
+    strangers.iter().for_each(|_| residents.expect("n1"));
+    (0..strangers.unwrap_or_default())
+        .for_each(|_| residents.add(pod(json!({"spec": {"nodeName": "n1"}})), now()));
+    Context::new(now()).report(std::slice::from_ref(node), residents).nodes.remove(0)
+}
+
+fn gpus(used_mib: u32) -> NodeVerdict {
+    let gpu = format!(
+        "<gpu id=\"0000:01:00.0\"><fb_memory_usage><used>{used_mib} MiB</used></fb_memory_usage><processes/></gpu>"
+    );
+    gpu::judge_capture(
+        "n1",
+        &format!("<nvidia_smi_log><attached_gpus>1</attached_gpus>{gpu}</nvidia_smi_log>"),
+        &Default::default(),
+    )
+}
+
+#[test]
+fn a_node_is_handed_over_only_when_it_is_closed_and_empty_and_clear() {
+    let stored = closed("r", json!({}));
+    let (closed, open, unknown) =
+        (held(&stored), node("n1", json!({})), NodeVerdict::unknown("n1", "no answer".into()));
+    let judge = |node: &Node, strangers, gpus: Option<&NodeVerdict>| {
+        let member = &members(&stored, std::slice::from_ref(node))[0];
+        SignOff::judge(
+            stored.readable().unwrap(),
+            member,
+            Some((node, &pods(node, strangers))),
+            gpus,
+            now(),
+        )
+    };
+    let passed = judge(&closed, Some(0), Some(&gpus(0)));
+    assert_eq!(passed.result, Outcome::HandedOver);
+    let proofs = recorded(vec![], &[passed]);
+    assert_eq!(proofs[0].uid, "uid-n1");
+    for (failed, result) in [
+        (judge(&open, Some(0), Some(&gpus(0))), Outcome::Blocked),
+        (judge(&closed, Some(1), Some(&gpus(0))), Outcome::Blocked),
+        (judge(&closed, Some(0), Some(&unknown)), Outcome::Unknown),
+        (judge(&closed, None, Some(&gpus(0))), Outcome::Unknown),
+        (judge(&closed, Some(0), None), Outcome::Unknown),
+    ] {
+        assert_eq!((failed.result, failed.handed_over), (result, false), "{:?}", failed.reasons);
+        assert_eq!(recorded(proofs.clone(), &[failed]), []);
+    }
+}
+
+#[test]
+fn proof_counts_for_a_node_that_has_left_and_not_for_another_of_its_name() {
+    let mut stored = closed("r", json!({}));
+    stored.status.handovers =
+        vec![read(json!({"node": "n1", "uid": "earlier", "time": now(), "evidence": []}))];
+    assert_eq!(members(&stored, &[])[0].state, NodeState::HandedOver);
+    let recreated = &members(&stored, &[held(&stored)])[0];
+    assert_eq!((&recreated.handover, &recreated.notes[..]), (&None, &[hold::Note::Recreated][..]));
+}
