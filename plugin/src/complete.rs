@@ -74,23 +74,16 @@ pub async fn run(words: &[OsString]) -> anyhow::Result<Exit> {
     let (earlier, last) = typed.split_at(typed.rfind(',').map_or(0, |comma| comma + 1));
     let names = match wanted.get().filter(|_| !typed.starts_with('-')) {
         Some(Values::Live(kind)) => {
-            tokio::time::timeout(Duration::from_secs(3), live(*kind, &line))
-                .await
-                .ok()
-                .flatten()
-                .unwrap_or_default()
+            let listed = tokio::time::timeout(Duration::from_secs(3), live(*kind, &line)).await;
+            listed.ok().flatten().unwrap_or_default()
         }
         Some(Values::Presets) => names(Workload::VARIANTS),
         Some(Values::Risks) => names(Risk::VARIANTS),
         Some(Values::SortKeys) => names(SortKey::VARIANTS),
         Some(Values::Files) | None => Vec::new(),
     };
-    candidates.extend(
-        names
-            .iter()
-            .filter(|name| name.starts_with(last))
-            .map(|name| CompletionCandidate::new(format!("{earlier}{name}"))),
-    );
+    let fitting = names.iter().filter(|name| name.starts_with(last));
+    candidates.extend(fitting.map(|name| CompletionCandidate::new(format!("{earlier}{name}"))));
     let mut text = String::new();
     for candidate in candidates {
         let value = candidate.get_value().to_string_lossy();

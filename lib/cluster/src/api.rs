@@ -153,27 +153,18 @@ impl Api {
             .header(header::CONTENT_TYPE, content_type);
         let request =
             request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default().into());
-        let response = self
-            .0
-            .client
-            .send(request.map_err(|error| unreachable(&error))?)
-            .await
-            .map_err(|error| unreachable(&error))?;
+        let request = request.map_err(|error| unreachable(&error))?;
+        let response = self.0.client.send(request).await.map_err(|error| unreachable(&error))?;
         let (head, body) = response.into_parts();
         self.note(&head.headers);
         let body = body.collect().await.map_err(|error| unreachable(&error))?.to_bytes();
         if head.status.is_success() {
             return Ok(body);
         }
-        let retry_after = head
-            .headers
-            .get(header::RETRY_AFTER)
-            .and_then(|value| value.to_str().ok()?.parse().ok());
-        Err(Error::refused(
-            head.status,
-            &body,
-            retry_after.map(|seconds: u64| Duration::from_secs(seconds.min(60))),
-        ))
+        let wait =
+            head.headers.get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+        let wait = wait.map(|seconds: u64| Duration::from_secs(seconds.min(60)));
+        Err(Error::refused(head.status, &body, wait))
     }
 
     /// One attempt.

@@ -25,6 +25,14 @@ impl Event {
         Self { object: object.clone(), reason, message, ..Self::default() }
     }
 
+    pub fn warning(self) -> Self {
+        Self { warning: true, ..self }
+    }
+
+    pub fn once(self, key: String) -> Self {
+        Self { key: Some(key), ..self }
+    }
+
     pub async fn send(self, api: &Api) -> Result<(), Error> {
         let Meta { name, namespace, uid, .. } = &self.object;
         // The Events of a cluster-scoped object live in `default`.

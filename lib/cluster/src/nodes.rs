@@ -70,8 +70,7 @@ impl Scope<'_> {
             Self::All => true,
             Self::Nodes(names) => names.iter().any(|name| name == node.name()),
             Self::Reservation(name) => {
-                reservations.selects(name, node)
-                    || hold::traces(node).iter().any(|each| each == name)
+                reservations.selects(name, node) || hold::has_trace(node, name)
             }
         }
     }

@@ -72,13 +72,8 @@ pub async fn write(
     // A write whose answer was lost is sent again, and then conflicts with itself.
     let is_ours = |now: &Reservation| now.spec.as_ref() == Ok(spec);
     let Some(stored) = stored else {
-        return match api
-            .create(
-                &(Kind::RESERVATION.collection("") + options(dry_run)),
-                &Reservation::manifest(name, spec),
-            )
-            .await
-        {
+        let path_of_all = Kind::RESERVATION.collection("") + options(dry_run);
+        return match api.create(&path_of_all, &Reservation::manifest(name, spec)).await {
             Err(error) if error.is(409) => Ok(api.get(&path).await?.filter(is_ours)),
             result => result.map(Some),
         };

@@ -43,13 +43,8 @@ fn pod_line(node: &str, pod: &PodReport, now: Timestamp) -> String {
     for finding in &pod.findings {
         match finding {
             Finding::EmptyDir { volumes } => {
-                line += &format!(
-                    "; files in {} will be lost",
-                    text::join(
-                        volumes.iter().map(|v| v.mount_path.as_ref().unwrap_or(&v.name)),
-                        ", "
-                    )
-                );
+                let paths = volumes.iter().map(|it| it.mount_path.as_ref().unwrap_or(&it.name));
+                line += &format!("; files in {} will be lost", text::join(paths, ", "));
             }
             Finding::LocalVolume { claims } => {
                 line += &format!("; volume {} stays on that node", claims.join(", "))

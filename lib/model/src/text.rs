@@ -13,16 +13,13 @@ pub struct Trouble {
 
 /// `1 pod`, `2 pods`.
 pub fn count(n: usize, noun: &str) -> String {
-    format!(
-        "{n} {noun}{}",
-        if n == 1 {
-            ""
-        } else if noun.ends_with('s') {
-            "es"
-        } else {
-            "s"
-        }
-    )
+    let plural = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{n} {noun}{}", if n == 1 { "" } else { plural })
+}
+
+/// [`count`], or `None` of nothing.
+pub fn counted(n: usize, noun: &str) -> Option<String> {
+    (n > 0).then(|| count(n, noun))
 }
 
 /// Every item, with `separator` between them.
@@ -38,6 +35,11 @@ pub fn some<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> Stri
         0 => shown,
         rest => format!("{shown} and {rest} more"),
     }
+}
+
+/// [`some`], or `None` of no items.
+pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> Option<String> {
+    Some(some(items, most)).filter(|list| !list.is_empty())
 }
 
 /// A length of time in its largest whole unit, as kubectl's AGE column has it.

@@ -29,18 +29,10 @@ pub fn first_write_failed(error: Error) -> anyhow::Error {
 /// The error of a loop that stopped half-way: which nodes are done, and what to run next.
 pub fn finished(outcome: &Outcome, again: &str) -> Result<()> {
     let Some(error) = &outcome.error else { return Ok(()) };
-    let mut done: Vec<_> = outcome
-        .written
-        .iter()
-        .map(|change| &change.node)
-        .filter(|node| !outcome.unfinished.contains(node))
-        .collect();
+    let written = outcome.written.iter().map(|change| &change.node);
+    let mut done: Vec<_> = written.filter(|node| !outcome.unfinished.contains(node)).collect();
     done.dedup();
-    let done = if done.is_empty() { "none".into() } else { text::some(done, 20) };
-    let left = if outcome.unfinished.is_empty() {
-        "any others".into()
-    } else {
-        text::some(&outcome.unfinished, 20)
-    };
+    let done = text::listed(done, 20).unwrap_or("none".into());
+    let left = text::listed(&outcome.unfinished, 20).unwrap_or("any others".into());
     bail!("stopped half-way: {error}. Nodes done: {done}. Not done: {left}. Run {again} to finish")
 }

@@ -96,13 +96,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let next = next_command(name, Some(reservation), after)
         .map(|command| args.check.route.add_to(command));
     let exit = Exit::of(any(Outcome::Blocked), any(Outcome::Unknown));
-    render::emit(
-        args.output.format,
-        &Handovers {
-            reservation: name.into(),
-            nodes,
-            next: next.map(|command| connection.aimed(command)),
-        },
-    )?;
+    let next = next.map(|command| connection.aimed(command));
+    render::emit(args.output.format, &Handovers { reservation: name.into(), nodes, next })?;
     Ok(exit)
 }

@@ -58,19 +58,11 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let api = connection.connect().await?;
     let nodes: Vec<Node> = api.list(&Kind::NODE.all()).await?;
     let reservations = api.reservations().await?;
-    if let Some(name) = name.filter(|name| {
-        !nodes.iter().any(|node| hold::traces(node).iter().any(|trace| trace == name))
-    }) {
+    if let Some(name) = name.filter(|name| !nodes.iter().any(|node| hold::has_trace(node, name))) {
         reservations.find(name, &nodes)?;
     }
-    let plan = Release::plan(
-        name,
-        only.as_deref(),
-        args.remove_adopted,
-        &nodes,
-        &reservations,
-        api.second(),
-    )?;
+    let (only, now) = (only.as_deref(), api.second());
+    let plan = Release::plan(name, only, args.remove_adopted, &nodes, &reservations, now)?;
     let mut stays = plan.stays.clone();
     stays.extend(stranded_pods(&api, &plan).await);
 

@@ -17,15 +17,18 @@ use reserve_cluster::{
     store,
 };
 use reserve_model::{
-    allocate::{Ranked, Target, rank},
+    allocate::{Ranked, Target, conflicts, eligible, pick, rank},
     edit::{self, ClusterSnapshot, Concern, Edit},
     input,
     k8s::Node,
-    reservation::{CRD_NAME, Mode, Reservation, Reservations, Spec, StrangerPolicy, Times, When},
+    reservation::{
+        CRD_NAME, Mode, Reservation, Reservations, Risk, Spec, StrangerPolicy, Times, When,
+    },
     status::{After, next_command},
     text,
 };
 use std::time::Duration;
+use strum::VariantArray;
 
 const ATTEMPTS: u64 = 8;
 const WHEN: &str = "When";
@@ -133,11 +136,8 @@ pub async fn run(args: &Args, edit: &Edit, connection: &Connection) -> Result<Ex
             plan.created_crd = !api.serves(Kind::RESERVATION).await?;
             return show(args.output.format, &plan);
         }
-        apply::ensure_may_patch(
-            &api,
-            plan.nodes.first().filter(|_| plan.in_force).map(|change| change.node.as_str()),
-        )
-        .await?;
+        let first = plan.nodes.first().filter(|_| plan.in_force);
+        apply::ensure_may_patch(&api, first.map(|change| change.node.as_str())).await?;
         created_crd |= stored.is_none() && store::ensure_crd(&api, plan.dry_run).await?;
         plan.created_crd = created_crd;
         if plan.dry_run {
@@ -255,7 +255,7 @@ async fn least_disruptive(
         .iter()
         .filter(|node| count > members.len() && !members.iter().any(|member| member == node.name()))
     {
-        match reserve_model::allocate::eligible(name, spec, node, reservations, api.now()) {
+        match eligible(name, spec, node, reservations, api.now()) {
             Ok(()) => _ = candidates.insert(node.name().to_string()),
             Err(why) => skipped.push((node.name().to_string(), why)),
         }
@@ -270,19 +270,13 @@ async fn least_disruptive(
         "--count cannot choose, since it could not read {}. Or name the nodes with --nodes",
         report.incomplete.join("; ")
     );
-    Ok(reserve_model::allocate::pick(
-        name,
-        count,
-        members,
-        rank(&target.nodes, &report, &edit.sort_by),
-        &skipped,
-    )?)
+    Ok(pick(name, count, members, rank(&target.nodes, &report, &edit.sort_by), &skipped)?)
 }
 
 fn refusal(concerns: &[Concern]) -> terminal::Refusal {
-    let mut risks: Vec<_> = concerns.iter().filter_map(|concern| concern.risk).collect();
-    risks.sort();
-    risks.dedup();
+    let risks =
+        Risk::VARIANTS.iter().filter(|risk| concerns.iter().any(|it| it.risk == Some(**risk)));
+    let risks: Vec<_> = risks.collect();
     let lead = match concerns.iter().all(|concern| concern.risk.is_some()) {
         true => "To go ahead anyway",
         false => "Nothing overrides a conflict. For the rest",
@@ -309,16 +303,7 @@ async fn store(
     }
     let reservations = api.reservations().await.map_err(apply::stopped_early)?;
     let old = stored.and_then(|stored| stored.readable());
-    if reserve_model::allocate::conflicts(
-        &plan.name,
-        &plan.spec,
-        old,
-        nodes,
-        &reservations,
-        api.now(),
-    )
-    .is_empty()
-    {
+    if conflicts(&plan.name, &plan.spec, old, nodes, &reservations, api.now()).is_empty() {
         return Ok(true);
     }
     match old {

@@ -24,7 +24,7 @@ use reserve_model::{
     text,
 };
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     time::Duration,
 };
 
@@ -144,11 +144,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 impl Waiting<'_> {
     async fn until_over(&mut self, api: &Api, target: &Target) -> Result<()> {
         let those = |test: fn(&Member) -> bool| {
-            target
-                .members
-                .iter()
-                .filter(move |member| test(member))
-                .map(|member| member.name.clone())
+            target.members.iter().filter(move |it| test(it)).map(|it| it.name.clone())
         };
         self.missing = those(|member| member.state == NodeState::Missing).collect();
         self.signed_off = those(|member| member.handover.is_some()).collect();
@@ -230,16 +226,9 @@ impl Waiting<'_> {
             let mut emptied = Vec::new();
             for (node, pods) in occupancy.nodes().into_iter().flatten() {
                 if !pods.is_empty() {
-                    let paths: std::collections::BTreeSet<_> =
-                        pods.values().map(|pod| pod.path()).collect();
-                    self.set(
-                        node,
-                        Some(format!(
-                            "{}: {}",
-                            text::count(pods.len(), "blocking pod"),
-                            text::some(paths, 1)
-                        )),
-                    )?;
+                    let paths: BTreeSet<_> = pods.values().map(|pod| pod.path()).collect();
+                    let count = text::count(pods.len(), "blocking pod");
+                    self.set(node, Some(format!("{count}: {}", text::some(paths, 1))))?;
                 } else if self.nodes.get(node).is_some_and(Option::is_some) {
                     emptied.push(node.to_string());
                 }
@@ -254,12 +243,8 @@ impl Waiting<'_> {
     async fn until_clear(&mut self, api: &Api, occupancy: &mut Occupancy) -> Result<()> {
         let (mut pause, mut confirming, mut occupants) = (FIRST_REPROBE, false, Vec::new());
         loop {
-            let due: Vec<_> = self
-                .nodes
-                .iter()
-                .filter(|(_, still)| confirming || still.is_some())
-                .map(|(name, _)| name.clone())
-                .collect();
+            let due = self.nodes.iter().filter(|(_, still)| confirming || still.is_some());
+            let due: Vec<_> = due.map(|(name, _)| name.clone()).collect();
             let covers_all = due.len() == self.nodes.len();
             let nodes = self.existing(api, due).await?;
             for verdict in self.args.route.verify(api, &nodes, gpu::TIMEOUT, true).await? {

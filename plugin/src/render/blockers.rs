@@ -55,26 +55,19 @@ impl Blockers {
     fn headline(&self) -> String {
         let (nodes, blocking) = (&self.report.nodes, self.report.blocking().count());
         let count = |empty| nodes.iter().filter(|node| node.empty == empty).count();
-        let mut parts = Vec::new();
-        parts.extend((blocking > 0).then(|| {
-            format!(
-                "{} on {}",
-                text::count(blocking, "blocking pod"),
-                text::count(count(Some(false)), "node")
-            )
-        }));
-        parts.extend(
-            (count(Some(true)) > 0)
-                .then(|| format!("{} empty", text::count(count(Some(true)), "node"))),
-        );
-        parts.extend(
-            (count(None) > 0).then(|| format!("{} unknown", text::count(count(None), "node"))),
-        );
-        let summary = if parts.is_empty() { "no nodes".into() } else { parts.join("; ") };
-        self.report
-            .reservation
-            .as_ref()
-            .map_or(summary.clone(), |name| format!("Reservation {name}: {summary}"))
+        let occupied = text::count(count(Some(false)), "node");
+        let parts = [
+            text::counted(blocking, "blocking pod").map(|pods| format!("{pods} on {occupied}")),
+            text::counted(count(Some(true)), "node").map(|nodes| nodes + " empty"),
+            text::counted(count(None), "node").map(|nodes| nodes + " unknown"),
+        ];
+        let parts = if nodes.is_empty() {
+            "no nodes".into()
+        } else {
+            text::join(parts.iter().flatten(), "; ")
+        };
+        let name = self.report.reservation.iter().map(|name| format!("Reservation {name}: "));
+        name.collect::<String>() + &parts
     }
 
     fn summary(&self, page: &mut Page, wide: bool) {
@@ -117,10 +110,7 @@ impl Blockers {
             table.row([node.name.as_str().into(), state].into_iter().chain(figures));
         }
         page.table(table);
-        let hidden = self.report.nodes.len() - nodes.len();
-        page.lines((hidden > 0).then(|| {
-            Tone::Faint.of(format!("And {} more; -o wide lists them.", text::count(hidden, "node")))
-        }));
+        page.folded_nodes(self.report.nodes.len() - nodes.len());
     }
 
     fn single(&self, table: &mut Table, (node, pod): Placed) {
@@ -163,14 +153,10 @@ impl Blockers {
             true => text::some(pods.iter().map(|(_, pod)| &pod.name), 4),
             false => format!("ask {}", text::some(contacts, 7)),
         };
+        let namespaces = one_or_count(distinct(|(_, pod)| Some(&pod.namespace)), "namespace");
         let cells = [
             one_or_count(distinct(|(node, _)| Some(node)), "node").into(),
-            format!(
-                "{} in {}",
-                text::count(pods.len(), "pod"),
-                one_or_count(distinct(|(_, pod)| Some(&pod.namespace)), "namespace")
-            )
-            .into(),
+            format!("{} in {namespaces}", text::count(pods.len(), "pod")).into(),
             oldest.map_or("-".into(), |oldest| format!("to {}", age(Some(oldest), now))).into(),
             figure(pods.iter().fold(0i64, |sum, (_, pod)| sum.saturating_add(pod.gpus))),
             kinds(weighty(first)),
@@ -180,12 +166,8 @@ impl Blockers {
 
     /// Returns the lines that account for the pods that got no row.
     fn pods(&self, table: &mut Table, wide: bool) -> Vec<String> {
-        let all = || {
-            self.report
-                .nodes
-                .iter()
-                .flat_map(|node| node.pods.iter().map(|pod| (node.name.as_str(), pod)))
-        };
+        let all =
+            || self.report.nodes.iter().flat_map(|it| it.pods.iter().map(|pod| (&*it.name, pod)));
         let blocking: Vec<_> = self.report.blocking().collect();
         if wide {
             blocking
@@ -206,12 +188,10 @@ impl Blockers {
                 if let [pod] = pods[..] { self.single(table, pod) } else { self.group(table, pods) }
             }
             let hidden: usize = rows.iter().skip(MOST_ROWS).map(Vec::len).sum();
+            folded.extend(text::counted(hidden, "pod").map(|pods| pods + " more to decide on."));
             folded.extend(
-                (hidden > 0).then(|| format!("{} more to decide on.", text::count(hidden, "pod"))),
+                text::counted(plain.len(), "pod").map(|it| it + " can be evicted with no flag."),
             );
-            folded.extend((!plain.is_empty()).then(|| {
-                format!("{} can be evicted with no flag.", text::count(plain.len(), "pod"))
-            }));
         }
         let mut staying: BTreeMap<&str, usize> = BTreeMap::new();
         for (_, pod) in all().filter(|(_, pod)| !pod.blocking) {
@@ -220,14 +200,8 @@ impl Blockers {
                 (FindingKind::Mirror, "mirror pod"),
                 (FindingKind::Finished, "finished pod"),
             ];
-            *staying
-                .entry(
-                    nouns
-                        .into_iter()
-                        .find(|(kind, _)| pod.has(*kind))
-                        .map_or("admitted pod", |(_, noun)| noun),
-                )
-                .or_default() += 1;
+            let noun = nouns.into_iter().find(|(kind, _)| pod.has(*kind));
+            *staying.entry(noun.map_or("admitted pod", |(_, noun)| noun)).or_default() += 1;
         }
         let staying = text::join(staying.into_iter().map(|(noun, n)| text::count(n, noun)), ", ");
         folded.extend((!staying.is_empty()).then(|| format!("Not blocking: {staying}.")));
@@ -286,8 +260,7 @@ impl View for Blockers {
     const KIND: &str = "BlockersReport";
 
     fn page(&self, wide: bool) -> Page {
-        let mut page = Page::default();
-        page.heading(self.headline());
+        let mut page = Page::titled(self.headline());
         self.summary(&mut page, wide);
         let mut table = Table::new(&["NODE", "POD", "AGE", "GPUS", "FINDINGS"]);
         let folded = self.pods(&mut table, wide).join(" ");
@@ -302,12 +275,7 @@ impl View for Blockers {
 
     /// The nodes that are blocked.
     fn names(&self) -> Vec<String> {
-        node_names(
-            self.report
-                .nodes
-                .iter()
-                .filter(|node| node.empty == Some(false))
-                .map(|node| &node.name),
-        )
+        let blocked = self.report.nodes.iter().filter(|node| node.empty == Some(false));
+        node_names(blocked.map(|node| &node.name))
     }
 }

@@ -149,7 +149,7 @@ pub fn terms(name: &str, spec: &Spec) -> Vec<String> {
     terms.into_iter().flatten().collect()
 }
 
-fn suffix(dry_run: bool) -> &'static str {
+pub(super) fn suffix(dry_run: bool) -> &'static str {
     if dry_run { " (dry run)" } else { "" }
 }
 
@@ -157,15 +157,10 @@ impl View for Reserved {
     const KIND: &str = "ReserveReport";
 
     fn page(&self, wide: bool) -> Page {
-        let mut page = Page::default();
-        let (action, nodes) =
-            (format!("{:?}", self.action).to_lowercase(), text::count(self.members.len(), "node"));
-        page.heading(format!(
-            "Reservation {} {action}{}: {nodes} {}",
-            self.name,
-            suffix(self.dry_run),
-            purpose(&self.spec)
-        ));
+        let action = format!("{:?}", self.action).to_lowercase() + suffix(self.dry_run);
+        let (nodes, purpose) = (text::count(self.members.len(), "node"), purpose(&self.spec));
+        let mut page =
+            Page::titled(format!("Reservation {} {action}: {nodes} {purpose}", self.name));
         let empty_by =
             self.spec.deadline().map(|time| format!("To be empty by {}.", text::moment(time)));
         page.lines(terms(&self.name, &self.spec).into_iter().chain(empty_by));
@@ -173,25 +168,13 @@ impl View for Reserved {
         if !self.chosen.is_empty() {
             page.table(rank::table(&self.chosen, &self.sort_by));
         }
-        changes(
-            &mut page,
-            &self.nodes,
-            Some(&self.name),
-            if self.in_force { "CHANGE" } else { "CHANGE AT THE START" },
-            wide,
-        );
-        let open = &self.open_after;
-        let mut left = format!("Left open: {}", text::count(open.nodes, "node"));
-        left += &format!(
-            " with {} CPU, {} memory",
-            text::decimal(open.cpu_millicores as f64 / 1000.0),
-            text::bytes(open.memory_bytes)
-        );
-        left.extend(
-            (self.open_before.gpus > 0)
-                .then(|| format!(", {}", text::count(open.gpus as usize, "GPU"))),
-        );
-        page.lines([left + "."]);
+        let header = if self.in_force { "CHANGE" } else { "CHANGE AT THE START" };
+        changes(&mut page, &self.nodes, Some(&self.name), header, wide);
+        let (open, gpus) = (&self.open_after, text::count(self.open_after.gpus as usize, "GPU"));
+        let (nodes, memory) = (text::count(open.nodes, "node"), text::bytes(open.memory_bytes));
+        let cpu = text::decimal(open.cpu_millicores as f64 / 1000.0);
+        let gpus = if self.open_before.gpus > 0 { format!(", {gpus}") } else { String::new() };
+        page.lines([format!("Left open: {nodes} with {cpu} CPU, {memory} memory{gpus}.")]);
         page.next(&self.next);
         page
     }
@@ -201,13 +184,11 @@ impl View for Released {
     const KIND: &str = "ReleaseReport";
 
     fn page(&self, wide: bool) -> Page {
-        let mut page = Page::default();
         let mut heading = format!("Released {}", text::count(self.nodes.len(), "node"));
         heading.extend(
-            (!self.deleted.is_empty())
-                .then(|| format!(", and deleted reservation {}", text::some(&self.deleted, 5))),
+            text::listed(&self.deleted, 5).map(|it| format!(", and deleted reservation {it}")),
         );
-        page.heading(heading + suffix(self.dry_run));
+        let mut page = Page::titled(heading + suffix(self.dry_run));
         changes(&mut page, &self.nodes, None, "CHANGE", wide);
         page.list(
             "Hand-over evidence, which is not kept anywhere else:",
@@ -222,8 +203,7 @@ impl View for Synced {
     const KIND: &str = "SyncReport";
 
     fn page(&self, wide: bool) -> Page {
-        let mut page = Page::default();
-        page.heading(match self.nodes.len() {
+        let mut page = Page::titled(match self.nodes.len() {
             0 => format!("No node needs a change{}", suffix(self.dry_run)),
             n => format!("Changed {}{}", text::count(n, "node"), suffix(self.dry_run)),
         });

@@ -32,14 +32,11 @@ impl View for Checkup {
     const KIND: &str = "DoctorReport";
 
     fn page(&self, _: bool) -> Page {
-        let mut page = Page::default();
-        let results =
-            [Health::Failed, Health::Unknown, Health::Warning, Health::Skipped, Health::Ok]
-                .into_iter()
-                .filter(|each| self.count(*each) > 0);
-        let counts =
-            text::join(results.map(|each| format!("{} {}", self.count(each), label(each).1)), ", ");
-        page.heading(format!("{}: {counts}", text::count(self.checks.len(), "check")));
+        let mut results: Vec<_> = self.checks.iter().map(|check| check.result).collect();
+        results.sort_by(|a, b| b.cmp(a));
+        let counts = super::tally(results.into_iter().map(|result| label(result).1), "");
+        let mut page =
+            Page::titled(format!("{}: {counts}", text::count(self.checks.len(), "check")));
         let mut table = Table::new(&["CHECK", "RESULT", "DETAIL"]);
         for check in &self.checks {
             let (tone, label) = label(check.result);
@@ -65,15 +62,10 @@ impl View for Versions {
 
     fn page(&self, _: bool) -> Page {
         let mut page = Page::default();
-        let cluster = self.kubernetes.iter().flat_map(|version| {
-            [
-                format!(
-                    "reserve-webhook {}",
-                    self.webhook.as_deref().unwrap_or("is not installed")
-                ),
-                format!("Kubernetes {version}"),
-            ]
-        });
+        let webhook = self.webhook.as_deref().unwrap_or("is not installed");
+        let both =
+            |version| [format!("reserve-webhook {webhook}"), format!("Kubernetes {version}")];
+        let cluster = self.kubernetes.iter().flat_map(both);
         page.lines([format!("kubectl-reserve {}", self.plugin)].into_iter().chain(cluster));
         page
     }

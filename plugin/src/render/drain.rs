@@ -51,22 +51,11 @@ impl Drain {
                 let unmet = weighty.filter(|finding| {
                     finding.consent().is_some_and(|consent| each.needs.contains(&consent))
                 });
-                format!(
-                    "{}: needs {}",
-                    text::join(unmet.map(|finding| finding.kind()), ", "),
-                    text::join(&each.needs, " ")
-                )
+                let kinds = text::join(unmet.map(|finding| finding.kind()), ", ");
+                format!("{kinds}: needs {}", text::join(&each.needs, " "))
             }
-            _ => text::join(
-                weighty.map(|finding| {
-                    if briefly {
-                        finding.kind().to_string()
-                    } else {
-                        finding.describe(self.observed_at)
-                    }
-                }),
-                ", ",
-            ),
+            _ if briefly => text::join(weighty.map(|finding| finding.kind()), ", "),
+            _ => text::join(weighty.map(|finding| finding.describe(self.observed_at)), ", "),
         }
     }
 }
@@ -75,7 +64,6 @@ impl View for Drain {
     const KIND: &str = "DrainReport";
 
     fn page(&self, wide: bool) -> Page {
-        let mut page = Page::default();
         let mut groups: BTreeMap<_, Vec<&Drained>> = BTreeMap::new();
         self.pods.iter().for_each(|each| {
             groups
@@ -83,30 +71,18 @@ impl View for Drain {
                 .or_default()
                 .push(each)
         });
-        let mut fates: Vec<_> = groups.keys().map(|(fate, ..)| *fate).collect();
-        fates.dedup();
-        let counts = text::join(
-            fates.into_iter().map(|fate| format!("{} {}", self.count(fate), label(fate).1)),
-            ", ",
-        );
-        let counts = if counts.is_empty() { "no pod blocks" } else { &counts };
-        page.heading(format!(
-            "Drain of {}{}: {counts}",
-            self.reservation,
-            if self.dry_run { " (dry run)" } else { "" }
-        ));
+        let fates = groups.values().flatten().map(|each| label(each.fate).1);
+        let (counts, suffix) =
+            (super::tally(fates, "no pod blocks"), super::change::suffix(self.dry_run));
+        let mut page = Page::titled(format!("Drain of {}{suffix}: {counts}", self.reservation));
         let mut table = Table::new(&["NODE", "POD", "FATE", "WHY"]);
         for ((fate, namespace, why), pods) in groups {
             let (tone, label) = label(fate);
             if wide || pods.len() <= SINGLY {
-                pods.iter().for_each(|each| {
-                    _ = table.row([
-                        (&each.node).into(),
-                        each.pod.path().into(),
-                        tone.of(label),
-                        self.why(each, false).into(),
-                    ])
-                });
+                for each in pods {
+                    let why = self.why(each, false).into();
+                    table.row([(&each.node).into(), each.pod.path().into(), tone.of(label), why]);
+                }
             } else {
                 let nodes: std::collections::BTreeSet<_> =
                     pods.iter().map(|each| &each.node).collect();
@@ -117,14 +93,8 @@ impl View for Drain {
                 };
                 let names = (fate != Fate::Skipped)
                     .then(|| Tone::Faint.of(text::some(pods.iter().map(|each| &each.pod.name), 4)));
-                table
-                    .row([
-                        nodes.into(),
-                        format!("{} in {namespace}", text::count(pods.len(), "pod")).into(),
-                        tone.of(label),
-                        why.into(),
-                    ])
-                    .notes(names);
+                let pods = format!("{} in {namespace}", text::count(pods.len(), "pod"));
+                table.row([nodes.into(), pods.into(), tone.of(label), why.into()]).notes(names);
             }
         }
         page.table(table);

@@ -16,26 +16,17 @@ pub struct Handovers {
 }
 
 pub fn evidence(proof: &Handover) -> String {
-    format!(
-        "{} (UID {}) at {}: {}",
-        proof.node,
-        proof.uid,
-        text::moment(proof.time),
-        proof.evidence.join("; ")
-    )
+    let Handover { node, uid, time, evidence } = proof;
+    format!("{node} (UID {uid}) at {}: {}", text::moment(*time), evidence.join("; "))
 }
 
 impl View for Handovers {
     const KIND: &str = "HandoverReport";
 
     fn page(&self, _: bool) -> Page {
-        let mut page = Page::default();
         let done = self.nodes.iter().filter(|node| node.handed_over).count();
-        page.heading(format!(
-            "Reservation {}: {done} of {} handed over",
-            self.reservation,
-            text::count(self.nodes.len(), "node")
-        ));
+        let (name, nodes) = (&self.reservation, text::count(self.nodes.len(), "node"));
+        let mut page = Page::titled(format!("Reservation {name}: {done} of {nodes} handed over"));
         let mut table = Table::new(&["NODE", "RESULT", "WHY"]);
         for node in &self.nodes {
             let result = match node.result {
@@ -63,12 +54,8 @@ impl View for Handovers {
 
     /// The nodes that passed every check just now.
     fn names(&self) -> Vec<String> {
-        node_names(
-            self.nodes
-                .iter()
-                .filter(|node| node.result == Outcome::HandedOver)
-                .map(|node| &node.name),
-        )
+        let passed = self.nodes.iter().filter(|node| node.result == Outcome::HandedOver);
+        node_names(passed.map(|node| &node.name))
     }
 }
 
@@ -95,16 +82,10 @@ impl View for Waited {
     const KIND: &str = "WaitReport";
 
     fn page(&self, _: bool) -> Page {
-        let mut page = Page::default();
-        let (reached, nodes) = (
-            self.nodes.iter().filter(|node| node.reached).count(),
-            text::count(self.nodes.len(), "node"),
-        );
-        page.heading(format!(
-            "{}{reached} of {nodes} {}",
-            if self.timed_out { "Timed out with " } else { "" },
-            self.r#for
-        ));
+        let reached = self.nodes.iter().filter(|node| node.reached).count();
+        let lead = if self.timed_out { "Timed out with " } else { "" };
+        let nodes = text::count(self.nodes.len(), "node");
+        let mut page = Page::titled(format!("{lead}{reached} of {nodes} {}", self.r#for));
         let mut table = Table::new(&["NODE", "STILL"]);
         self.nodes
             .iter()

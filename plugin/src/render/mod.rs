@@ -137,3 +137,16 @@ fn node_names<'a>(names: impl Iterator<Item = &'a String>) -> Vec<String> {
 fn figure<T: ToString + Default + PartialEq>(value: T) -> Text {
     if value == T::default() { Tone::Faint.of("-") } else { value.to_string().into() }
 }
+
+/// `2 held, 1 missing`, in the order in which the words first come. With no words, `none`.
+fn tally<'a>(words: impl IntoIterator<Item = &'a str>, none: &str) -> String {
+    let mut counts: Vec<(&str, usize)> = Vec::new();
+    for word in words {
+        match counts.iter_mut().find(|(seen, _)| *seen == word) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((word, 1)),
+        }
+    }
+    let counts = counts.iter().map(|(word, count)| format!("{count} {word}"));
+    reserve_model::text::listed(counts, usize::MAX).unwrap_or(none.into())
+}

@@ -90,6 +90,18 @@ fn texts<T: Into<Text>>(items: impl IntoIterator<Item = T>) -> Option<Vec<Text>>
 }
 
 impl Page {
+    pub fn titled(text: impl AsRef<str>) -> Self {
+        Self(vec![Block::Heading(Tone::Strong.of(text))])
+    }
+
+    /// Accounts for the nodes that got no row.
+    pub fn folded_nodes(&mut self, hidden: usize) {
+        let more = reserve_model::text::counted(hidden, "node");
+        self.lines(
+            more.map(|nodes| Tone::Faint.of(format!("And {nodes} more; -o wide lists them."))),
+        );
+    }
+
     pub fn heading(&mut self, text: impl AsRef<str>) {
         self.0.push(Block::Heading(Tone::Strong.of(text)));
     }

@@ -68,11 +68,8 @@ impl View for Ranking {
     const KIND: &str = "RankReport";
 
     fn page(&self, _: bool) -> Page {
-        let mut page = Page::default();
-        page.heading(format!(
-            "{}, least disruptive to empty first",
-            text::count(self.nodes.len(), "node")
-        ));
+        let nodes = text::count(self.nodes.len(), "node");
+        let mut page = Page::titled(format!("{nodes}, least disruptive to empty first"));
         page.table(table(&self.nodes, &self.sort_by));
         page.lines([Tone::Faint.of("Compared column by column, from the left; --sort-by changes the order. WORK GPUS are those that running work holds. CPU and memory are requests of pods that would move.")]);
         page.left_out(&self.left_out);

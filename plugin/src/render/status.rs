@@ -64,23 +64,9 @@ fn label(state: NodeState) -> (Tone, &'static str) {
 
 impl ReservationStatus {
     fn heading(&self) -> String {
-        let mut counts: Vec<(NodeState, usize)> = Vec::new();
-        for node in &self.nodes {
-            match counts.iter_mut().find(|(state, _)| *state == node.member.state) {
-                Some((_, count)) => *count += 1,
-                None => counts.push((node.member.state, 1)),
-            }
-        }
-        let counts = text::join(
-            counts.into_iter().map(|(state, count)| format!("{count} {}", label(state).1)),
-            ", ",
-        );
+        let counts = super::tally(self.nodes.iter().map(|it| label(it.member.state).1), "no nodes");
         let phase = format!("{:?}", self.phase).to_lowercase();
-        format!(
-            "Reservation {} is {phase}: {}",
-            self.name,
-            if counts.is_empty() { "no nodes" } else { &counts }
-        )
+        format!("Reservation {} is {phase}: {counts}", self.name)
     }
 
     fn about(&self, now: Timestamp) -> Vec<Text> {
@@ -104,14 +90,10 @@ impl ReservationStatus {
             .map(|time| format!("Notices printed {}.", text::moment(time)))
             .unwrap_or_default();
         match spec.deadline().zip(self.days_left) {
-            Some((by, days)) if by > now => lines.push(
-                format!(
-                    "Empty by {}: {} left. {notified}",
-                    text::moment(by),
-                    text::count(days as usize, "day")
-                )
-                .into(),
-            ),
+            Some((by, days)) if by > now => {
+                let left = text::count(days as usize, "day");
+                lines.push(format!("Empty by {}: {left} left. {notified}", text::moment(by)).into())
+            }
             Some((by, _)) => lines.push(Tone::Warn.of(format!(
                 "Was to be empty by {}, {} ago. {notified}",
                 text::moment(by),
@@ -137,15 +119,12 @@ impl ReservationStatus {
             let Member { name, state, notes, handover, .. } = &node.member;
             let strangers = node.strangers.as_deref().unwrap_or_default();
             let mut detail: Vec<_> = notes.iter().map(ToString::to_string).collect();
-            detail.extend(
-                handover
-                    .as_ref()
-                    .filter(|_| *state == NodeState::HandedOver)
-                    .map(|proof| format!("signed off {}", text::moment(proof.time))),
-            );
-            detail.extend((!strangers.is_empty()).then(|| {
-                text::count(strangers.len(), if closed { "blocking pod" } else { "stranger" })
-            }));
+            let proof = handover.as_ref().filter(|_| *state == NodeState::HandedOver);
+            detail.extend(proof.map(|proof| format!("signed off {}", text::moment(proof.time))));
+            detail.extend(text::counted(
+                strangers.len(),
+                if closed { "blocking pod" } else { "stranger" },
+            ));
             detail.extend(
                 (node.strangers.is_none() && *state == NodeState::Held)
                     .then(|| "its pods are unknown".into()),
@@ -159,10 +138,7 @@ impl ReservationStatus {
                 .done(is_done(node));
         }
         page.table(table);
-        let hidden = self.nodes.len() - nodes.len();
-        page.lines((hidden > 0).then(|| {
-            Tone::Faint.of(format!("And {} more; -o wide lists them.", text::count(hidden, "node")))
-        }));
+        page.folded_nodes(self.nodes.len() - nodes.len());
     }
 }
 
@@ -179,12 +155,8 @@ impl View for Status {
             page.lines(reservation.about(self.observed_at));
             reservation.checklist(&mut page, wide);
             page.lines(&reservation.advice);
-            page.lines(
-                reservation
-                    .stuck_pods
-                    .iter()
-                    .map(|each| Tone::Warn.of(format!("{} {}", each.detail, each.remedy))),
-            );
+            let stuck = reservation.stuck_pods.iter();
+            page.lines(stuck.map(|it| Tone::Warn.of(format!("{} {}", it.detail, it.remedy))));
             page.next(&reservation.next);
         }
         page.incomplete(&self.incomplete);

@@ -5,7 +5,7 @@ use super::{
     columns::{WIDTH, paint, wrap},
 };
 use anyhow::{Context, Result};
-use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use reserve_model::text::inert;
 use std::{
     cell::{Cell, RefCell},
@@ -91,13 +91,8 @@ pub async fn confirm(question: &str) -> Option<bool> {
     io::stdin().is_terminal().then_some(())?;
     _ = write!(io::stderr(), "\n{question} [y/N] ");
     let answer = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await;
-    Some(
-        answer
-            .ok()
-            .flatten()
-            .and_then(Result::ok)
-            .is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())),
-    )
+    let answer = answer.ok().flatten().and_then(Result::ok).unwrap_or_default();
+    Some(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
 /// A line for each of several things, redrawn on a terminal and printed as it changes elsewhere.
@@ -107,24 +102,15 @@ pub struct Board(BTreeMap<String, (ProgressBar, String)>);
 impl Board {
     pub fn set(&mut self, name: &str, state: &str) {
         let new_line = || {
-            (
-                LIVE.add(
-                    ProgressBar::no_length().with_style(
-                        indicatif::ProgressStyle::with_template("{wide_msg}")
-                            .unwrap_or_else(|_| indicatif::ProgressStyle::default_spinner()),
-                    ),
-                ),
-                String::new(),
-            )
+            let style = ProgressStyle::with_template("{wide_msg}")
+                .unwrap_or(ProgressStyle::default_spinner());
+            (LIVE.add(ProgressBar::no_length().with_style(style)), String::new())
         };
         let (line, shown) = self.0.entry(name.into()).or_insert_with(new_line);
         if shown != state {
             *shown = state.into();
-            if LIVE.is_hidden() {
-                note(&format!("{name}: {state}"))
-            } else {
-                line.set_message(inert(&format!("{name}: {state}")))
-            }
+            let text = format!("{name}: {state}");
+            if LIVE.is_hidden() { note(&text) } else { line.set_message(inert(&text)) }
         }
     }
 
@@ -152,13 +138,10 @@ impl Progress {
     /// A `total` of 0 is not known.
     pub fn set(&self, done: usize, total: usize) {
         if done != total && Instant::now() >= self.due.get() {
-            self.due.set(
-                Instant::now() + Duration::from_millis(if LIVE.is_hidden() { 5000 } else { 100 }),
-            );
-            self.board.borrow_mut().set(
-                self.label,
-                &if total == 0 { done.to_string() } else { format!("{done} of {total}") },
-            );
+            let pause = Duration::from_millis(if LIVE.is_hidden() { 5000 } else { 100 });
+            self.due.set(Instant::now() + pause);
+            let state = if total == 0 { done.to_string() } else { format!("{done} of {total}") };
+            self.board.borrow_mut().set(self.label, &state);
         }
     }
 }

@@ -14,11 +14,11 @@ pub struct Verification {
     pub nodes: Vec<NodeVerdict>,
 }
 
-fn label(verdict: Verdict) -> Text {
+fn label(verdict: Verdict) -> (Tone, &'static str) {
     match verdict {
-        Verdict::Clear => Tone::Good.of("clear"),
-        Verdict::Busy => Tone::Bad.of("busy"),
-        Verdict::Unknown => Tone::Warn.of("unknown"),
+        Verdict::Clear => (Tone::Good, "clear"),
+        Verdict::Busy => (Tone::Bad, "busy"),
+        Verdict::Unknown => (Tone::Warn, "unknown"),
     }
 }
 
@@ -43,43 +43,27 @@ impl View for Verification {
     const KIND: &str = "VerifyReport";
 
     fn page(&self, wide: bool) -> Page {
-        let mut page = Page::default();
         let counts = [Verdict::Clear, Verdict::Busy, Verdict::Unknown]
-            .into_iter()
-            .filter(|verdict| self.count(*verdict) > 0);
-        let counts = text::join(
-            counts.map(|verdict| format!("{} {}", self.count(verdict), label(verdict).content)),
-            ", ",
-        );
-        page.heading(format!(
-            "GPUs of {}: {}",
-            text::count(self.nodes.len(), "node"),
-            if counts.is_empty() { "nothing to check" } else { &counts }
-        ));
+            .map(|it| vec![label(it).1; self.count(it)]);
+        let counts = super::tally(counts.concat(), "nothing to check");
+        let mut page =
+            Page::titled(format!("GPUs of {}: {counts}", text::count(self.nodes.len(), "node")));
 
         let mut verdicts = Table::new(&["NODE", "VERDICT", "WHY"]);
         let mut processes = Table::new(&["NODE", "PID", "PROGRAM", "MEMORY", "WHERE"]);
         for node in &self.nodes {
             let most = if wide || node.verdict != Verdict::Busy { usize::MAX } else { 5 };
-            let more = node
-                .reasons
-                .len()
-                .checked_sub(most)
-                .filter(|more| *more > 0)
-                .map(|more| format!("and {more} more; -o wide lists them"));
+            let more = node.reasons.len().saturating_sub(most);
+            let more = (more > 0).then(|| format!("and {more} more; -o wide lists them"));
             let reasons = node.reasons.iter().take(most).cloned().chain(more);
-            let mut agents: Vec<_> = node
-                .agents
-                .iter()
-                .map(|agent| agent.name.rsplit('/').next().unwrap_or_default())
-                .collect();
-            agents.sort_unstable();
-            agents.dedup();
+            let agents = node.agents.iter().filter_map(|agent| agent.name.rsplit('/').next());
             let agents =
-                (!agents.is_empty()).then(|| format!("known agents: {}", agents.join(", ")));
+                text::listed(agents.collect::<std::collections::BTreeSet<_>>(), usize::MAX);
+            let agents = agents.map(|agents| format!("known agents: {agents}"));
             let route =
                 node.route.as_ref().filter(|_| wide).map(|route| format!("seen by {route}"));
-            let mut lead = [(&node.name).into(), label(node.verdict)];
+            let (tone, verdict) = label(node.verdict);
+            let mut lead = [(&node.name).into(), tone.of(verdict)];
             for line in reasons
                 .map(Text::from)
                 .chain(agents.into_iter().chain(route).map(|aside| Tone::Faint.of(aside)))
@@ -101,12 +85,8 @@ impl View for Verification {
                 });
             let pid = process.pid.map_or("?".into(), |pid| pid.to_string());
             let devices = wide.then(|| Tone::Faint.of(process.devices.join(", ")));
-            processes
-                .row(
-                    [node.name.clone(), pid, process.name.clone(), memory, place(process)]
-                        .map(Text::from),
-                )
-                .notes(devices);
+            let cells = [node.name.clone(), pid, process.name.clone(), memory, place(process)];
+            processes.row(cells.map(Text::from)).notes(devices);
         }
         page.table(verdicts);
         page.table(processes);

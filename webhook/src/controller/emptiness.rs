@@ -77,19 +77,9 @@ impl Emptiness {
         };
         for reservation in &closers {
             // Keyed by the node, so that a new leader does not announce it again.
-            let key = Some(uid.clone());
-            announce(
-                replica,
-                Event {
-                    key,
-                    ..Event::new(
-                        &reservation.meta,
-                        "NodeEmpty",
-                        format!("node {name} is now empty"),
-                    )
-                },
-            )
-            .await;
+            let event =
+                Event::new(&reservation.meta, "NodeEmpty", format!("node {name} is now empty"));
+            announce(replica, event.once(uid.clone())).await;
         }
     }
 }

@@ -125,12 +125,8 @@ async fn mend(replica: &Replica, seen: &Membership, nodes: &[String]) -> bool {
         // A fight with another writer repeats the same repair, and gets one Event a minute.
         let key = BuildHasherDefault::<DefaultHasher>::default()
             .hash_one((&message, replica.api.now().as_second() / 60));
-        let key = Some(format!("{key:x}"));
-        announce(
-            replica,
-            Event { warning: true, key, ..Event::new(&reservation.meta, "DriftRepaired", message) },
-        )
-        .await;
+        let event = Event::new(&reservation.meta, "DriftRepaired", message);
+        announce(replica, event.warning().once(format!("{key:x}"))).await;
     }
     if let Some(error) = &outcome.error {
         tracing::warn!(%error, nodes = text::some(&outcome.unfinished, 5), "cannot change nodes");

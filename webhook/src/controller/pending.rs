@@ -14,12 +14,8 @@ pub async fn run(replica: Arc<Replica>) {
     let mut rules_changed = replica.cache.rules_changed.subscribe();
     loop {
         rules_changed.mark_unchanged();
-        let admits_anyone = replica
-            .cache
-            .read()
-            .reservations()
-            .iter()
-            .any(|each| each.spec.as_ref().is_ok_and(|spec| !spec.admit.is_empty()));
+        let admits_anyone =
+            replica.cache.read().reservations().specs().any(|(_, it)| !it.admit.is_empty());
         // Starting the watch again lists the pods again, so that none has to be kept.
         tokio::select! {
             _ = rules_changed.changed() => {}

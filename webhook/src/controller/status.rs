@@ -86,11 +86,8 @@ async fn write_status(
         }
     }
     for News { reason, warning, message } in news {
-        announce(
-            replica,
-            Event { warning, ..Event::new(&reservation.meta, reason.into(), message) },
-        )
-        .await;
+        let event = Event::new(&reservation.meta, reason.into(), message);
+        announce(replica, Event { warning, ..event }).await;
     }
     true
 }

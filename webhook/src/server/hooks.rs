@@ -155,13 +155,8 @@ async fn validate(
     {
         let attributes = json!({"verb": "patch", "resource": "nodes", "name": node});
         let review = json!({"spec": {"user": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra, "resourceAttributes": attributes}});
-        let answer = Box::pin(ask::<Value>(
-            replica,
-            Method::POST,
-            &Kind::ACCESS_REVIEW.collection(""),
-            Some(&review),
-        ))
-        .await;
+        let path = Kind::ACCESS_REVIEW.collection("");
+        let answer = Box::pin(ask::<Value>(replica, Method::POST, &path, Some(&review))).await;
         if answer.is_some_and(|answer| answer["status"]["allowed"] == true) {
             tracing::info!(user = user.username, node, "let a debugging pod onto a held node");
             verdict = Verdict::default();
@@ -218,12 +213,6 @@ fn register(replica: &Replica, request: AdmissionRequest<Value>) -> Result<Answe
     let Some(change) = Change::between(&node, &plan.node) else { return Ok(Answer::default()) };
     let mut held = object.clone();
     json_patch::merge(&mut held, &change.patch());
-    Ok(Answer {
-        patch: json_patch::diff(&object, &held)
-            .0
-            .iter()
-            .map(|operation| json!(operation))
-            .collect(),
-        ..Answer::default()
-    })
+    let patch = json_patch::diff(&object, &held).iter().map(|step| json!(step)).collect();
+    Ok(Answer { patch, ..Answer::default() })
 }

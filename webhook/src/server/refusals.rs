@@ -33,15 +33,9 @@ pub fn record(replica: &Replica, verdict: &Verdict, pod: &Meta) {
     let period = replica.api.now().as_second() / PERIOD;
     for breach in &verdict.denied {
         let Some(node) = &breach.only_node else { continue };
-        let Some(reservation) = replica
-            .cache
-            .read()
-            .reservations()
-            .get(&breach.reservation)
-            .map(|each| each.meta.clone())
-        else {
-            continue;
-        };
+        let stored =
+            replica.cache.read().reservations().get(&breach.reservation).map(|it| it.meta.clone());
+        let Some(reservation) = stored else { continue };
         if !is_news(period, &reservation.uid, &pod.namespace) {
             continue;
         }
@@ -50,12 +44,7 @@ pub fn record(replica: &Replica, verdict: &Verdict, pod: &Meta) {
             Refused { namespace: pod.namespace.clone(), pod: pod.name.clone(), node: node.clone() };
         tokio::spawn(async move {
             let event = Event::new(&reservation, Refused::REASON, refused.to_string());
-            let event = Event {
-                warning: true,
-                key: Some(key),
-                annotations: refused.annotations(),
-                ..event
-            };
+            let event = Event { annotations: refused.annotations(), ..event.warning().once(key) };
             if let Err(error) = event.send(&api).await {
                 tracing::warn!(%error, "cannot send an Event");
             }

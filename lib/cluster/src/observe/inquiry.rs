@@ -103,15 +103,8 @@ impl Inquiry {
         let all: Vec<_> = target.nodes.iter().chain(&target.others).collect();
         let local_claims = |pod: &&Pod| {
             let node = target.nodes.iter().find(|node| node.name() == pod.spec.node_name);
-            let claims = pod.claims().map(|claim| format!("{}/{claim}", pod.meta.namespace));
-            claims
-                .filter(|claim| {
-                    volumes
-                        .get(claim)
-                        .zip(node)
-                        .is_some_and(|(volume, node)| volume.is_local(node, &all))
-                })
-                .collect::<Vec<_>>()
+            let is_local = |claim: &String| Some(volumes.get(claim)?.is_local(node?, &all));
+            pod.claims().filter(|claim| is_local(claim) == Some(true)).collect::<Vec<_>>()
         };
         let mut context = Context {
             now: source.now(),
@@ -143,17 +136,10 @@ async fn notebooks(
 ) -> Result<HashMap<(&'static str, String), Named>, String> {
     let mut found = HashMap::new();
     for (kind, name) in [(Kind::NOTEBOOK, "Notebook"), (Kind::WORKSPACE, "Workspace")] {
-        let own: Vec<_> = pods
-            .iter()
-            .copied()
-            .filter(|pod| notebook_of(pod).is_some_and(|(own, _)| own == name))
-            .collect();
-        found.extend(
-            beside::<Named>(source, kind.all(), &own)
-                .await?
-                .into_iter()
-                .map(|each| ((name, each.meta.path()), each)),
-        );
+        let is_own = |pod: &&Pod| notebook_of(pod).is_some_and(|(own, _)| own == name);
+        let own: Vec<_> = pods.iter().copied().filter(is_own).collect();
+        let listed = beside::<Named>(source, kind.all(), &own).await?;
+        found.extend(listed.into_iter().map(|each| ((name, each.meta.path()), each)));
     }
     Ok(found)
 }
@@ -169,12 +155,8 @@ async fn workers(source: &Source, pods: &[&Pod]) -> Result<HashMap<String, usize
     for (labels, (signature, leaders)) in crews {
         let workers: Vec<Pod> =
             beside(source, Query { labels, ..Kind::POD.all() }, &leaders).await?;
-        let count = |leader| {
-            workers
-                .iter()
-                .filter(|worker| !worker.is_finished() && signature.works_for(worker, leader))
-                .count()
-        };
+        let working = || workers.iter().filter(|worker| !worker.is_finished());
+        let count = |leader| working().filter(|it| signature.works_for(it, leader)).count();
         counts.extend(leaders.into_iter().map(|leader| (leader.meta.uid.clone(), count(leader))));
     }
     Ok(counts)

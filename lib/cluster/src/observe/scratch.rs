@@ -26,13 +26,8 @@ pub async fn usage(
         pods.iter().filter(|pod| pod.spec.volumes.iter().any(|volume| volume.empty_dir.is_some()));
     let nodes: BTreeSet<_> = scratching.map(|pod| pod.spec.node_name.clone()).collect();
     let read = |node: String| async move {
-        let answer = api
-            .once(
-                crate::Method::GET,
-                &format!("{}/proxy/stats/summary", Kind::NODE.named(&node)),
-                None,
-            )
-            .await;
+        let path = format!("{}/proxy/stats/summary", Kind::NODE.named(&node));
+        let answer = api.once(crate::Method::GET, &path, None).await;
         let stats = answer.map_err(|error| error.to_string()).and_then(|body| {
             serde_json::from_slice::<Stats>(&body).map_err(|error| error.to_string())
         });

@@ -39,13 +39,8 @@ impl Source {
     ) -> Result<Target, Error> {
         let (name, all) = (name.map(reservation_name).transpose()?, Kind::RESERVATION.all());
         let (nodes, listed) = tokio::join!(self.nodes(), self.list::<Reservation>(&all));
-        let (nodes, unread) = (
-            nodes?,
-            listed
-                .as_ref()
-                .err()
-                .map(|error| format!("reservations, which may protect pods: {error}")),
-        );
+        let (nodes, unread) = (nodes?, listed.as_ref().err());
+        let unread = unread.map(|error| format!("reservations, which may protect pods: {error}"));
         let listed = if name.is_some() { listed? } else { listed.unwrap_or_default() };
         let mut target =
             Target::resolve(nodes, listed.into_iter().collect(), name, choice, self.now())?;
@@ -90,16 +85,9 @@ impl Source {
     async fn nodes(&self) -> Result<Vec<Node>, Error> {
         match self {
             Self::Saved(saved) if !saved.has("Node") => {
-                let names: BTreeSet<_> = saved
-                    .of_kind::<Pod>("Pod")?
-                    .into_iter()
-                    .map(|pod| pod.spec.node_name)
-                    .collect();
-                Ok(names
-                    .iter()
-                    .filter(|name| !name.is_empty())
-                    .map(|name| Node::named(name))
-                    .collect())
+                let pods = saved.of_kind::<Pod>("Pod")?;
+                let names: BTreeSet<_> = pods.iter().map(|pod| &*pod.spec.node_name).collect();
+                Ok(names.into_iter().filter(|name| !name.is_empty()).map(Node::named).collect())
             }
             _ => self.list(&Kind::NODE.all()).await,
         }

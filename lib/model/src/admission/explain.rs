@@ -2,8 +2,8 @@
 
 use super::{Index, PodRequest, Route, gates::Gate};
 use crate::{
-    k8s::{Pod, Taint, Toleration},
-    reservation::{Mode, Placement, held_label},
+    k8s::{Node, Pod, Taint, Toleration},
+    reservation::{Mode, Placement, held_label, required_holder},
     text,
 };
 use serde::Serialize;
@@ -75,17 +75,14 @@ impl Index {
             let sets = mutation.required.iter().map(|nodes| text::join(*nodes, ","));
             adds.push(format!("required node affinity {}", text::join(sets, " or ")));
         }
-        adds.extend(
-            mutation
-                .preferred
-                .iter()
-                .map(|nodes| format!("preferred node affinity {}", text::join(*nodes, ","))),
-        );
+        for nodes in &mutation.preferred {
+            adds.push(format!("preferred node affinity {}", text::join(*nodes, ",")));
+        }
         adds.extend(
             mutation
                 .avoided
                 .iter()
-                .map(|each| format!("required node affinity {} DoesNotExist", each.key)),
+                .map(|it| format!("required node affinity {} DoesNotExist", it.key)),
         );
 
         let mut patched = pod.clone();
@@ -133,7 +130,7 @@ reservations: self.gates.iter().map(fit).collect(),
             _ => {}
         }
 
-        let member = |node: &&crate::k8s::Node| match gate.spec() {
+        let member = |node: &&Node| match gate.spec() {
             Some(spec) => spec.nodes.selects(node) && !spec.spares(node),
             None => node.meta.labels.has(&gate.elsewhere.key),
         };
@@ -148,15 +145,16 @@ reservations: self.gates.iter().map(fit).collect(),
         taints.retain(|taint, _| !Toleration::any(&pod.spec.tolerations, taint));
         let obstruction = |(taint, nodes): (Taint, usize)| Obstruction {
             ours: own.contains(&taint) || taint.has_our_key(),
-            near_miss: pod
-                .spec
-                .tolerations
-                .iter()
-                .find_map(|toleration| near_miss(toleration, &taint)),
+            near_miss: pod.spec.tolerations.iter().find_map(|each| near_miss(each, &taint)),
             taint: taint.to_string(),
             nodes,
         };
         let matched = matched.filter(|_| admitted);
+        // The affinity that we gave it is not its own.
+        let is_unselected = |node: &Node| {
+            let lacks = |name: &str| !node.meta.labels.has(&held_label(name));
+            !pod.spec.selects(node) && required_holder(pod, lacks).is_none()
+        };
         Fit {
             name: gate.name().into(),
             admitted,
@@ -165,17 +163,7 @@ reservations: self.gates.iter().map(fit).collect(),
             steered: false,
             reasons,
             nodes: nodes.len(),
-            // The affinity that we gave it is not its own.
-            unselected_nodes: nodes
-                .iter()
-                .filter(|node| {
-                    !pod.spec.selects(node)
-                        && (crate::reservation::required_holder(pod, |name| {
-                            !node.meta.labels.has(&held_label(name))
-                        }))
-                        .is_none()
-                })
-                .count(),
+            unselected_nodes: nodes.iter().filter(|node| is_unselected(node)).count(),
             kept_off_by: taints.into_iter().map(obstruction).collect(),
         }
     }

@@ -1,12 +1,13 @@
 //! Reservations arranged so that a review looks only at those that can concern its pod.
 
 use crate::{
-    k8s::{Namespaces, Pod, Requirement, Taint, Toleration},
+    k8s::{Namespaces, Pod, Requirement, Taint, Term, Toleration},
     reservation::{Mode, Placement, Reservation, Reservations, Spec, StrangerPolicy, held_label},
 };
 use jiff::Timestamp;
 use std::{
     collections::{BTreeMap, HashMap},
+    iter::once,
     sync::Arc,
 };
 
@@ -34,10 +35,6 @@ pub enum Pass<'a> {
     Exact(&'a Taint),
 }
 
-fn clears(tolerations: &[Toleration], barrier: &[Taint]) -> bool {
-    barrier.iter().all(|taint| Toleration::any(tolerations, taint))
-}
-
 impl Gate {
     fn new(reservation: &Arc<Reservation>, recorded: &Recorded) -> Self {
         let (name, spec) = (reservation.name(), reservation.readable());
@@ -48,11 +45,7 @@ impl Gate {
             }
         }
         let mut taints = Vec::new();
-        for taint in barriers
-            .iter()
-            .flatten()
-            .flat_map(|taint| [Some(taint.clone()), taint.dask_twin()])
-            .flatten()
+        for taint in barriers.iter().flatten().flat_map(|it| once(it.clone()).chain(it.dask_twin()))
         {
             if spec.is_some_and(|spec| spec.mode == Mode::Dedicated) && !taints.contains(&taint) {
                 taints.push(taint);
@@ -104,7 +97,7 @@ impl Gate {
         tolerations: &[Toleration],
         excused: impl Fn(&Taint) -> bool,
     ) -> Option<Pass<'_>> {
-        let tolerated = |barrier: &&Vec<Taint>| clears(tolerations, barrier);
+        let tolerated = |barrier: &&Vec<Taint>| Toleration::all(tolerations, barrier);
         let mut passed = self.barriers.iter().filter(tolerated).flatten().peekable();
         passed.peek()?;
         let exact = |taint: &&Taint| {
@@ -117,17 +110,16 @@ impl Gate {
 
     /// Whether a pod gets past something with the tolerations `new` that it did not with `old`.
     pub fn is_opened(&self, old: &[Toleration], new: &[Toleration]) -> bool {
-        self.barriers.iter().any(|barrier| clears(new, barrier) && !clears(old, barrier))
+        self.barriers
+            .iter()
+            .any(|barrier| Toleration::all(new, barrier) && !Toleration::all(old, barrier))
     }
 
     /// Whether the pod's own required affinity keeps it off these nodes.
     pub fn is_avoided_by(&self, pod: &Pod) -> bool {
-        pod.spec.required_affinity().is_some_and(|required| {
-            required
-                .terms
-                .iter()
-                .all(|term| term.is_empty() || term.match_expressions.contains(&self.elsewhere))
-        })
+        let avoids =
+            |term: &Term| term.is_empty() || term.match_expressions.contains(&self.elsewhere);
+        pod.spec.required_affinity().is_some_and(|required| required.terms.iter().all(avoids))
     }
 }
 
@@ -166,13 +158,8 @@ impl Gates {
                 }
             }
             for Taint { key, value, .. } in gate.barriers.iter().flatten() {
-                gates
-                    .by_taint
-                    .entry(key.clone())
-                    .or_default()
-                    .entry(value.clone())
-                    .or_default()
-                    .push(index);
+                let values = gates.by_taint.entry(key.clone()).or_default();
+                values.entry(value.clone()).or_default().push(index);
             }
             gates.all.push(gate);
         }
@@ -200,12 +187,8 @@ impl Gates {
         namespace: &Namespaces,
         now: Timestamp,
     ) -> Vec<Admission<'_>> {
-        let indices = self
-            .by_namespace
-            .get(&pod.meta.namespace)
-            .into_iter()
-            .flatten()
-            .chain(&self.any_namespace);
+        let named = self.by_namespace.get(&pod.meta.namespace).into_iter().flatten();
+        let indices = named.chain(&self.any_namespace);
         let admission = |gate| {
             let (_, rule) = Gate::spec(gate)?.admits(pod, namespace)?;
             Some(Admission { gate, placement: rule.placement.unwrap_or_default() })

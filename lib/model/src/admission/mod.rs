@@ -34,6 +34,13 @@ pub struct PodRequest<'a> {
     pub now: Timestamp,
 }
 
+impl<'a> PodRequest<'a> {
+    /// The creation of `pod`, by nobody with powers of their own.
+    pub fn anonymous(pod: &'a Pod, now: Timestamp) -> Self {
+        Self { pod, old: None, user: "", now }
+    }
+}
+
 /// How a pod gets to a node, which decides how it is judged.
 enum Route<'a> {
     Exempt,

@@ -36,12 +36,10 @@ impl<'a> Mutation<'a> {
     }
 
     pub fn warning(&self) -> Option<String> {
-        (!self.steered.is_empty()).then(|| {
-            format!(
-                "this pod is kept off the nodes of reservation {}, which does not admit it",
-                text::some(&self.steered, 3)
-            )
-        })
+        let names = text::listed(&self.steered, 3)?;
+        Some(format!(
+            "this pod is kept off the nodes of reservation {names}, which does not admit it"
+        ))
     }
 }
 

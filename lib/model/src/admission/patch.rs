@@ -46,14 +46,9 @@ impl Mutation<'_> {
             Some(None) => operations.add(AFFINITY, json!({})),
             Some(Some(_)) => {}
         }
-        let preferred = self
-            .preferred
-            .iter()
-            .map(|nodes| json!({"weight": 100, "preference": {"matchExpressions": nodes}}));
-        let has_none = affinity
-            .flatten()
-            .and_then(|affinity| affinity.preferred.as_ref())
-            .is_none_or(Vec::is_empty);
+        let preference = |nodes| json!({"weight": 100, "preference": {"matchExpressions": nodes}});
+        let preferred = self.preferred.iter().map(preference);
+        let has_none = affinity.flatten().and_then(|it| it.preferred.as_ref()?.first()).is_none();
         operations.append(&format!("{AFFINITY}/{PREFERRED}"), has_none, preferred.collect());
 
         match pod.spec.required_affinity() {
@@ -73,16 +68,9 @@ impl Mutation<'_> {
                         alternatives.next().into_iter().flat_map(|first| first.match_expressions);
                     let added =
                         first.skip(term.match_expressions.len()).map(|each| json!(each)).collect();
-                    operations.append(
-                        &format!("{terms}/{index}/matchExpressions"),
-                        term.match_expressions.is_empty(),
-                        added,
-                    );
-                    operations.append(
-                        &terms,
-                        false,
-                        alternatives.map(|term| json!(term)).collect(),
-                    );
+                    let conditions = format!("{terms}/{index}/matchExpressions");
+                    operations.append(&conditions, term.match_expressions.is_empty(), added);
+                    operations.append(&terms, false, alternatives.map(|it| json!(it)).collect());
                 }
             }
         }

@@ -8,7 +8,7 @@ use crate::{
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use std::fmt;
+use std::collections::BTreeSet;
 
 /// What stands between an unscheduled pod and a node.
 #[derive(Debug, Clone, PartialEq)]
@@ -36,7 +36,7 @@ impl Index {
         if let Some(name) = self.ended_requirement(pod, now) {
             return Some(Lack::Ended(name.into()));
         }
-        let missed = self.mutate(&PodRequest { pod, old: None, user: "", now }).tolerations;
+        let missed = self.mutate(&PodRequest::anonymous(pod, now)).tolerations;
         if missed.is_empty() {
             return None;
         }
@@ -49,19 +49,12 @@ impl Index {
                 && gate.is_opened(old, &new)
                 && !gate.is_avoided_by(pod)
         });
-        let start = admitted
-            .iter()
-            .filter_map(|own| Some(own.gate.spec()?.first_moment(now)))
-            .min()
-            .unwrap_or(now);
+        let starts = admitted.iter().filter_map(|own| Some(own.gate.spec()?.first_moment(now)));
+        let start = starts.min().unwrap_or(now);
+        let ends_first = |gate: &Gate| gate.spec().is_some_and(|spec| spec.has_ended(start));
         Some(match () {
             _ if opened.is_empty() => Lack::Tolerations(missed),
-            _ if opened
-                .iter()
-                .all(|(gate, _)| gate.spec().is_some_and(|spec| spec.has_ended(start))) =>
-            {
-                Lack::Deferred
-            }
+            _ if opened.iter().all(|(gate, _)| ends_first(gate)) => Lack::Deferred,
             _ => Lack::Unsteered,
         })
     }
@@ -77,12 +70,8 @@ impl Index {
     }
 
     pub(super) fn ended_requirement<'a>(&self, pod: &'a Pod, now: Timestamp) -> Option<&'a str> {
-        let is_over = |name: &str| {
-            self.gates
-                .get(name)
-                .is_none_or(|gate| gate.spec().is_some_and(|spec| spec.has_ended(now)))
-        };
-        crate::reservation::required_holder(pod, is_over)
+        let has_ended = |gate: &Gate| gate.spec().is_some_and(|spec| spec.has_ended(now));
+        crate::reservation::required_holder(pod, |name| self.gates.get(name).is_none_or(has_ended))
     }
 
     /// The reservation that keeps `pod` off the nodes that it has chosen, if it has chosen no other.
@@ -116,8 +105,7 @@ impl Index {
 
     /// Whether what was refused would be refused again, for all that its namespace tells.
     pub fn still_refuses(&self, reservation: &str, refused: &Refused, now: Timestamp) -> bool {
-        let mut pod = Pod::default();
-        pod.meta.namespace.clone_from(&refused.namespace);
+        let pod = Pod::of_namespace(&refused.namespace);
         !self.exemptions.covers(&refused.namespace)
             && self.barring(&pod, &refused.node, now).any(|gate| gate.name() == reservation)
     }
@@ -136,7 +124,8 @@ impl Index {
 }
 
 /// A pod that was refused, and could run nowhere else. It is kept in an Event on the reservation.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
+#[display("{namespace}/{pod} was refused, and can run only on {node}")]
 pub struct Refused {
     pub namespace: String,
     pub pod: String,
@@ -164,12 +153,6 @@ impl Refused {
     }
 }
 
-impl fmt::Display for Refused {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{} was refused, and can run only on {}", self.namespace, self.pod, self.node)
-    }
-}
-
 /// The pods that reservations keep from running, as `status` and `doctor` report them.
 #[derive(Debug, Default)]
 pub struct Stuck {
@@ -189,33 +172,22 @@ impl Stuck {
             self.those(|lack| matches!(lack, Lack::Pinned(name) if name == reservation)).collect();
         let refused =
             self.refused.iter().filter(|(name, _)| name == reservation).map(|(_, refused)| refused);
-        let mut namespaces: Vec<_> = pending
-            .iter()
-            .map(|pod| pod.namespace.clone())
-            .chain(refused.clone().map(|each| each.namespace.clone()))
-            .collect();
-        namespaces.sort_unstable();
-        namespaces.dedup();
-        let pods = pending.iter().map(|pod| format!("{} (Pending)", pod.path())).chain(
-            refused
-                .map(|each| format!("{}/{} (refused on {})", each.namespace, each.pod, each.node)),
-        );
-        (!namespaces.is_empty()).then(|| Trouble {
-            detail: format!(
-                "These pods can run only on its nodes, and are not admitted: {}.",
-                text::some(pods, 5)
-            ),
-            remedy: index.way_in(reservation, namespaces),
+        let namespaces = pending.iter().map(|pod| &pod.namespace);
+        let namespaces: BTreeSet<_> =
+            namespaces.chain(refused.clone().map(|it| &it.namespace)).cloned().collect();
+        let refused =
+            refused.map(|it| format!("{}/{} (refused on {})", it.namespace, it.pod, it.node));
+        let pods = pending.iter().map(|pod| format!("{} (Pending)", pod.path())).chain(refused);
+        text::listed(pods, 5).map(|pods| Trouble {
+            detail: format!("These pods can run only on its nodes, and are not admitted: {pods}."),
+            remedy: index.way_in(reservation, namespaces.into_iter().collect()),
         })
     }
 
     /// Pods that require the nodes of a reservation that is over, and whose name `is_meant`.
     pub fn outlived(&self, is_meant: impl Fn(&str) -> bool) -> Option<Trouble> {
-        let pods = text::some(
-            self.those(|lack| matches!(lack, Lack::Ended(name) if is_meant(name))).map(Meta::path),
-            5,
-        );
-        (!pods.is_empty()).then(|| Trouble {
+        let pods = self.those(|lack| matches!(lack, Lack::Ended(name) if is_meant(name)));
+        text::listed(pods.map(Meta::path), 5).map(|pods| Trouble {
             detail: format!("These pods Require the nodes of a reservation that has ended, and can never be scheduled: {pods}."),
             remedy: "Delete them, so that they are made again.".into(),
         })

@@ -11,7 +11,6 @@ use crate::{
     text,
 };
 use jiff::Timestamp;
-use std::fmt;
 
 /// Every way in that a request has, and what follows from each.
 #[derive(Debug, Default)]
@@ -34,14 +33,23 @@ pub struct Breach {
     about: String,
 }
 
-#[derive(Debug, Clone, PartialEq)]
+/// In words, what to change.
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
 pub enum WayIn {
+    #[display("Remove spec.nodeName, or name another node than {_0}")]
     NodeName(String),
+    #[display("Keep the DaemonSet off node {_0}, or drop its request for an accelerator")]
     DaemonSet(String),
+    #[display("Bind it to another node than {_0}")]
     Binding(String),
+    #[display("Remove its toleration of {_0}")]
     Toleration(Taint),
     /// It tolerates the nodes, and lacks the affinity that would keep it off them.
+    #[display(
+        "Narrow its tolerations, or add `{_0} DoesNotExist` to every term of its required node affinity"
+    )]
     Unsteered(String),
+    #[display("Do not add this toleration, which would let it onto those nodes")]
     Update,
 }
 
@@ -52,68 +60,30 @@ impl Verdict {
             Some(spec) if spec.mode == Mode::Closed => "its nodes are closed to new pods".into(),
             Some(spec) => format!("its nodes are for {}", text::some(&spec.admit, 3)),
         };
-        let spec = gate.spec();
-        about.extend(
-            spec.and_then(|spec| spec.reason.as_ref()).map(|reason| format!(". Reason: {reason}")),
-        );
-        about.extend(
-            spec.and_then(|spec| spec.contact.as_ref())
-                .map(|contact| format!(". Contact: {contact}")),
-        );
+        for spec in gate.spec().iter() {
+            about.extend(spec.reason.iter().map(|reason| format!(". Reason: {reason}")));
+            about.extend(spec.contact.iter().map(|contact| format!(". Contact: {contact}")));
+        }
         let only_node = if let WayIn::NodeName(node) = &way { Some(node.clone()) } else { None };
         let breach =
             Breach { reservation: gate.name().into(), way, only_node, about: text::inert(&about) };
-        if gate.policy() == StrangerPolicy::Warn { &mut self.warned } else { &mut self.denied }
-            .push(breach);
+        let warns = gate.policy() == StrangerPolicy::Warn;
+        if warns { self.warned.push(breach) } else { self.denied.push(breach) }
     }
 
     /// The message of the 403, if it is a denial.
     pub fn denial(&self) -> Option<String> {
-        let (first, others) = self.denied.split_first()?;
-        let mut message = format!(
-            "reservation {} does not admit this pod: {}. {}.",
-            first.reservation, first.about, first.way
-        );
-        if !others.is_empty() {
-            message += &format!(
-                " Also refused by {}.",
-                text::some(others.iter().map(|each| &each.reservation), 5)
-            );
-        }
-        Some(message)
+        let (Breach { reservation, about, way, .. }, others) = self.denied.split_first()?;
+        let others = text::listed(others.iter().map(|each| &each.reservation), 5);
+        let also = others.map(|names| format!(" Also refused by {names}.")).unwrap_or_default();
+        Some(format!("reservation {reservation} does not admit this pod: {about}. {way}.{also}"))
     }
 
     pub fn warning(&self) -> Option<String> {
-        let names = text::some(self.warned.iter().map(|each| &each.reservation), 3);
-        (!names.is_empty()).then(|| {
-            format!("this pod may run on the nodes of reservation {names}, which does not admit it")
-        })
-    }
-}
-
-impl fmt::Display for WayIn {
-    /// What to change.
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NodeName(node) => {
-                write!(f, "Remove spec.nodeName, or name another node than {node}")
-            }
-            Self::DaemonSet(node) => write!(
-                f,
-                "Keep the DaemonSet off node {node}, or drop its request for an accelerator"
-            ),
-            Self::Binding(node) => write!(f, "Bind it to another node than {node}"),
-            Self::Toleration(taint) => write!(f, "Remove its toleration of {taint}"),
-            Self::Unsteered(label) => {
-                write!(
-                    f,
-                    "Narrow its tolerations, or add `{label} DoesNotExist` to every term of its required node affinity"
-                )
-            }
-            Self::Update => {
-                f.write_str("Do not add this toleration, which would let it onto those nodes")
-            }
-        }
+        let names = text::listed(self.warned.iter().map(|each| &each.reservation), 3)?;
+        Some(format!(
+            "this pod may run on the nodes of reservation {names}, which does not admit it"
+        ))
     }
 }
 
@@ -190,11 +160,8 @@ impl Index {
                 && !Toleration::any(&pod.spec.tolerations, taint)
         };
         for gate in self.barring(pod, node, now) {
-            if record
-                .holders
-                .get(gate.name())
-                .is_some_and(|holder| holder.wants.barrier().iter().any(repels))
-            {
+            let holder = record.holders.get(gate.name());
+            if holder.is_some_and(|holder| holder.wants.barrier().iter().any(repels)) {
                 verdict.note(gate, WayIn::Binding(node.into()));
             }
         }
@@ -203,8 +170,7 @@ impl Index {
 
     fn holding(&self, name: &str, now: Timestamp) -> Vec<&Gate> {
         // A pod can name a node before it registers.
-        let mut unregistered = Node::default();
-        unregistered.meta.name = name.into();
+        let unregistered = Node::named(name);
         let node = self.node(name).unwrap_or(&unregistered);
         let (holders, _) =
             hold::holders(node, &Record::of(node).unwrap_or_default(), self.reservations(), now);

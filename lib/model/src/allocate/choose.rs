@@ -37,15 +37,14 @@ impl Choice {
                     .filter(|name| !by_name.contains_key(name.as_str()) && !excused.contains(name))
                     .collect();
                 if let Some(first) = unknown.first() {
-                    match text::nearest(first, by_name.keys().copied()).join(", ") {
-                        near if near.is_empty() => invalid!(
-                            "no node is named {}: `kubectl get nodes` lists them",
-                            text::some(&unknown, 5)
-                        ),
-                        near => invalid!(
-                            "no node is named {}: the nearest names are {near}",
-                            text::some(&unknown, 5)
-                        ),
+                    let names = text::some(&unknown, 5);
+                    match text::listed(text::nearest(first, by_name.keys().copied()), 3) {
+                        None => {
+                            invalid!("no node is named {names}: `kubectl get nodes` lists them")
+                        }
+                        Some(near) => {
+                            invalid!("no node is named {names}: the nearest names are {near}")
+                        }
                     }
                 }
                 names.iter().filter_map(|name| by_name.get(name.as_str()).copied()).collect()
@@ -143,12 +142,9 @@ pub fn pick(
         let unknown = unknown
             .iter()
             .map(|node| format!("{} (unknown: {})", node.name, node.reasons.join(", ")));
-        let passed_over = text::some(
-            skipped.iter().map(|(node, why)| format!("{node} ({why})")).chain(unknown),
-            8,
-        );
+        let skipped = skipped.iter().map(|(node, why)| format!("{node} ({why})")).chain(unknown);
         let passed_over =
-            if passed_over.is_empty() { passed_over } else { format!(" Skipped: {passed_over}.") };
+            text::listed(skipped, 8).map(|all| format!(" Skipped: {all}.")).unwrap_or_default();
         invalid!(
             "--count {count} needs {wanted} more, and only {} can be chosen.{passed_over} Lower the count, or offer more nodes",
             known.len()

@@ -40,11 +40,7 @@ pub fn conflicts(
         }
     }
     // Two reservations of one pool clash even while it has no node.
-    for (other, theirs) in reservations
-        .iter()
-        .filter(|other| other.name() != name)
-        .filter_map(|other| Some((other, other.readable()?)))
-    {
+    for (other, theirs) in reservations.specs().filter(|(other, _)| other.name() != name) {
         let same_pool = |own: &Spec| {
             !own.nodes.is_by_name() && own.nodes == theirs.nodes && clashes(own, theirs)
         };

@@ -98,13 +98,8 @@ pub fn rank(nodes: &[Node], report: &Report, sort_by: &[SortKey]) -> Vec<Ranked>
     ranked.sort_by_cached_key(|node| {
         let figures: Vec<_> =
             node.cost.iter().flat_map(|cost| keys.iter().map(|key| key.of(cost))).collect();
-        (
-            node.unknown,
-            node.leaving.is_some(),
-            node.doubtful_taint.is_some(),
-            figures,
-            node.name.clone(),
-        )
+        let doubts = (node.unknown, node.leaving.is_some(), node.doubtful_taint.is_some());
+        (doubts, figures, node.name.clone())
     });
     ranked
 }
@@ -135,11 +130,8 @@ fn judge(node: &Node, report: &NodeReport) -> Ranked {
         memory_bytes: sum(|pod| pod.memory_bytes),
     });
     let (blocking, leaving) = (report.blocking().count(), node.departure());
-    let doubtful = node
-        .spec
-        .taints
-        .iter()
-        .find(|taint| taint.repels() && node.lifetime(taint) == Lifetime::Doubtful);
+    let mut repelling = node.spec.taints.iter().filter(|taint| taint.repels());
+    let doubtful = repelling.find(|taint| node.lifetime(taint) == Lifetime::Doubtful);
     let marks = leaving.iter().map(|why| format!("being taken away: {why}")).chain(
         doubtful.map(|taint| format!("the taint {taint} may be another tool's passing mark")),
     );
@@ -164,21 +156,14 @@ impl Cost {
             (self.gpus_held as usize, "GPU", " held"),
             (self.pods_losing_data, "pod", " with data to lose"),
         ];
-        let reasons = counted
-            .into_iter()
-            .filter(|(n, ..)| *n > 0)
-            .map(|(n, noun, rest)| text::count(n, noun) + rest);
+        let reasons =
+            counted.into_iter().filter_map(|(n, noun, rest)| Some(text::counted(n, noun)? + rest));
         let rest = match blocking {
             0 => "no pod to move".into(),
             n => {
-                let (cpu, memory) = (
-                    text::decimal(self.cpu_millicores as f64 / 1000.0),
-                    text::bytes(self.memory_bytes),
-                );
-                format!(
-                    "{} to move, asking for {cpu} CPU and {memory} memory",
-                    text::count(n, "pod")
-                )
+                let cpu = text::decimal(self.cpu_millicores as f64 / 1000.0);
+                let (pods, memory) = (text::count(n, "pod"), text::bytes(self.memory_bytes));
+                format!("{pods} to move, asking for {cpu} CPU and {memory} memory")
             }
         };
         reasons.chain([rest]).collect()

@@ -78,11 +78,8 @@ impl Target {
             target.members.retain(|member| chosen.contains(&member.name));
         }
         let missing = target.members.iter().filter(|member| member.state == NodeState::Missing);
-        target.incomplete.extend(
-            missing
-                .map(|member| format!("node {}: it is not in the cluster", member.name))
-                .collect::<Vec<_>>(),
-        );
+        target.incomplete =
+            missing.map(|it| format!("node {}: it is not in the cluster", it.name)).collect();
         let chosen = target.members.iter().map(|member| member.name.clone()).collect();
         target.reservation = Some(reservation);
         Ok(target.split(nodes, &chosen))

@@ -4,7 +4,7 @@ use super::{Check, Health, look_at_pods};
 use crate::{
     admission::{Index, PodRequest},
     k8s::{Named, Pod, Toleration},
-    reservation::{Rule, installation::Configuration},
+    reservation::{Rule, installation::Configuration, labelled_holders},
 };
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -40,12 +40,9 @@ pub fn unplaceable_pod(namespace: &str) -> Value {
 fn pod_for(rule: &Rule, namespace: &str) -> Value {
     let preset = rule.workloads.first();
     let mut labels = serde_json::Map::new();
-    labels.extend(
-        preset
-            .into_iter()
-            .flat_map(|preset| preset.labels())
-            .map(|(key, value)| (key.to_string(), json!(value))),
-    );
+    for (key, value) in preset.into_iter().flat_map(|preset| preset.labels()) {
+        labels.insert(key.to_string(), json!(value));
+    }
     for condition in rule.pod_selector.iter().flat_map(|selector| selector.requirements()) {
         if ["In", "Exists"].contains(&condition.operator.as_str()) {
             labels
@@ -64,55 +61,29 @@ fn pod_for(rule: &Rule, namespace: &str) -> Value {
 
 /// A pod that some reservation admits.
 pub fn admitted_pod(index: &Index, namespaces: &[Named], now: Timestamp) -> Option<DryRun> {
-    let rules =
-        index.reservations().iter().filter_map(|each| each.readable()).flat_map(|spec| &spec.admit);
-    rules
-        .flat_map(|rule| {
-            namespaces.iter().map(move |namespace| pod_for(rule, &namespace.meta.name))
-        })
-        .find_map(|pod| {
-            let mutation = index.mutate(&PodRequest {
-                pod: &Pod::deserialize(&pod).ok()?,
-                old: None,
-                user: "",
-                now,
-            });
-            Some(DryRun {
-                reservation: mutation.admitted.first()?.to_string(),
-                tolerations: mutation.tolerations,
-                pod,
-            })
-        })
+    let rules = index.reservations().specs().flat_map(|(_, spec)| &spec.admit);
+    let mut pods = rules.flat_map(|rule| namespaces.iter().map(|it| pod_for(rule, &it.meta.name)));
+    pods.find_map(|pod| {
+        let mutation = index.mutate(&PodRequest::anonymous(&Pod::deserialize(&pod).ok()?, now));
+        let reservation = mutation.admitted.first()?.to_string();
+        Some(DryRun { reservation, tolerations: mutation.tolerations, pod })
+    })
 }
 
 /// A pod that names a node that is held against it.
 pub fn stranger_pod(index: &Index, namespace: &str, now: Timestamp) -> Option<DryRun> {
-    index
-        .nodes()
-        .filter(|node| crate::reservation::labelled_holders(node).next().is_some())
-        .find_map(|node| {
-            let pod = pod(namespace, &json!({"spec": {"nodeName": node.name()}}));
-            let verdict = index.validate(&PodRequest {
-                pod: &Pod::deserialize(&pod).ok()?,
-                old: None,
-                user: "",
-                now,
-            });
-            Some(DryRun {
-                reservation: verdict.denied.first()?.reservation.clone(),
-                tolerations: Vec::new(),
-                pod,
-            })
-        })
+    index.nodes().filter(|node| labelled_holders(node).next().is_some()).find_map(|node| {
+        let pod = pod(namespace, &json!({"spec": {"nodeName": node.name()}}));
+        let verdict = index.validate(&PodRequest::anonymous(&Pod::deserialize(&pod).ok()?, now));
+        let reservation = verdict.denied.first()?.reservation.clone();
+        Some(DryRun { reservation, tolerations: Vec::new(), pod })
+    })
 }
 
 fn inconclusive(name: &str, message: &str) -> Check {
-    Check::ailing(
-        name,
-        Health::Unknown,
-        format!("the dry run was refused for another reason: {message}"),
-        "run doctor as someone who may create pods there, or choose a namespace with -n",
-    )
+    let remedy = "run doctor as someone who may create pods there, or choose a namespace with -n";
+    let detail = format!("the dry run was refused for another reason: {message}");
+    Check::failed(name, detail, remedy).at(Health::Unknown)
 }
 
 pub fn reachability(reply: &Reply, webhook: &Configuration) -> Check {
@@ -147,9 +118,8 @@ pub fn reachability(reply: &Reply, webhook: &Configuration) -> Check {
         _ => ("no replica of the webhook is serving", "bring one up"),
     };
     let last_words = message.rsplit_once("\": ").map_or(message.as_str(), |(_, last)| last);
-    Check::ailing(
+    Check::failed(
         NAME,
-        Health::Failed,
         format!("{cause} ({last_words})"),
         format!("{remedy}; {}", look_at_pods(Some(webhook))),
     )
@@ -169,12 +139,7 @@ impl DryRun {
                     "the mutating hook fails open, so check its caBundle and conditions; {}",
                     look_at_pods(Some(webhook))
                 );
-                Check::ailing(
-                    "injection",
-                    Health::Failed,
-                    format!("{subject} got no toleration"),
-                    remedy,
-                )
+                Check::failed("injection", format!("{subject} got no toleration"), remedy)
             }
             Reply::Refused(message) => inconclusive("injection", message),
         }
@@ -187,9 +152,8 @@ impl DryRun {
                 Check::ok("denial", format!("{subject} was refused"))
             }
             Reply::Refused(message) => inconclusive("denial", message),
-            Reply::Created(_) => Check::ailing(
+            Reply::Created(_) => Check::failed(
                 "denial",
-                Health::Failed,
                 format!("{subject} was let in"),
                 format!("apply the manifests again; {}", look_at_pods(Some(webhook))),
             ),

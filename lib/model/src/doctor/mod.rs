@@ -18,12 +18,13 @@ use crate::{
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
+use std::cmp::Ordering;
 
 const OLDEST_MINOR: u32 = 30;
 const INSTALL: &str = "build the webhook's image and install it, as docs/install.md says";
 const HOOKS: [&str; 5] = ["mutate", "nodes", "closed", "open", "bindings"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Health {
     Ok,
@@ -46,21 +47,24 @@ impl Check {
         Self { name: name.into(), result: Health::Ok, detail: detail.into(), remedy: None }
     }
 
-    fn ailing(
-        name: &str,
-        result: Health,
-        detail: impl Into<String>,
-        remedy: impl Into<String>,
-    ) -> Self {
-        Self { result, remedy: Some(remedy.into()), ..Self::ok(name, detail) }
+    fn failed(name: &str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { result: Health::Failed, remedy: Some(remedy.into()), ..Self::ok(name, detail) }
+    }
+
+    fn warning(name: &str, detail: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::failed(name, detail, remedy).at(Health::Warning)
+    }
+
+    fn at(self, result: Health) -> Self {
+        Self { result, ..self }
     }
 
     pub fn skipped(name: &str, why: &str) -> Self {
-        Self { result: Health::Skipped, ..Self::ok(name, why) }
+        Self::ok(name, why).at(Health::Skipped)
     }
 
     pub fn unknown(name: &str, why: String) -> Self {
-        Self::ailing(name, Health::Unknown, why, "run doctor as a cluster admin")
+        Self::failed(name, why, "run doctor as a cluster admin").at(Health::Unknown)
     }
 }
 
@@ -73,43 +77,25 @@ fn look_at_pods(webhook: Option<&Configuration>) -> String {
 
 pub fn kubernetes(version: &str) -> Check {
     match version.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok()) {
-        Some(minor) if minor < OLDEST_MINOR => Check::ailing(
-            "Kubernetes",
-            Health::Failed,
-            version,
-            format!("upgrade to 1.{OLDEST_MINOR} or newer"),
-        ),
+        Some(minor) if minor < OLDEST_MINOR => {
+            Check::failed("Kubernetes", version, format!("upgrade to 1.{OLDEST_MINOR} or newer"))
+        }
         _ => Check::ok("Kubernetes", version),
     }
 }
 
 pub fn crd(crd: Option<&Named>) -> Check {
-    let Some(crd) = crd else {
-        return Check::ailing(
-            "CRD",
-            Health::Failed,
-            "not installed",
-            "`taint` and `cordon` create it, and so does installing the webhook",
-        );
+    let Some(revision) = crd.map(schema::revision) else {
+        let remedy = "`taint` and `cordon` create it, and so does installing the webhook";
+        return Check::failed("CRD", "not installed", remedy);
     };
-    let revision = crd
-        .meta
-        .annotations
-        .get(schema::REVISION_ANNOTATION)
-        .and_then(|text| text.parse::<u32>().ok())
-        .unwrap_or_default();
     let detail = format!("schema revision {revision}, and this plugin's is {}", schema::REVISION);
     match revision.cmp(&schema::REVISION) {
-        std::cmp::Ordering::Equal => Check::ok("CRD", format!("schema revision {revision}")),
-        std::cmp::Ordering::Less => Check::ailing(
-            "CRD",
-            Health::Warning,
-            detail,
-            "run `kubectl apply -f manifests/chart/crds`",
-        ),
-        std::cmp::Ordering::Greater => {
-            Check::ailing("CRD", Health::Warning, detail, "upgrade this plugin")
+        Ordering::Equal => Check::ok("CRD", format!("schema revision {revision}")),
+        Ordering::Less => {
+            Check::warning("CRD", detail, "run `kubectl apply -f manifests/chart/crds`")
         }
+        Ordering::Greater => Check::warning("CRD", detail, "upgrade this plugin"),
     }
 }
 
@@ -118,19 +104,11 @@ pub fn configurations(
     validating: Option<&Configuration>,
     own_version: &str,
 ) -> Check {
-    let failed =
-        |detail: String, remedy: &str| Check::ailing("webhooks", Health::Failed, detail, remedy);
-    let hooks: Vec<_> = [mutating, validating]
-        .into_iter()
-        .flatten()
-        .flat_map(|configuration| &configuration.webhooks)
-        .collect();
-    let lacking = text::join(
-        HOOKS.iter().filter(|name| {
-            !hooks.iter().any(|hook| hook.name == format!("{name}.nodereserve.dev"))
-        }),
-        ", ",
-    );
+    let failed = |detail: String, remedy: &str| Check::failed("webhooks", detail, remedy);
+    let hooks: Vec<_> =
+        mutating.into_iter().chain(validating).flat_map(|it| &it.webhooks).collect();
+    let has = |name| hooks.iter().any(|hook| hook.name == format!("{name}.nodereserve.dev"));
+    let lacking = text::join(HOOKS.into_iter().filter(|name| !has(*name)), ", ");
     let bundles: std::collections::BTreeSet<_> =
         hooks.iter().map(|hook| hook.client_config.ca_bundle.as_str()).collect();
     match validating.and_then(Configuration::version) {
@@ -150,34 +128,27 @@ pub fn configurations(
             "the hooks' caBundles differ".into(),
             "give every hook the CA that signed the webhook's certificate",
         ),
-        Some(version) if version != own_version => Check::ailing(
+        Some(version) if version != own_version => Check::warning(
             "webhooks",
-            Health::Warning,
             format!("version {version}, and this plugin is {own_version}"),
             "upgrade the older one",
         ),
-        version => Check::ok(
-            "webhooks",
-            format!(
-                "{}, version {}",
-                text::count(hooks.len(), "hook"),
-                version.unwrap_or("unknown")
-            ),
-        ),
+        version => {
+            let (hooks, version) = (text::count(hooks.len(), "hook"), version.unwrap_or("unknown"));
+            Check::ok("webhooks", format!("{hooks}, version {version}"))
+        }
     }
 }
 
 pub fn controller(leader: Option<String>, webhook: Option<&Configuration>) -> Check {
-    let remedy = if webhook.is_some() {
-        look_at_pods(webhook)
-    } else {
-        format!("{INSTALL}; until then, run `kubectl reserve sync`")
+    let remedy = match webhook {
+        Some(_) => look_at_pods(webhook),
+        None => format!("{INSTALL}; until then, run `kubectl reserve sync`"),
     };
     match leader {
         Some(leader) => Check::ok("controller", format!("{leader} holds the Lease")),
-        None => Check::ailing(
+        None => Check::failed(
             "controller",
-            Health::Failed,
             "nobody holds the Lease, so no drift is repaired and no window starts or ends",
             remedy,
         ),
@@ -200,17 +171,16 @@ pub fn certificate(
     let remedy =
         format!("renew it; for one that the webhook keeps itself, {}", look_at_pods(Some(webhook)));
     match [ca, leaf].into_iter().flatten().min().map(|first| first.duration_since(now)) {
-        _ if ca.is_none() => Check::ailing(
+        _ if ca.is_none() => Check::failed(
             "certificate",
-            Health::Failed,
             "the caBundle holds no certificate",
             look_at_pods(Some(webhook)),
         ),
         Some(left) if left.is_negative() => {
-            Check::ailing("certificate", Health::Failed, format!("expired: {detail}"), remedy)
+            Check::failed("certificate", format!("expired: {detail}"), remedy)
         }
         Some(left) if left < SignedDuration::from_hours(14 * 24) => {
-            Check::ailing("certificate", Health::Warning, detail, remedy)
+            Check::warning("certificate", detail, remedy)
         }
         _ => Check::ok("certificate", detail),
     }
@@ -221,10 +191,5 @@ pub fn permissions(lacking: &[String]) -> Check {
         return Check::ok("your permissions", "enough for every verb");
     }
     let remedy = "ask for the ClusterRole nodereserve-operator, and nodereserve-verify-exec in the driver's namespace";
-    Check::ailing(
-        "your permissions",
-        Health::Warning,
-        format!("you cannot {}", lacking.join("; ")),
-        remedy,
-    )
+    Check::warning("your permissions", format!("you cannot {}", lacking.join("; ")), remedy)
 }

@@ -28,15 +28,10 @@ pub fn reservations(index: &Index, webhook: Option<&Configuration>, now: Timesta
             .iter()
             .filter(|member| matches!(member.state, NodeState::Drifted | NodeState::Missing));
         let detail = text::some(astray.map(Member::describe), 3);
-        let result = if members.iter().any(|member| member.state == NodeState::Drifted) {
-            Health::Failed
-        } else {
-            Health::Warning
-        };
+        let drifted = members.iter().any(|member| member.state == NodeState::Drifted);
         if let Some(Err(why)) = stored.map(|stored| &stored.spec) {
-            checks.push(Check::ailing(
+            checks.push(Check::failed(
                 &title,
-                Health::Failed,
                 format!("unreadable: {why}"),
                 format!(
                     "upgrade the plugin and the webhook, or mend it with `kubectl edit nres {name}`"
@@ -49,12 +44,9 @@ pub fn reservations(index: &Index, webhook: Option<&Configuration>, now: Timesta
             let remedy = mend
                 .map(|command| format!("run `{command}`"))
                 .or_else(|| hold::advice(stored, &members));
-            checks.push(Check::ailing(
-                &title,
-                result,
-                detail,
-                remedy.unwrap_or(format!("run `{}`", Command::Status(name.clone()))),
-            ));
+            let remedy = remedy.unwrap_or(format!("run `{}`", Command::Status(name.clone())));
+            checks
+                .push(if drifted { Check::failed } else { Check::warning }(&title, detail, remedy));
         }
         let notes =
             members.iter().flat_map(|member| member.notes.iter().map(|note| (&member.name, note)));
@@ -69,7 +61,7 @@ pub fn reservations(index: &Index, webhook: Option<&Configuration>, now: Timesta
                 hindered.iter().map(|(node, each)| format!("{node}: {}", each.detail)),
                 3,
             );
-            checks.push(Check::ailing(&title, Health::Warning, detail, &first.remedy));
+            checks.push(Check::warning(&title, detail, &first.remedy));
         }
         let spec =
             stored.and_then(|stored| stored.readable()).filter(|spec| spec.mode == Mode::Dedicated);
@@ -83,28 +75,16 @@ pub fn reservations(index: &Index, webhook: Option<&Configuration>, now: Timesta
                 "run `kubectl reserve taint {name} --taint {}`, then remove the old taint where its maintenance is over",
                 crate::k8s::Taint::reserved(&name)
             );
-            checks.push(Check::ailing(&title, Health::Warning, detail, remedy));
+            checks.push(Check::warning(&title, detail, remedy));
         }
-        let live = spec.filter(|spec| {
-            !spec.has_ended(now) || members.iter().any(|member| member.state == NodeState::Drifted)
-        });
+        let live = spec.filter(|spec| !spec.has_ended(now) || drifted);
         let unguarded =
             webhook.zip(live).and_then(|(webhook, spec)| webhook.unguarded(&spec.taints));
-        checks.extend(
-            unguarded.map(|each| Check::ailing(&title, Health::Warning, each.detail, each.remedy)),
-        );
+        checks.extend(unguarded.map(|each| Check::warning(&title, each.detail, each.remedy)));
     }
     if !checks.iter().any(|check| check.result == Health::Failed) {
-        checks.insert(
-            0,
-            Check::ok(
-                "drift",
-                format!(
-                    "none in {}",
-                    text::count(index.reservations().iter().count(), "reservation")
-                ),
-            ),
-        );
+        let all = text::count(index.reservations().iter().count(), "reservation");
+        checks.insert(0, Check::ok("drift", format!("none in {all}")));
     }
     checks
 }
@@ -119,16 +99,9 @@ pub fn daemon_sets(index: &Index, daemon_sets: &[Controller], now: Timestamp) ->
     match found.iter().max_by_key(|each| each.role.is_some()) {
         None => Check::ok("DaemonSets", "none is stranded by a reservation's taint"),
         Some(worst) => {
-            let detail = format!(
-                "stranded on held nodes: {}",
-                text::some(found.iter().map(|each| &each.daemon_set), 5)
-            );
-            Check::ailing(
-                "DaemonSets",
-                if worst.role.is_some() { Health::Failed } else { Health::Warning },
-                detail,
-                worst.to_string(),
-            )
+            let names = text::some(found.iter().map(|each| &each.daemon_set), 5);
+            let check = if worst.role.is_some() { Check::failed } else { Check::warning };
+            check("DaemonSets", format!("stranded on held nodes: {names}"), worst.to_string())
         }
     }
 }
@@ -143,18 +116,12 @@ pub fn pending(
 ) -> Vec<Check> {
     const NAME: &str = "Pending pods";
     let check = |name: &str, result, Trouble { detail, remedy }| {
-        Check::ailing(name, result, detail, remedy)
+        Check::failed(name, detail, remedy).at(result)
     };
     let missed = |result, test: fn(&Lack) -> bool, remedy: &str| {
-        let pods = text::some(stuck.those(test).map(Meta::path), 5);
-        (!pods.is_empty()).then(|| {
-            Check::ailing(
-                NAME,
-                result,
-                format!("admitted, and without their toleration: {pods}"),
-                remedy,
-            )
-        })
+        let pods = text::listed(stuck.those(test).map(Meta::path), 5)?;
+        let detail = format!("admitted, and without their toleration: {pods}");
+        Some(Check::failed(NAME, detail, remedy).at(result))
     };
     let found = [
         missed(
@@ -185,13 +152,9 @@ pub fn pending(
         let helpers = spec.and_then(|spec| ShutOut::of(name, spec, namespaces, &exemptions));
         let helpers = helpers
             .map(|helpers| Trouble { detail: helpers.to_string(), remedy: helpers.remedy() });
-        checks.extend(
-            stuck
-                .pinned(name, index)
-                .into_iter()
-                .chain(helpers)
-                .map(|trouble| check(&format!("reservation {name}"), Health::Warning, trouble)),
-        );
+        for trouble in stuck.pinned(name, index).into_iter().chain(helpers) {
+            checks.push(check(&format!("reservation {name}"), Health::Warning, trouble));
+        }
     }
     checks
 }

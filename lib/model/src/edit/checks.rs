@@ -6,7 +6,10 @@ use crate::{
     hold::{self, Change},
     k8s::{Controller, Namespaces, Node, PersistentVolume, Pod},
     pods::ShutOut,
-    reservation::{Reservation, Reservations, Risk, Spec, installation::Configuration},
+    reservation::{
+        Reservation, Reservations, Risk, Spec,
+        installation::{Configuration, Exemptions},
+    },
 };
 use jiff::Timestamp;
 use serde::Serialize;
@@ -72,6 +75,11 @@ impl<'a> ClusterSnapshot<'a> {
         }
     }
 
+    /// Whom the webhook leaves alone, if it is known to be installed.
+    pub(super) fn exemptions(&self) -> Option<Exemptions> {
+        Some(self.webhook.as_ref().ok()?.as_ref()?.exemptions())
+    }
+
     /// What storing `spec` under `name` would do.
     pub fn assess(&self, name: &str, spec: &Spec) -> Assessment {
         let stored = self.reservations.get(name);
@@ -130,13 +138,7 @@ impl<'a> ClusterSnapshot<'a> {
 
         let taken: Vec<_> = pairs.iter().copied().filter(|(node, _)| is_new(node)).collect();
         // Without the webhook, a helper that goes through the scheduler is still kept off by the taint.
-        let exemptions = self
-            .webhook
-            .as_ref()
-            .ok()
-            .and_then(Option::as_ref)
-            .map(Configuration::exemptions)
-            .unwrap_or_default();
+        let exemptions = self.exemptions().unwrap_or_default();
 
         let helpers = ShutOut::of(name, spec, &self.namespaces, &exemptions);
         let warnings = &mut review.result.warnings;

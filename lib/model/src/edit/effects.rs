@@ -2,6 +2,7 @@
 
 use super::ClusterSnapshot;
 use crate::{
+    k8s::Pod,
     reservation::{Rule, Spec},
     text,
 };
@@ -9,54 +10,26 @@ use crate::{
 impl ClusterSnapshot<'_> {
     pub(super) fn losses(&self, old: &Spec, new: &Spec) -> Vec<String> {
         let dropped = |rules: fn(&Spec) -> &[Rule]| {
-            let matches = |spec, pod| Rule::any_matches(rules(spec), pod, &self.namespaces);
-            let pods = self
-                .pods
-                .iter()
-                .filter(|pod| !pod.is_bystander() && matches(old, pod) && !matches(new, pod));
+            let matches = |spec, pod: &Pod| Rule::any_matches(rules(spec), pod, &self.namespaces);
+            let lost = |pod: &&Pod| !pod.is_bystander() && matches(old, pod) && !matches(new, pod);
             let names = |spec| rules(spec).iter().flat_map(|rule| &rule.namespaces);
             let kept = |name: &&String| {
                 names(new).any(|glob| crate::reservation::glob_matches(glob, name))
             };
-            (
-                text::some(names(old).filter(|name| !kept(name)), 5),
-                text::some(pods.map(|pod| pod.meta.path()), 5),
-            )
+            let pods = self.pods.iter().filter(lost).map(|pod| pod.meta.path());
+            (text::listed(names(old).filter(|name| !kept(name)), 5), text::listed(pods, 5))
         };
         let ((unadmitted, strangers), (unprotected, exposed)) =
             (dropped(|spec| &spec.admit), dropped(|spec| &spec.protect));
-        let said = |list: &str, text: String| (!list.is_empty()).then_some(text);
-        let earlier =
-            new.window().end.filter(|end| old.window().end.is_none_or(|was| *end < was)).map(
-                |end| {
-                    format!(
-                        "The end moves earlier, from {} to {}.",
-                        old.window().end.map_or("never".into(), text::moment),
-                        text::moment(end)
-                    )
-                },
-            );
+        let was = old.window().end;
+        let earlier = new.window().end.filter(|end| was.is_none_or(|was| *end < was));
+        let was = was.map_or("never".into(), text::moment);
         let losses = [
-            said(
-                &unadmitted,
-                format!(
-                    "-n replaces the namespaces, so it no longer admits {unadmitted}. To keep them, name them too."
-                ),
-            ),
-            said(
-                &strangers,
-                format!(
-                    "These pods become strangers, which run on and which `drain` would evict: {strangers}."
-                ),
-            ),
-            said(
-                &unprotected,
-                format!(
-                    "--protect replaces the rules, so it no longer protects {unprotected}. To keep them, name them too."
-                ),
-            ),
-            said(&exposed, format!("These pods are no longer protected: {exposed}.")),
-            earlier,
+            unadmitted.map(|names| format!("-n replaces the namespaces, so it no longer admits {names}. To keep them, name them too.")),
+            strangers.map(|pods| format!("These pods become strangers, which run on and which `drain` would evict: {pods}.")),
+            unprotected.map(|names| format!("--protect replaces the rules, so it no longer protects {names}. To keep them, name them too.")),
+            exposed.map(|pods| format!("These pods are no longer protected: {pods}.")),
+            earlier.map(|end| format!("The end moves earlier, from {was} to {}.", text::moment(end))),
         ];
         losses.into_iter().flatten().collect()
     }

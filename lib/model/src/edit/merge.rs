@@ -42,12 +42,10 @@ pub struct Edit {
 /// Replaces a list if one was given, without repeats.
 fn replace<T: Clone + PartialEq>(list: &mut Vec<T>, given: &[T]) {
     if !given.is_empty() {
-        *list = given
-            .iter()
-            .enumerate()
-            .filter(|(i, item)| !given[..*i].contains(item))
-            .map(|(_, item)| item.clone())
-            .collect();
+        list.clear();
+    }
+    for item in given {
+        list.extend((!list.contains(item)).then(|| item.clone()));
     }
 }
 
@@ -192,12 +190,9 @@ impl Edit {
         match self.follows().filter(|_| spec.nodes.names().is_empty()) {
             Some(selector) => {
                 let followed = NodeSet::following(selector);
-                let dropped: Vec<_> = nodes
-                    .iter()
-                    .filter(|node| spec.nodes.selects(node) && !followed.selects(node))
-                    .collect();
-                if !dropped.is_empty() {
-                    let dropped = text::some(dropped.iter().map(|node| node.name()), 5);
+                let dropped =
+                    nodes.iter().filter(|it| spec.nodes.selects(it) && !followed.selects(it));
+                if let Some(dropped) = text::listed(dropped.map(Node::name), 5) {
                     invalid!(
                         "the new selector would drop {dropped}, and only `release` shrinks: release {} first, or use `kubectl edit nres {0}`",
                         self.name
@@ -242,19 +237,14 @@ fn adoptable(chosen: &[&Node], nodes: &[Node], is_pool: bool) -> Option<Taint> {
             .iter()
             .any(|node| Record::of(node).is_ok_and(|record| record.added.has(Mark::Taint(taint))))
     };
-    let candidates = chosen
-        .first()?
-        .spec
-        .taints
-        .iter()
-        .map(|taint| Taint { time_added: None, ..taint.clone() })
-        .filter(|taint| {
-            taint.check().is_ok()
-                && lasts(taint)
-                && !added_by_us(taint)
-                && chosen.iter().all(|node| node.has_taint(taint))
-                && nodes.iter().filter(|node| node.has_taint(taint)).count() == chosen.len()
-        });
+    let taints = chosen.first()?.spec.taints.iter();
+    let candidates = taints.map(|it| Taint { time_added: None, ..it.clone() }).filter(|taint| {
+        taint.check().is_ok()
+            && lasts(taint)
+            && !added_by_us(taint)
+            && chosen.iter().all(|node| node.has_taint(taint))
+            && nodes.iter().filter(|node| node.has_taint(taint)).count() == chosen.len()
+    });
     // Every GPU pod may be given a toleration of its resource's name, so any other taint serves better.
     candidates.min_by_key(|taint| is_accelerator(&taint.key))
 }
@@ -263,10 +253,7 @@ fn adoptable(chosen: &[&Node], nodes: &[Node], is_pool: bool) -> Option<Taint> {
 pub fn changed_fields(old: &Spec, new: &Spec) -> Vec<String> {
     let added: Vec<_> =
         new.nodes.names().iter().filter(|name| !old.nodes.names().contains(name)).collect();
-    let mut lines: Vec<_> = (!added.is_empty())
-        .then(|| format!("nodes: adds {}", text::some(added, 10)))
-        .into_iter()
-        .collect();
+    let mut lines = Vec::from_iter(text::listed(added, 10).map(|it| format!("nodes: adds {it}")));
     let readable = |spec: &Spec| {
         let mut fields = json!(spec);
         let placed = spec

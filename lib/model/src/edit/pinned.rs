@@ -2,7 +2,7 @@
 
 use super::ClusterSnapshot;
 use crate::{
-    k8s::{Node, Pod, Toleration},
+    k8s::{Node, Pod},
     pods::role,
     reservation::{Spec, StrangerPolicy},
     text,
@@ -20,19 +20,10 @@ impl ClusterSnapshot<'_> {
         let names: HashSet<_> = taken.iter().map(|(node, _)| node.name()).collect();
         let elsewhere: Vec<_> =
             self.nodes.iter().filter(|node| !names.contains(node.name())).collect();
-        let tolerates = |pod: &Pod, node: &Node| {
-            node.barriers().iter().all(|taint| Toleration::any(&pod.spec.tolerations, taint))
-        };
-        let steers = self
-            .webhook
-            .as_ref()
-            .ok()
-            .and_then(Option::as_ref)
-            .filter(|_| spec.policy() != StrangerPolicy::Warn)
-            .map(|webhook| webhook.exemptions());
+        let steers = self.exemptions().filter(|_| spec.policy() != StrangerPolicy::Warn);
         let is_stranded = |pod: &Pod| {
-            let claims = pod.claims().map(|claim| format!("{}/{claim}", pod.meta.namespace));
-            let volumes: Vec<_> = claims.filter_map(|claim| self.volumes.get(&claim)).collect();
+            let volumes: Vec<_> =
+                pod.claims().filter_map(|claim| self.volumes.get(&claim)).collect();
             // A pod's node is not its choice, and a template's is.
             let named = Some(&pod.spec.node_name)
                 .filter(|name| !name.is_empty() && pod.meta.uid.is_empty());
@@ -44,10 +35,10 @@ impl ClusterSnapshot<'_> {
             let steered = steers.as_ref().is_some_and(|exempt| !exempt.covers(&pod.meta.namespace));
             let mut own = taken.iter().filter(|(before, _)| suits(before)).peekable();
             let is_choosy = || !self.nodes.iter().all(suits);
-            !elsewhere.iter().any(|node| suits(node) && tolerates(pod, node))
+            !elsewhere.iter().any(|node| suits(node) && pod.tolerates(node))
                 && own.peek().is_some()
                 && is_choosy()
-                && (steered || (named.is_none() && own.all(|(_, after)| !tolerates(pod, after))))
+                && (steered || (named.is_none() && own.all(|(_, after)| !pod.tolerates(after))))
                 && role(pod, Some(spec), &self.namespaces).blocks()
         };
         let templates = self.workloads.iter().filter_map(|(kind, workload)| {
@@ -55,28 +46,16 @@ impl ClusterSnapshot<'_> {
             pod.meta.namespace.clone_from(&workload.meta.namespace);
             is_stranded(&pod).then(|| format!("{kind} {}", workload.meta.path()))
         });
-        let owners = self
-            .pods
-            .iter()
-            .filter(|pod| !pod.spec.runs_to_completion && is_stranded(pod))
-            .filter_map(|pod| {
-                let (owner, namespace) = (pod.meta.controller()?, &pod.meta.namespace);
-                let deployment = pod
-                    .meta
-                    .labels
-                    .get("pod-template-hash")
-                    .and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
-                Some(
-                    deployment
-                        .map_or(format!("{} {namespace}/{}", owner.kind, owner.name), |name| {
-                            format!("Deployment {namespace}/{name}")
-                        }),
-                )
-            });
-        let stranded: BTreeSet<_> = templates.chain(owners).collect();
-        (!stranded.is_empty()).then(|| format!(
-            "{} can run only on nodes of reservation {name}, which does not admit them. Running pods stay, and the next ones will be Pending. Move them first, or leave those nodes out.",
-            text::some(stranded, 8)
+        let lasting = self.pods.iter().filter(|pod| !pod.spec.runs_to_completion);
+        let owners = lasting.filter(|pod| is_stranded(pod)).filter_map(|pod| {
+            let (owner, hash) = (pod.meta.controller()?, pod.meta.labels.get("pod-template-hash"));
+            let deployment = hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
+            let (kind, name) =
+                deployment.map_or((&*owner.kind, &*owner.name), |it| ("Deployment", it));
+            Some(format!("{kind} {}/{name}", pod.meta.namespace))
+        });
+        text::listed(templates.chain(owners).collect::<BTreeSet<_>>(), 8).map(|stranded| format!(
+            "{stranded} can run only on nodes of reservation {name}, which does not admit them. Running pods stay, and the next ones will be Pending. Move them first, or leave those nodes out."
         ))
     }
 }

@@ -49,11 +49,8 @@ impl Release {
             only: only.map(|only| only.iter().cloned().collect()),
             ..Self::default()
         };
-        let stored: Vec<&Reservation> = reservations
-            .iter()
-            .map(|each| &**each)
-            .filter(|each| name.is_none_or(|name| name == each.name()))
-            .collect();
+        let is_meant = |each: &&Reservation| name.is_none_or(|name| name == each.name());
+        let stored: Vec<_> = reservations.iter().map(|each| &**each).filter(is_meant).collect();
         match (only.zip(name), &stored[..]) {
             (None, _) => plan.deleted = stored.iter().copied().cloned().collect(),
             (Some((only, name)), [stored]) => plan.shrink(name, stored, only, nodes)?,
@@ -63,16 +60,12 @@ impl Release {
                 "reservation {name} is already deleted, so all its nodes are to be freed: leave out --nodes"
             ),
         }
-        let after: Reservations = (reservations
-            .iter()
-            .filter(|each| !plan.deleted.iter().any(|gone| gone.name() == each.name())))
-        .map(|each| match &plan.shrunk {
-            Some((stored, spec)) if stored.name() == each.name() => {
-                Reservation { spec: Ok(spec.clone()), ..stored.clone() }.into()
-            }
-            _ => each.clone(),
-        })
-        .collect();
+        let mut after = reservations.clone();
+        plan.deleted.iter().for_each(|gone| _ = after.set(gone.name(), None));
+        if let Some((stored, spec)) = &plan.shrunk {
+            after
+                .set(stored.name(), Some(Reservation { spec: Ok(spec.clone()), ..stored.clone() }));
+        }
         let (mut kept, mut unguarded) = (BTreeMap::<String, Vec<&str>>::new(), Vec::new());
         for node in
             nodes.iter().filter(|node| !plan.holders_leaving(node).is_empty()).collect::<Vec<_>>()
@@ -105,12 +98,7 @@ impl Release {
             });
             plan.changes.extend(change);
         }
-        plan.warnings.extend((!unguarded.is_empty()).then(|| {
-            format!(
-                "--remove-adopted also removes a do-not-remove annotation that was there first, so an autoscaler may delete {}.",
-                text::some(unguarded, 5)
-            )
-        }));
+        plan.warnings.extend(text::listed(unguarded, 5).map(|nodes| format!("--remove-adopted also removes a do-not-remove annotation that was there first, so an autoscaler may delete {nodes}.")));
         plan.stays = kept
             .into_iter()
             .map(|(what, nodes)| format!("{what}: {}", text::some(nodes, 10)))
@@ -129,12 +117,9 @@ impl Release {
             };
             plan.warnings.extend(reservation.tracked_by().map(warning));
         }
-        let reopened = plan
-            .handovers
-            .iter()
-            .filter(|proof| nodes.iter().any(|node| node.meta.uid == proof.uid));
-        let reopened = text::some(reopened.map(|proof| &proof.node), 5);
-        plan.warnings.extend((!reopened.is_empty()).then(|| {
+        let is_there = |proof: &&Handover| nodes.iter().any(|node| node.meta.uid == proof.uid);
+        let reopened = plan.handovers.iter().filter(is_there).map(|proof| &proof.node);
+        plan.warnings.extend(text::listed(reopened, 5).map(|reopened| {
             format!("Handed over, still in the cluster, and so open to pods again: {reopened}.")
         }));
         Ok(plan)
@@ -222,8 +207,7 @@ impl Release {
 
 /// The nodes on which the reservation `name` has left a trace.
 fn marked<'a>(name: &str, nodes: &'a [Node]) -> impl Iterator<Item = &'a String> {
-    let has_trace = move |node: &&Node| hold::traces(node).iter().any(|holder| holder == name);
-    nodes.iter().filter(has_trace).map(|node| &node.meta.name)
+    nodes.iter().filter(move |node| hold::has_trace(node, name)).map(|node| &node.meta.name)
 }
 
 #[cfg(test)]

@@ -80,12 +80,8 @@ impl Tally {
         let has_amd = reading.devices.iter().any(|device| device.is_amd);
         for device in reading.devices.iter().filter(|device| !(has_amd && device.is_virtual)) {
             self.measure(&device.path, device.used_mib, amd::idle_mib(device, reading));
-            self.result.gpus.push(Gpu {
-                id: device.path.clone(),
-                product: None,
-                used_mib: device.used_mib,
-                mig_devices: 0,
-            });
+            let (id, used_mib) = (device.path.clone(), device.used_mib);
+            self.result.gpus.push(Gpu { id, product: None, used_mib, mig_devices: 0 });
         }
     }
 

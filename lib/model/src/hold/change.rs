@@ -116,12 +116,8 @@ fn steps(before: &Node, after: &Node, old: &Record, new: &Record) -> Vec<Step> {
         steps.push(Step::CordonLifted);
     }
     let present = before.spec.taints.iter().map(Mark::Taint).chain([Mark::Cordon]);
-    let annotations = old
-        .added
-        .annotations
-        .iter()
-        .chain(&old.adopted.annotations)
-        .map(|key| Mark::Annotation(key));
+    let keys = old.added.annotations.iter().chain(&old.adopted.annotations);
+    let annotations = keys.map(|key| Mark::Annotation(key));
     for mark in present.chain(annotations).filter(|mark| mark.is_on(before) && !mark.is_on(after)) {
         steps.push(Step::Remove(mark.into()));
     }
@@ -132,12 +128,7 @@ fn steps(before: &Node, after: &Node, old: &Record, new: &Record) -> Vec<Step> {
             steps.push(Step::Adopt(mark.into()));
         }
     }
-    for mark in old
-        .adopted
-        .iter()
-        .filter(|mark| mark.is_on(after) && !new.adopted.has(*mark) && !new.added.has(*mark))
-    {
-        steps.push(Step::Keep(mark.into()));
-    }
+    let unwanted = old.adopted.iter().filter(|it| !new.adopted.has(*it) && !new.added.has(*it));
+    steps.extend(unwanted.filter(|mark| mark.is_on(after)).map(|mark| Step::Keep(mark.into())));
     steps
 }

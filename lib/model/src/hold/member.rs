@@ -114,14 +114,8 @@ pub fn members<'a>(
 
 impl Member {
     fn new(name: &str, state: NodeState, handover: Option<&Handover>) -> Self {
-        Self {
-            name: name.into(),
-            state,
-            present: true,
-            notes: Vec::new(),
-            handover: handover.cloned(),
-            in_conflict: false,
-        }
+        let (notes, handover) = (Vec::new(), handover.cloned());
+        Self { name: name.into(), state, present: true, notes, handover, in_conflict: false }
     }
 
     fn absent(name: &str, reservation: &Reservation) -> Self {
@@ -141,14 +135,10 @@ impl Member {
         stored: Option<&Reservation>,
         now: Timestamp,
     ) -> Self {
-        let earlier = stored.and_then(|stored| {
-            stored.status.handovers.iter().find(|each| each.node == node.name())
-        });
-        let mut member = Self::new(
-            node.name(),
-            NodeState::Held,
-            earlier.filter(|each| each.uid == node.meta.uid),
-        );
+        let earlier =
+            stored.and_then(|it| it.status.handovers.iter().find(|it| it.node == node.name()));
+        let proof = earlier.filter(|each| each.uid == node.meta.uid);
+        let mut member = Self::new(node.name(), NodeState::Held, proof);
         let in_force =
             stored.is_some_and(|stored| stored.readable().is_none_or(|spec| spec.in_force(now)));
         for obstacle in plan.obstacles.iter().filter(|obstacle| obstacle.concerns(name)) {
@@ -192,12 +182,8 @@ impl Member {
                 .filter(|taint| !ours(taint) && !is_accelerator(&taint.key));
             member.notes.extend(others.map(|taint| Note::Hindrance(hindrance(node, &taint))));
         }
-        if let Some(lifted) = record
-            .cordon_lifted_at
-            .filter(|_| has.is_some_and(|holder| holder.mode == Mode::Closed))
-        {
-            member.notes.push(Note::ClosedByTaint(lifted));
-        }
+        let closes = has.is_some_and(|holder| holder.mode == Mode::Closed);
+        member.notes.extend(record.cordon_lifted_at.filter(|_| closes).map(Note::ClosedByTaint));
         if earlier.is_some() && member.handover.is_none() {
             member.notes.push(Note::Recreated);
         }

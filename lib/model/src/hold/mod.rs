@@ -113,11 +113,8 @@ pub fn plan(node: &Node, reservations: &Reservations, now: Timestamp) -> Plan {
     let mut old = match Record::of(node) {
         Ok(record) => record,
         Err(why) => {
-            return Plan {
-                node: node.clone(),
-                record: Record::default(),
-                obstacles: vec![Obstacle::Record(why)],
-            };
+            let obstacles = vec![Obstacle::Record(why)];
+            return Plan { node: node.clone(), record: Record::default(), obstacles };
         }
     };
     recover(node, &mut old);
@@ -148,11 +145,7 @@ pub fn plan(node: &Node, reservations: &Reservations, now: Timestamp) -> Plan {
     };
     let mut planned = node.clone();
     let mut wanted = Marks::default();
-    record
-        .holders
-        .values()
-        .flat_map(|holder| holder.wants.iter())
-        .for_each(|mark| wanted.insert(mark));
+    record.holders.values().flat_map(|it| it.wants.iter()).for_each(|mark| wanted.insert(mark));
     for mark in old.added.iter().filter(|mark| !wanted.has(*mark)) {
         mark.set(&mut planned, false);
     }
@@ -195,6 +188,10 @@ pub fn traces(node: &Node) -> Vec<String> {
     names
 }
 
+pub fn has_trace(node: &Node, reservation: &str) -> bool {
+    traces(node).iter().any(|holder| holder == reservation)
+}
+
 /// Where a tool has wiped the record but not our label, taints under our own keys are still ours.
 fn recover(node: &Node, record: &mut Record) {
     if record.holders.is_empty() {
@@ -212,12 +209,9 @@ fn recover(node: &Node, record: &mut Record) {
 fn in_the_way(mark: Mark, node: &Node) -> Option<String> {
     match mark {
         _ if mark.is_on(node) => None,
-        Mark::Taint(taint) => node
-            .spec
-            .taints
-            .iter()
-            .find(|other| other.same_slot(taint))
-            .map(|other| other.value.clone()),
+        Mark::Taint(taint) => {
+            Some(node.spec.taints.iter().find(|it| it.same_slot(taint))?.value.clone())
+        }
         Mark::Annotation(key) => node.meta.annotations.get(key).map(String::from),
         Mark::Cordon => None,
     }
@@ -256,11 +250,8 @@ fn wants(
         }
     }
     if spec.nodes.is_by_name() {
-        let free = DO_NOT_REMOVE
-            .into_iter()
-            .map(Mark::Annotation)
-            .filter(|mark| in_the_way(*mark, node).is_none());
-        free.for_each(|mark| marks.insert(mark));
+        let free = DO_NOT_REMOVE.map(Mark::Annotation).into_iter();
+        free.filter(|mark| in_the_way(*mark, node).is_none()).for_each(|mark| marks.insert(mark));
     }
     marks
 }

@@ -77,37 +77,44 @@ const BULKY: [&str; 4] = [
     "nfd.node.kubernetes.io/",
 ];
 
-struct Visitor;
+/// A map's entries, with no map built. `null` has none.
+pub(super) fn entries<'de, D: Deserializer<'de>, V: Deserialize<'de>>(
+    from: D,
+    of: &'static str,
+) -> Result<Vec<(Cow<'de, str>, V)>, D::Error> {
+    from.deserialize_option(Entries(Vec::with_capacity(16), of))
+}
 
-impl<'de> de::Visitor<'de> for Visitor {
-    type Value = Labels;
+struct Entries<'de, V>(Vec<(Cow<'de, str>, V)>, &'static str);
+
+impl<'de, V: Deserialize<'de>> de::Visitor<'de> for Entries<'de, V> {
+    type Value = Vec<(Cow<'de, str>, V)>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a map of strings")
+        write!(f, "a map of {}", self.1)
     }
 
-    fn visit_none<E>(self) -> Result<Labels, E> {
-        Ok(Labels::default())
+    fn visit_none<E>(self) -> Result<Self::Value, E> {
+        Ok(self.0)
     }
 
-    fn visit_some<D: Deserializer<'de>>(self, from: D) -> Result<Labels, D::Error> {
+    fn visit_some<D: Deserializer<'de>>(self, from: D) -> Result<Self::Value, D::Error> {
         from.deserialize_map(self)
     }
 
-    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Labels, A::Error> {
-        let mut pairs = Vec::with_capacity(16);
-        while let Some((Text(key), Text(value))) = map.next_entry()? {
-            // No label is this long, so only annotations are ever dropped.
-            if value.len() <= 63 || !BULKY.iter().any(|prefix| key.starts_with(prefix)) {
-                pairs.push((key, value));
-            }
+    fn visit_map<A: de::MapAccess<'de>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
+        while let Some((Text(key), value)) = map.next_entry()? {
+            self.0.push((key, value));
         }
-        Ok(pairs.into_iter().collect())
+        Ok(self.0)
     }
 }
 
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_option(Visitor)
+        let pairs = entries(from, "strings")?.into_iter().map(|(key, Text(value))| (key, value));
+        // No label is this long, so only annotations are ever dropped.
+        let is_bulky = |key: &str| BULKY.iter().any(|prefix| key.starts_with(prefix));
+        Ok(pairs.filter(|(key, value)| value.len() <= 63 || !is_bulky(key)).collect())
     }
 }

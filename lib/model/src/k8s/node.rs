@@ -84,13 +84,8 @@ impl Node {
     pub fn barriers(&self) -> Vec<Taint> {
         let cordon = Taint::cordon();
         // The cordon's taint trails `spec.unschedulable`, which is the truth.
-        let taints = self
-            .spec
-            .taints
-            .iter()
-            .filter(|taint| taint.repels() && !taint.same_slot(&cordon))
-            .cloned();
-        taints.chain(self.spec.unschedulable.then(Taint::cordon)).collect()
+        let taints = self.spec.taints.iter().filter(|it| it.repels() && !it.same_slot(&cordon));
+        taints.cloned().chain(self.spec.unschedulable.then(Taint::cordon)).collect()
     }
 
     /// Whether an ordinary pod can be scheduled on it.

@@ -53,11 +53,7 @@ impl Budget {
         pod.meta.namespace == self.meta.namespace
             && pod.status.phase != "Pending"
             && pod.meta.deletion_timestamp.is_none()
-            && self
-                .spec
-                .selector
-                .as_ref()
-                .is_some_and(|selector| selector.matches(&pod.meta.labels))
+            && self.spec.selector.iter().any(|selector| selector.matches(&pod.meta.labels))
     }
 
     /// Whether evicting a covered pod uses up a disruption. An unhealthy one often goes free.
@@ -166,23 +162,13 @@ impl ResourceClaim {
 
     /// Whether a pod on `node` can use it. One that several pods share stays where it was allocated.
     pub fn reaches(&self, node: &Node) -> bool {
-        self.status.reserved_for.len() < 2
-            || self
-                .status
-                .allocation
-                .node_selector
-                .as_ref()
-                .is_none_or(|selector| selector.matches(node))
+        let selector = self.status.allocation.node_selector.as_ref();
+        self.status.reserved_for.len() < 2 || selector.is_none_or(|it| it.matches(node))
     }
 
     /// Whether its accelerators are on `node`.
     pub fn is_on(&self, node: &Node) -> bool {
-        let selected = self
-            .status
-            .allocation
-            .node_selector
-            .as_ref()
-            .is_some_and(|selector| selector.matches(node));
+        let selected = self.status.allocation.node_selector.iter().any(|it| it.matches(node));
         self.accelerators().any(|device| selected || device.pool == node.name())
     }
 }

@@ -2,7 +2,8 @@
 
 use super::{
     Affinity, ClaimTemplate, Conditions, InlineCsi, Labels, MOST_NAMES, Meta, Node, NodeSelector,
-    Resources, Spread, Toleration, accelerator::annotated_share, labels::Text, nullable,
+    Requirement, Resources, Spread, Toleration, accelerator::annotated_share, labels::Text,
+    nullable,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
@@ -170,6 +171,16 @@ fn host_ports<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Port>, D::Error>
 }
 
 impl Pod {
+    /// A pod of which only the namespace is known.
+    pub fn of_namespace(namespace: &str) -> Self {
+        Self { meta: Meta { namespace: namespace.into(), ..Meta::default() }, ..Self::default() }
+    }
+
+    /// Whether no taint or cordon keeps it off `node`.
+    pub fn tolerates(&self, node: &Node) -> bool {
+        Toleration::all(&self.spec.tolerations, &node.barriers())
+    }
+
     pub fn is_finished(&self) -> bool {
         matches!(self.status.phase.as_str(), "Succeeded" | "Failed")
     }
@@ -192,15 +203,8 @@ impl Pod {
 
     /// Whether the runtime's container `id` is one of this pod's.
     pub fn has_container_id(&self, id: &str) -> bool {
-        let status = &self.status;
-        [
-            &status.container_statuses,
-            &status.init_container_statuses,
-            &status.ephemeral_container_statuses,
-        ]
-        .into_iter()
-        .flatten()
-        .any(|each| each.id.rsplit_once("://").is_some_and(|(_, own)| own == id))
+        let mut all = self.status.of_containers().chain(&self.status.ephemeral_container_statuses);
+        all.any(|each| each.id.rsplit_once("://").is_some_and(|(_, own)| own == id))
     }
 
     /// Whether it asks for an accelerator or for a share of one. A DRA claim may be for anything.
@@ -214,11 +218,7 @@ impl Pod {
     pub fn effective_requests(&self) -> Resources {
         let status = &self.status;
         self.sum_requests(|container| {
-            let mut statuses = status
-                .container_statuses
-                .iter()
-                .chain(&status.init_container_statuses)
-                .take(MOST_NAMES);
+            let mut statuses = status.of_containers().take(MOST_NAMES);
             let own = statuses.find(|each| *each.name == *container.name);
             let Some((own, actual)) = own.and_then(|own| Some((own, own.resources.as_ref()?)))
             else {
@@ -270,12 +270,16 @@ impl Pod {
         running
     }
 
-    /// The names of its PersistentVolumeClaims, but for ephemeral ones.
-    pub fn claims(&self) -> impl Iterator<Item = &str> {
-        self.spec
-            .volumes
-            .iter()
-            .filter_map(|volume| Some(&*volume.persistent_volume_claim.as_ref()?.detail))
+    /// Its PersistentVolumeClaims as `namespace/name`, but for ephemeral ones.
+    pub fn claims(&self) -> impl Iterator<Item = String> {
+        let claims = self.spec.volumes.iter().flat_map(|volume| &volume.persistent_volume_claim);
+        claims.map(|claim| format!("{}/{}", self.meta.namespace, claim.detail))
+    }
+}
+
+impl PodStatus {
+    fn of_containers(&self) -> impl Iterator<Item = &ContainerStatus> {
+        self.container_statuses.iter().chain(&self.init_container_statuses)
     }
 }
 
@@ -318,20 +322,15 @@ impl PodSpec {
     /// The one node that its node selector or affinity names.
     pub fn only_node(&self) -> Option<&str> {
         const HOSTNAME: &str = "kubernetes.io/hostname";
+        let is_host = |each: &&Requirement| {
+            each.key == HOSTNAME && each.operator == "In" && each.values.len() == 1
+        };
         let by_label = || match &self.required_affinity()?.terms[..] {
-            [term] => term
-                .match_expressions
-                .iter()
-                .find(|each| {
-                    each.key == HOSTNAME && each.operator == "In" && each.values.len() == 1
-                })
-                .map(|each| each.values[0].as_str()),
+            [term] => Some(term.match_expressions.iter().find(is_host)?.values[0].as_str()),
             _ => None,
         };
-        self.node_selector
-            .get(HOSTNAME)
-            .or_else(|| self.required_affinity()?.only_node())
-            .or_else(by_label)
+        let by_field = || self.required_affinity()?.only_node();
+        self.node_selector.get(HOSTNAME).or_else(by_field).or_else(by_label)
     }
 
     /// Whether its node selector and required affinity allow `node`.

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{Invalid, invalid};
 use serde::{Deserialize, Deserializer, de};
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 /// A Kubernetes quantity in thousandths, rounded up. It saturates rather than overflows.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,15 +36,11 @@ impl FromStr for Quantity {
         let (number, suffix) = text.split_at(digits);
         let power =
             |names: &[&str]| names.iter().position(|name| *name == suffix).map(|i| i as i32);
+        let exponent = || suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok();
         let scale = power(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"])
             .map(|i| 1000f64.powi(i - 3))
             .or_else(|| power(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|i| 1024f64.powi(i + 1)))
-            .or_else(|| {
-                Some(
-                    10f64
-                        .powi(suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.clamp(-99, 99)),
-                )
-            });
+            .or_else(|| Some(10f64.powi(exponent()?.clamp(-99, 99))));
         match (number.parse::<f64>(), scale) {
             (Ok(number), Some(scale)) => Ok(Self::of(number * scale)),
             _ => invalid!(
@@ -144,26 +140,10 @@ impl Resources {
     }
 }
 
-struct Visitor;
-
-impl<'de> de::Visitor<'de> for Visitor {
-    type Value = Resources;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a map of quantities")
-    }
-
-    fn visit_none<E>(self) -> Result<Resources, E> {
-        Ok(Resources::default())
-    }
-
-    fn visit_some<D: Deserializer<'de>>(self, from: D) -> Result<Resources, D::Error> {
-        from.deserialize_map(self)
-    }
-
-    fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Resources, A::Error> {
+impl<'de> Deserialize<'de> for Resources {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         let mut list = Resources::default();
-        while let Some((Text(name), amount)) = map.next_entry::<_, Quantity>()? {
+        for (name, amount) in super::labels::entries::<_, Quantity>(from, "quantities")? {
             match &*name {
                 "cpu" => list.cpu = Some(amount),
                 "memory" => list.memory = Some(amount),
@@ -175,12 +155,6 @@ impl<'de> de::Visitor<'de> for Visitor {
             }
         }
         Ok(list)
-    }
-}
-
-impl<'de> Deserialize<'de> for Resources {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        from.deserialize_option(Visitor)
     }
 }
 

@@ -169,9 +169,8 @@ impl FromStr for Selector {
 
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            &self.requirements().iter().map(ToString::to_string).collect::<Vec<_>>().join(","),
-        )
+        let conditions: Vec<_> = self.requirements().iter().map(ToString::to_string).collect();
+        f.write_str(&conditions.join(","))
     }
 }
 

@@ -152,16 +152,10 @@ impl StorageClass {
     /// Whether it can make a volume for `node`.
     pub fn reaches(&self, node: &Node) -> bool {
         let has = |each: &Domains| {
-            node.meta
-                .labels
-                .get(&each.key)
-                .is_some_and(|own| each.values.iter().any(|value| value == own))
+            each.values.iter().any(|value| node.meta.labels.get(&each.key) == Some(value))
         };
-        self.allowed_topologies.is_empty()
-            || self
-                .allowed_topologies
-                .iter()
-                .any(|term| term.match_label_expressions.iter().all(has))
+        let terms = &self.allowed_topologies;
+        terms.is_empty() || terms.iter().any(|term| term.match_label_expressions.iter().all(has))
     }
 }
 

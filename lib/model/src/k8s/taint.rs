@@ -90,22 +90,16 @@ impl FromStr for Taint {
 
     /// `key=value:NoSchedule` or `key:NoSchedule`, as `kubectl taint` takes them.
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let text = text.trim();
+        let (text, typed) = (text.trim(), quoted(text.trim()));
         if text.ends_with('-') {
-            invalid!(
-                "{} would remove a taint: use `kubectl reserve release` for that",
-                quoted(text)
-            );
+            invalid!("{typed} would remove a taint: use `kubectl reserve release` for that");
         }
         let Some((pair, effect)) = text.rsplit_once(':') else {
-            invalid!(
-                "malformed taint {}: write KEY=VALUE:NoSchedule or KEY:NoSchedule",
-                quoted(text)
-            );
+            invalid!("malformed taint {typed}: write KEY=VALUE:NoSchedule or KEY:NoSchedule");
         };
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         let taint = Self { effect: effect.into(), ..Self::new(key, value) };
-        taint.check().map_err(|why| Invalid(format!("malformed taint {}: {why}", quoted(text))))?;
+        taint.check().map_err(|why| Invalid(format!("malformed taint {typed}: {why}")))?;
         Ok(taint)
     }
 }
@@ -155,6 +149,11 @@ impl Toleration {
                 "Lt" => order().is_some_and(|order| order.is_lt()),
                 _ => false,
             }
+    }
+
+    /// Whether `tolerations` tolerate every one of `taints`.
+    pub fn all(tolerations: &[Self], taints: &[Taint]) -> bool {
+        taints.iter().all(|taint| Self::any(tolerations, taint))
     }
 
     /// Whether any of `tolerations` tolerates `taint`.

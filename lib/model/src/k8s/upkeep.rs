@@ -111,13 +111,10 @@ impl Node {
         let tag = tags.find(|(key, value)| {
             DEPARTING.iter().any(|(end, at_rest)| key.ends_with(end) && !at_rest.contains(value))
         });
+        let condition = self.status.conditions.departure();
         (self.meta.deletion_timestamp.map(|_| "it is being deleted".into()))
             .or(taint.map(|taint| format!("it has the taint {taint}")))
             .or(tag.map(|(key, value)| format!("it is marked {key}={value}")))
-            .or(self
-                .status
-                .conditions
-                .departure()
-                .map(|kind| format!("it has the condition {kind}")))
+            .or(condition.map(|kind| format!("it has the condition {kind}")))
     }
 }

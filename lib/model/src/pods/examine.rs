@@ -98,11 +98,8 @@ impl Context {
             let allowed = budget.status.disruptions_allowed;
             for pod in covered {
                 let waits = budget.charges(pod) && charged as i64 > allowed;
-                covering
-                    .entry(&pod.meta.uid)
-                    .or_insert((Vec::new(), allowed, charged, waits))
-                    .0
-                    .push(budget.meta.path());
+                let first = (Vec::new(), allowed, charged, waits);
+                covering.entry(&pod.meta.uid).or_insert(first).0.push(budget.meta.path());
             }
         }
         covering.retain(|_, (budgets, .., waits)| *waits || budgets.len() > 1);
@@ -202,9 +199,8 @@ impl Context {
     }
 
     fn local_claims_of(&self, pod: &Pod) -> Vec<String> {
-        let is_local =
-            |claim: &&str| self.local_claims.contains(&format!("{}/{claim}", pod.meta.namespace));
-        pod.claims().filter(is_local).map(String::from).collect()
+        let local = pod.claims().filter(|claim| self.local_claims.contains(claim));
+        local.map(|claim| claim[pod.meta.namespace.len() + 1..].into()).collect()
     }
 
     /// The report on one pod of `node`, without what depends on other pods.
@@ -216,10 +212,8 @@ impl Context {
     pub fn protector(&self, pod: &Pod, node: Option<&Node>) -> Option<String> {
         let matches = |rules: &[Rule]| Rule::any_matches(rules, pod, &self.namespaces);
         let asked = self.reservation.iter().filter_map(|each| Some((each, each.readable()?)));
-        let others = node
-            .into_iter()
-            .flat_map(|node| self.reservations.selecting(node))
-            .filter(|(_, spec)| !spec.has_ended(self.now));
+        let others = node.into_iter().flat_map(|node| self.reservations.selecting(node));
+        let others = others.filter(|(_, spec)| !spec.has_ended(self.now));
         if let Some((reservation, _)) = asked.chain(others).find(|(_, spec)| matches(&spec.protect))
         {
             return Some(format!("reservation {}", reservation.name()));
@@ -227,10 +221,7 @@ impl Context {
         let (autoscaler, karpenter) =
             ("cluster-autoscaler.kubernetes.io/safe-to-evict", "karpenter.sh/do-not-disrupt");
         // Karpenter's value is `true`, or for how long after its start the pod is to be left alone.
-        let running_for = pod
-            .status
-            .start_time
-            .map_or(SignedDuration::ZERO, |start| self.now.duration_since(start));
+        let running_for = self.now.duration_since(pod.status.start_time.unwrap_or(self.now));
         let holds = |value: &str| {
             value == "true"
                 || value.parse().is_ok_and(|period: SignedDuration| running_for < period)
@@ -266,7 +257,7 @@ impl Context {
         !steered
             && pod.meta.controller().is_some()
             && !barriers.is_empty()
-            && barriers.iter().all(|taint| Toleration::any(&pod.spec.tolerations, taint))
+            && Toleration::all(&pod.spec.tolerations, &barriers)
     }
 }
 

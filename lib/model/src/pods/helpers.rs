@@ -9,7 +9,6 @@ use crate::{
     reservation::{Mode, Spec, installation::Exemptions},
     text,
 };
-use std::fmt;
 
 /// Default namespaces, and the projects that start such pods in them.
 const NAMESPACES: [&str; 12] = [
@@ -28,6 +27,8 @@ const NAMESPACES: [&str; 12] = [
 ];
 
 /// Helpers' namespaces that exist, and that a reservation keeps out.
+#[derive(derive_more::Display)]
+#[display("Storage or GPU helpers in {} are not let in, so an admitted pod that needs one cannot start.", namespaces.join(", "))]
 pub struct ShutOut<'a> {
     reservation: &'a str,
     namespaces: Vec<String>,
@@ -41,11 +42,9 @@ impl<'a> ShutOut<'a> {
         exemptions: &Exemptions,
     ) -> Option<Self> {
         let is_out = |name: &String| {
-            let mut pod = Pod::default();
-            pod.meta.namespace.clone_from(name);
             namespaces.contains_key(name)
                 && !exemptions.covers(name)
-                && role(&pod, Some(spec), namespaces).blocks()
+                && role(&Pod::of_namespace(name), Some(spec), namespaces).blocks()
         };
         let mut namespaces: Vec<_> =
             NAMESPACES.into_iter().map(String::from).filter(is_out).collect();
@@ -58,16 +57,6 @@ impl<'a> ShutOut<'a> {
         format!(
             "If you installed that software there, run `{}`.",
             text::Command::LetIn(self.reservation.into(), self.namespaces.clone())
-        )
-    }
-}
-
-impl fmt::Display for ShutOut<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let namespaces = text::join(&self.namespaces, ", ");
-        write!(
-            f,
-            "Storage or GPU helpers in {namespaces} are not let in, so an admitted pod that needs one cannot start."
         )
     }
 }

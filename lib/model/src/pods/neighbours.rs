@@ -1,7 +1,7 @@
 //! The scheduler's filters that depend on other pods: required pod affinity, anti-affinity and spread.
 
 use super::Room;
-use crate::k8s::{Namespaces, Node, Pod, PodTerm, Spread, Toleration};
+use crate::k8s::{Namespaces, Node, Pod, PodTerm, Spread};
 use std::collections::{HashMap, HashSet};
 
 fn terms(pod: &Pod) -> (&[PodTerm], &[PodTerm]) {
@@ -81,10 +81,7 @@ impl<'a> Neighbours<'a> {
             None => term.namespaces.is_empty() && *name == owner.meta.namespace,
         };
         (selected || term.namespaces.contains(name))
-            && term
-                .label_selector
-                .as_ref()
-                .is_some_and(|selector| selector.matches(&other.meta.labels))
+            && term.label_selector.iter().any(|selector| selector.matches(&other.meta.labels))
     }
 
     pub fn of(&self, pod: &'a Pod) -> Company<'a> {
@@ -130,20 +127,13 @@ impl<'a> Neighbours<'a> {
         let domain = |node: &'a Node| {
             let counts = spreads(pod).all(|each| node.meta.labels.has(&each.topology_key))
                 && (policy(&spread.node_affinity_policy) == Some(false) || pod.spec.selects(node))
-                && (policy(&spread.node_taints_policy) != Some(true)
-                    || node
-                        .barriers()
-                        .iter()
-                        .all(|taint| Toleration::any(&pod.spec.tolerations, taint)));
+                && (policy(&spread.node_taints_policy) != Some(true) || pod.tolerates(node));
             node.meta.labels.get(&spread.topology_key).filter(|_| counts)
         };
         let is_counted = |other: &Pod| {
             other.meta.namespace == pod.meta.namespace
                 && other.meta.deletion_timestamp.is_none()
-                && spread
-                    .label_selector
-                    .as_ref()
-                    .is_some_and(|selector| selector.matches(&other.meta.labels))
+                && spread.label_selector.iter().any(|it| it.matches(&other.meta.labels))
                 && spread
                     .match_label_keys
                     .iter()
@@ -158,12 +148,8 @@ impl<'a> Neighbours<'a> {
         {
             *counts.entry(value).or_default() += 1;
         }
-        let least = counts
-            .values()
-            .copied()
-            .min()
-            .filter(|_| counts.len() >= spread.min_domains.unwrap_or(1));
-        let most = least.unwrap_or_default() + spread.max_skew;
+        let enough = counts.len() >= spread.min_domains.unwrap_or(1);
+        let most = counts.values().min().filter(|_| enough).unwrap_or(&0) + spread.max_skew;
         counts
             .into_iter()
             .filter(|(_, count)| count + usize::from(is_counted(pod)) <= most)

@@ -39,25 +39,20 @@ impl Residents {
         }
     }
 
+    fn kept(&self) -> impl Iterator<Item = &Pod> {
+        self.nodes.values().flat_map(|(_, pods)| pods)
+    }
+
     /// The pods that may block, in a stable order.
     pub fn movable(&self) -> Vec<&Pod> {
-        let mut pods: Vec<_> = self
-            .nodes
-            .values()
-            .flat_map(|(_, pods)| pods)
-            .filter(|pod| !pod.is_bystander())
-            .collect();
+        let mut pods: Vec<_> = self.kept().filter(|pod| !pod.is_bystander()).collect();
         pods.sort_unstable_by_key(|pod| (&pod.meta.namespace, &pod.meta.name));
         pods
     }
 
     /// The pods that have a ResourceClaim, which may be for a GPU.
     pub fn claiming(&self) -> Vec<&Pod> {
-        self.nodes
-            .values()
-            .flat_map(|(_, pods)| pods)
-            .filter(|pod| !pod.spec.resource_claims.is_empty())
-            .collect()
+        self.kept().filter(|pod| !pod.spec.resource_claims.is_empty()).collect()
     }
 
     /// The pods of `node` that may block; `None` if they are unknown.

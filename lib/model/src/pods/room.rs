@@ -29,11 +29,8 @@ impl Load {
         self.requests.add(requests);
         self.ports.extend(pod.spec.host_ports().cloned());
         let ephemeral = pod.spec.volumes.iter().filter(|volume| volume.ephemeral.is_some());
-        let names = pod
-            .claims()
-            .map(String::from)
-            .chain(ephemeral.map(|volume| format!("{}-{}", pod.meta.name, volume.name)));
-        self.claims.extend(names.map(|name| format!("{}/{name}", pod.meta.namespace)));
+        let made = ephemeral.map(|volume| format!("{}-{}", pod.meta.path(), volume.name));
+        self.claims.extend(pod.claims().chain(made));
     }
 
     fn has_room(&self, node: &Node, wanted: &Resources) -> bool {
@@ -100,12 +97,12 @@ impl<'a> Room<'a> {
             let home = nodes.iter_mut().find(|(node, barriers, load, _)| {
                 load.has_room(node, &wanted)
                     && (!needs_gpu || node.status.allocatable.gpus() > 0)
-                    && barriers.iter().all(|taint| Toleration::any(&pod.spec.tolerations, taint))
+                    && Toleration::all(&pod.spec.tolerations, barriers)
                     && pod.spec.selects(node)
                     && !pod
                         .spec
                         .host_ports()
-                        .any(|port| load.ports.iter().any(|taken| taken.clashes(port)))
+                        .any(|it| load.ports.iter().any(|port| port.clashes(it)))
                     && self.storage_allows(pod, node, load)
                     && claims.iter().all(|claim| claim.reaches(node))
                     && company.allows(node)
@@ -125,15 +122,10 @@ impl<'a> Room<'a> {
     }
 
     fn storage_allows(&self, pod: &Pod, node: &Node, load: &Load) -> bool {
-        let claims = pod.claims().map(|claim| format!("{}/{claim}", pod.meta.namespace));
         let bound: HashMap<_, _> =
-            claims.filter_map(|claim| self.volumes.get_key_value(&claim)).collect();
-        let made: Vec<_> = pod
-            .spec
-            .volumes
-            .iter()
-            .filter_map(|volume| volume.ephemeral.as_ref()?.class(self.classes))
-            .collect();
+            pod.claims().filter_map(|claim| self.volumes.get_key_value(&claim)).collect();
+        let ephemeral = pod.spec.volumes.iter().flat_map(|volume| &volume.ephemeral);
+        let made: Vec<_> = ephemeral.filter_map(|claim| claim.class(self.classes)).collect();
         let unattached = bound.iter().filter(|(claim, _)| !load.claims.contains(**claim));
         let drivers: Vec<_> = unattached
             .filter_map(|(_, volume)| volume.driver())
@@ -141,12 +133,8 @@ impl<'a> Room<'a> {
             .collect();
         let attachable = |driver: &&str| {
             let attached = load.claims.iter().filter_map(|claim| self.volumes.get(claim)?.driver());
-            let limit = self
-                .csi_nodes
-                .iter()
-                .find(|each| each.meta.name == node.name())
-                .and_then(|each| each.limit(driver));
-            limit.is_none_or(|limit| {
+            let csi_node = self.csi_nodes.iter().find(|each| each.meta.name == node.name());
+            csi_node.and_then(|each| each.limit(driver)).is_none_or(|limit| {
                 attached.chain(drivers.iter().copied()).filter(|other| other == driver).count()
                     <= limit
             })

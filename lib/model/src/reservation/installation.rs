@@ -70,14 +70,8 @@ pub struct ClientConfig {
 
 impl Configuration {
     fn list(&self, annotation: &str) -> Option<impl Iterator<Item = &str>> {
-        Some(
-            self.meta
-                .annotations
-                .get(annotation)?
-                .split(',')
-                .map(str::trim)
-                .filter(|item| !item.is_empty()),
-        )
+        let items = self.meta.annotations.get(annotation)?.split(',');
+        Some(items.map(str::trim).filter(|item| !item.is_empty()))
     }
 
     pub fn namespace(&self) -> &str {

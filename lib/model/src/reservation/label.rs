@@ -34,9 +34,5 @@ pub fn required_holder(pod: &Pod, gone: impl Fn(&str) -> bool) -> Option<&str> {
 
 /// The Closed reservations whose label is on `node`.
 pub fn closers(node: &Node) -> impl Iterator<Item = &str> {
-    node.meta
-        .labels
-        .iter()
-        .filter(|(_, mode)| *mode == CLOSED)
-        .filter_map(|(key, _)| key.strip_prefix(HELD_PREFIX))
+    labelled_holders(node).filter(|name| node.meta.labels.get(&held_label(name)) == Some(CLOSED))
 }

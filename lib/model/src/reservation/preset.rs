@@ -7,20 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Workload {
     SparkExecutor,
@@ -131,10 +120,8 @@ impl Signature {
 
     /// Whether `worker` has this signature and works for `leader`.
     pub fn works_for(&self, worker: &Pod, leader: &Pod) -> bool {
-        let owned = worker
-            .meta
-            .controller()
-            .is_some_and(|owner| owner.kind == "Pod" && owner.uid == leader.meta.uid);
+        let owner = worker.meta.controller();
+        let owned = owner.is_some_and(|it| it.kind == "Pod" && it.uid == leader.meta.uid);
         let crew = leader.meta.labels.get(self.crew);
         worker.meta.namespace == leader.meta.namespace
             && self.matches(worker)

@@ -173,11 +173,8 @@ impl fmt::Display for Miss<'_> {
             Self::Namespace(names) => write!(f, "needs namespace {}", names.join(" or ")),
             Self::NamespaceLabels(selector) => write!(f, "needs a namespace labelled {selector}"),
             Self::Workload(presets) => {
-                write!(
-                    f,
-                    "needs {}",
-                    text::join(presets.iter().map(|w| format!("{} ({w})", w.needs())), ", or ")
-                )
+                let needs = presets.iter().map(|preset| format!("{} ({preset})", preset.needs()));
+                write!(f, "needs {}", text::join(needs, ", or "))
             }
             Self::PodLabels(selector) => write!(f, "needs the label {selector}"),
             Self::ServiceAccount(names) => {

@@ -17,6 +17,11 @@ const LABEL_NAME: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 /// The API server's own check lets through times that no other parser reads, and the year 9999.
 const TIME: &str = "^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$";
 
+/// The revision of an installed CRD.
+pub fn revision(crd: &crate::k8s::Named) -> u32 {
+    crd.meta.annotations.get(REVISION_ANNOTATION).and_then(|it| it.parse().ok()).unwrap_or(0)
+}
+
 fn dns_name() -> Value {
     json!({"type": "string", "maxLength": 253, "pattern": format!("^{DNS_LABEL}([.]{DNS_LABEL})*$")})
 }

@@ -11,9 +11,10 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::str::FromStr;
+use strum::{Display, VariantArray};
 
 /// Which nodes are reserved, for whom, and when.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
     group = "nodereserve.dev",
     version = "v1",
@@ -77,8 +78,9 @@ pub struct Spec {
     pub accepted_risks: Vec<Risk>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Mode {
+    #[default]
     Dedicated,
     Closed,
 }
@@ -98,18 +100,7 @@ pub enum StrangerPolicy {
 }
 
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display, VariantArray,
 )]
 pub enum Risk {
     ControlPlane,
@@ -135,21 +126,7 @@ fn plain_taints<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<Taint>,
 
 impl Spec {
     pub fn new(mode: Mode, nodes: NodeSet) -> Self {
-        Self {
-            mode,
-            nodes,
-            taints: Vec::new(),
-            admit: Vec::new(),
-            close_with: None,
-            stranger_policy: None,
-            protect: Vec::new(),
-            start_time: None,
-            end_time: None,
-            empty_by: None,
-            reason: None,
-            contact: None,
-            accepted_risks: Vec::new(),
-        }
+        Self { mode, nodes, ..Self::default() }
     }
 
     pub fn policy(&self) -> StrangerPolicy {
@@ -183,11 +160,7 @@ impl Spec {
                 "admit is required for a Dedicated reservation, and not allowed for a Closed one"
             );
         }
-        if self
-            .admit
-            .iter()
-            .any(|rule| rule.namespaces.is_empty() && rule.namespace_selector.is_none())
-        {
+        if self.admit.iter().any(|it| it.namespaces.is_empty() && it.namespace_selector.is_none()) {
             invalid!(
                 "each admit rule needs namespaces or a namespaceSelector, since anyone can set a pod label"
             );

@@ -33,11 +33,8 @@ impl From<Stored> for Reservation {
     fn from(stored: Stored) -> Self {
         let spec = Spec::deserialize(stored.spec).map_err(|error| error.to_string());
         let spec = spec.and_then(|spec| spec.check().map(|()| spec).map_err(|why| why.0));
-        Self {
-            meta: stored.metadata,
-            spec,
-            status: Status::deserialize(stored.status).unwrap_or_default(),
-        }
+        let status = Status::deserialize(stored.status).unwrap_or_default();
+        Self { meta: stored.metadata, spec, status }
     }
 }
 
@@ -63,11 +60,8 @@ impl Reservation {
 
     /// One that is not stored yet.
     pub fn unstored(name: &str, spec: &Spec) -> Self {
-        Self {
-            meta: Meta { name: name.into(), ..Meta::default() },
-            spec: Ok(spec.clone()),
-            status: Status::default(),
-        }
+        let meta = Meta { name: name.into(), ..Meta::default() };
+        Self { meta, spec: Ok(spec.clone()), status: Status::default() }
     }
 
     /// The object as it is sent to the API server, or kept in Git.
@@ -121,6 +115,11 @@ impl Reservations {
         self.all.iter()
     }
 
+    /// The readable ones.
+    pub fn specs(&self) -> impl Iterator<Item = (&Reservation, &Spec)> {
+        self.iter().filter_map(|each| Some((&**each, each.readable()?)))
+    }
+
     fn position(&self, name: &str) -> Option<usize> {
         self.all.binary_search_by(|each| each.name().cmp(name)).ok()
     }
@@ -137,25 +136,18 @@ impl Reservations {
 
     /// The first start or end after `now`.
     pub fn next_boundary(&self, now: Timestamp) -> Option<Timestamp> {
-        let specs = self.iter().flat_map(|each| &each.spec);
-        specs.filter_map(|spec| spec.next_boundary(now)).min()
+        self.specs().filter_map(|(_, spec)| spec.next_boundary(now)).min()
     }
 
     /// Whether any admit rule has a namespace selector.
     pub fn reads_namespace_labels(&self) -> bool {
-        self.iter()
-            .flat_map(|each| &each.spec)
-            .flat_map(|spec| &spec.admit)
-            .any(|rule| rule.namespace_selector.is_some())
+        self.specs().flat_map(|(_, spec)| &spec.admit).any(|it| it.namespace_selector.is_some())
     }
 
     /// The reservations as it would be with `name` replaced, or deleted when there is no replacement.
     pub fn with(&self, name: &str, replacement: Option<Reservation>) -> Self {
-        self.iter()
-            .filter(|each| each.name() != name)
-            .cloned()
-            .chain(replacement.map(Arc::new))
-            .collect()
+        let others = self.iter().filter(|each| each.name() != name);
+        others.cloned().chain(replacement.map(Arc::new)).collect()
     }
 
     /// [`Self::with`], in place. Says whether any spec may have changed.
@@ -200,11 +192,7 @@ impl Reservations {
         let readable =
             |index: &usize| Some((&*self.all[*index], self.all[*index].spec.as_ref().ok()?));
         let named = self.by_node.get(node.name()).into_iter().flatten().filter_map(readable);
-        named.chain(
-            self.by_selector
-                .iter()
-                .filter_map(readable)
-                .filter(|(_, spec)| spec.nodes.selects(node)),
-        )
+        let following = self.by_selector.iter().filter_map(readable);
+        named.chain(following.filter(|(_, spec)| spec.nodes.selects(node)))
     }
 }

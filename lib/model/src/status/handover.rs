@@ -80,30 +80,16 @@ impl SignOff {
         match (pods.empty, gpus) {
             _ if !blocks.is_empty() => of(Outcome::Blocked, blocks, None),
             (Some(true), Some(gpus)) if gpus.verdict == Verdict::Clear => {
-                let closed = format!(
-                    "closed by {}",
-                    if spec.cordons() && node.spec.unschedulable { "cordon" } else { "taint" }
-                );
-                let empty = format!(
-                    "no blocking pod ({} stay)",
-                    text::count(pods.pods.len(), "DaemonSet, mirror or finished pod")
-                );
-                let route = gpus.route.as_ref().map(|route| format!("seen by {route}"));
-                let evidence: Vec<_> = [closed, empty]
-                    .into_iter()
-                    .chain(gpus.reasons.iter().cloned())
-                    .chain(route)
-                    .collect();
-                of(
-                    Outcome::HandedOver,
-                    evidence.clone(),
-                    Some(Handover {
-                        node: node.name().into(),
-                        uid: node.meta.uid.clone(),
-                        time: now,
-                        evidence,
-                    }),
-                )
+                let how =
+                    if spec.cordons() && node.spec.unschedulable { "cordon" } else { "taint" };
+                let staying = text::count(pods.pods.len(), "DaemonSet, mirror or finished pod");
+                let mut evidence =
+                    vec![format!("closed by {how}"), format!("no blocking pod ({staying} stay)")];
+                evidence.extend(gpus.reasons.iter().cloned());
+                evidence.extend(gpus.route.iter().map(|route| format!("seen by {route}")));
+                let (uid, node) = (node.meta.uid.clone(), node.name().into());
+                let proof = Handover { node, uid, time: now, evidence };
+                of(Outcome::HandedOver, proof.evidence.clone(), Some(proof))
             }
             (None, _) => {
                 unseen(vec!["its pods could not be listed: check your RBAC permissions".into()])

@@ -18,7 +18,7 @@ use reserve_model::{
     k8s::{Controller, Named},
     reservation::{
         CRD_NAME,
-        installation::{CONFIGURATION, Configuration, Exemptions, SECRET},
+        installation::{CONFIGURATION, Configuration, SECRET},
     },
 };
 use serde_json::Value;
@@ -60,12 +60,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         checks.push(certificate(&api, webhook).await);
     }
 
-    match installation::index(
-        &api,
-        webhook.as_ref().map_or_else(Exemptions::default, Configuration::exemptions),
-    )
-    .await
-    {
+    let exemptions = webhook.as_ref().map(Configuration::exemptions).unwrap_or_default();
+    match installation::index(&api, exemptions).await {
         Err(error) => checks.push(Check::unknown("reservations", error.to_string())),
         Ok(index) => {
             if let Some(webhook) = &webhook {
@@ -79,16 +75,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             let namespaces = api.namespaces().await.unwrap_or_default();
             match observe::stuck(&api, &index).await {
                 Ok((stuck, unread)) => {
-                    checks.extend(doctor::pending(
-                        &stuck,
-                        &index,
-                        &namespaces,
-                        webhook.as_ref(),
-                        api.now(),
-                    ));
-                    checks.extend(
-                        unread.map(|error| Check::skipped("refused pods", &error.to_string())),
-                    );
+                    let (webhook, now) = (webhook.as_ref(), api.now());
+                    checks.extend(doctor::pending(&stuck, &index, &namespaces, webhook, now));
+                    checks.extend(unread.map(|it| Check::skipped("refused pods", &it.to_string())));
                 }
                 Err(error) => checks.push(Check::unknown("Pending pods", error.to_string())),
             }

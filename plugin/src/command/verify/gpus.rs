@@ -26,18 +26,11 @@ impl Route {
         let (limit, allowed) = (args::timeout(timeout)?, self.allowances()?);
         let (claims, slices) = (Kind::CLAIM.all(), Kind::SLICE.all());
         let (claims, slices) = tokio::join!(api.list_any(&claims), api.list_any(&slices));
-        let unread: Vec<_> = claims
-            .as_ref()
-            .err()
-            .or(slices.as_ref().err())
-            .map(|error| format!("DRA allocations could not be listed: {error}"))
-            .into_iter()
-            .collect();
-        let (claims, slices, progress) = (
-            claims.unwrap_or_default(),
-            slices.unwrap_or_default(),
-            Progress::new("checking GPUs"),
-        );
+        let unread = claims.as_ref().err().or(slices.as_ref().err());
+        let unread =
+            Vec::from_iter(unread.map(|it| format!("DRA allocations could not be listed: {it}")));
+        let (claims, slices) = (claims.unwrap_or_default(), slices.unwrap_or_default());
+        let progress = Progress::new("checking GPUs");
         let judge = async |(node, pods): (&Node, Result<Vec<Pod>, Error>)| {
             let evidence = Evidence {
                 node,
@@ -90,15 +83,8 @@ impl Route {
         if self.probe {
             let namespace =
                 self.namespace.clone().unwrap_or_else(|| api.client().default_namespace().into());
-            let output = probe_pod::run(
-                api,
-                evidence.node.name(),
-                &namespace,
-                &self.probe_image,
-                command,
-                limit,
-            )
-            .await?;
+            let (node, image) = (evidence.node.name(), &self.probe_image);
+            let output = probe_pod::run(api, node, &namespace, image, command, limit).await?;
             return Ok(evidence.judge(&output, format!("a probe pod in {namespace}"), None));
         }
         let in_driver = async {
