@@ -44,6 +44,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Vacated")].status
+      name: Vacated
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -60,8 +63,8 @@ spec:
       openAPIV3Schema:
         description: >-
           A NodeReservation keeps a set of nodes for some pods (Dedicated) or for none
-          (Closed). It never removes a pod. Make one with `kubectl reserve taint` or `kubectl
-          reserve cordon`, and follow it with `kubectl reserve status`.
+          (Closed). It removes no pod unless it has a drain. Make one with `kubectl reserve
+          taint` or `kubectl reserve cordon`, and follow it with `kubectl reserve status`.
         properties:
           spec:
             description: Which nodes are reserved, for whom, and when.
@@ -289,6 +292,58 @@ spec:
                 maxLength: 256
                 nullable: true
                 type: string
+              drain:
+                description: >-
+                  What the controller evicts, and when. Without it, the controller removes
+                  nothing.
+                nullable: true
+                properties:
+                  at:
+                    description: When the nodes are to be free; at each start if left out.
+                    format: date-time
+                    nullable: true
+                    pattern: >-
+                      ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                    type: string
+                  deleteEmptyDirData:
+                    description: Also evict pods whose emptyDir files will be lost.
+                    type: boolean
+                  force:
+                    description: Also evict pods with no controller, running work or a local volume.
+                    type: boolean
+                  gracePeriodSeconds:
+                    description: Seconds that each pod has to stop; its own if left out.
+                    format: int64
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  includeProtected:
+                    description: Also evict protected pods.
+                    type: boolean
+                  namespaces:
+                    description: Only pods of these namespaces. A trailing * matches any ending.
+                    items:
+                      maxLength: 63
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?|([a-z0-9][-a-z0-9]*)?[*])$
+                      type: string
+                    maxItems: 256
+                    minItems: 1
+                    type: array
+                  notice:
+                    description: >-
+                      The least time between telling a pod and evicting it; 10m if left out. It
+                      outranks the deadline.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                    type: string
+                  stopNotebooks:
+                    description: >-
+                      Stop a Kubeflow or OpenShift AI notebook that is evicted, so that it does not
+                      start again elsewhere.
+                    type: boolean
+                type: object
               emptyBy:
                 description: >-
                   The date by which people are asked to leave. It is shown and announced, and
@@ -306,6 +361,15 @@ spec:
                 nullable: true
                 pattern: >-
                   ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                type: string
+              leadTime:
+                description: >-
+                  How long before each start the nodes are held, and those on them told to leave,
+                  such as 2h.
+                maxLength: 32
+                minLength: 2
+                nullable: true
+                pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
                 type: string
               mode:
                 description: "Dedicated: only admitted pods are scheduled on the nodes. Closed: no new pod is. It cannot be changed."
@@ -624,7 +688,7 @@ spec:
                 items:
                   properties:
                     effect:
-                      description: Always NoSchedule, since a reservation removes no pod.
+                      description: Always NoSchedule, since a taint is to remove no pod.
                       enum:
                       - NoSchedule
                       type: string
@@ -677,8 +741,15 @@ spec:
               and says more.
             nullable: true
             properties:
+              announcedEnd:
+                description: The end of the last window for which EndingSoon was announced.
+                format: date-time
+                nullable: true
+                type: string
               conditions:
-                description: "Accepted: readable and free of conflicts. Active: between its start and end. Ready: every node is held."
+                description: |-
+                  Accepted: readable and free of conflicts. Active: in force. Ready: every node is held.
+                  Vacated: no pod blocks its nodes.
                 items:
                   description: One aspect of a reservation's health.
                   properties:
@@ -694,10 +765,10 @@ spec:
                       description: One word for a program.
                       type: string
                     status:
-                      description: True or False.
+                      description: True, False or Unknown.
                       type: string
                     type:
-                      description: Accepted, Active or Ready.
+                      description: Accepted, Active, Ready or Vacated.
                       type: string
                   required:
                   - lastTransitionTime
@@ -763,6 +834,56 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              told:
+                description: >-
+                  The blocking pods that the controller has told to leave. One that is missing
+                  here is told again.
+                items:
+                  description: Pods that were told the same at the same time.
+                  properties:
+                    at:
+                      description: When they were told.
+                      format: date-time
+                      type: string
+                    evicts:
+                      default: false
+                      description: Whether they were told of an eviction, rather than asked.
+                      type: boolean
+                    leaveBy:
+                      description: The time that they were given.
+                      format: date-time
+                      type: string
+                    pods:
+                      description: Their UIDs.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - at
+                  - leaveBy
+                  - pods
+                  type: object
+                type: array
+              window:
+                description: The current window, or the next.
+                nullable: true
+                properties:
+                  end:
+                    description: When it closes. Absent for never.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  holdFrom:
+                    description: From when its nodes are held.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  start:
+                    description: When it opens. Absent if it has been open since the reservation was made.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
             type: object
         required:
         - spec
@@ -855,7 +976,7 @@ rules:
     resources: [deployments, statefulsets]
     verbs: [list]
   - apiGroups: [batch]
-    resources: [cronjobs]
+    resources: [cronjobs, jobs]
     verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses]
@@ -904,7 +1025,7 @@ rules:
     resources: [deployments, statefulsets]
     verbs: [list]
   - apiGroups: [batch]
-    resources: [cronjobs]
+    resources: [cronjobs, jobs]
     verbs: [list]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses]
@@ -933,6 +1054,23 @@ rules:
   - apiGroups: [""]
     resources: [events, pods/eviction]
     verbs: [create]
+---
+# For `drain --stop-notebooks`. Whoever may patch a notebook can run code as its owner.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: nodereserve-stop-notebooks
+  labels:
+    app.kubernetes.io/name: reserve-webhook
+    app.kubernetes.io/part-of: nodereserve
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get]
+  - apiGroups: [kubeflow.org]
+    resources: [notebooks, workspaces]
+    verbs: [get, patch]
 ---
 # For `verify`. Root on nodes, through the GPU driver's pods: bind it in their namespace only.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1004,6 +1142,19 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # To tell whose a pod is, and what it would lose.
+  - apiGroups: [kubeflow.org]
+    resources: [notebooks, workspaces]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [list]
   # To ask whether the sender of a debug pod may patch nodes.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
@@ -1049,6 +1200,14 @@ rules:
     resources: [leases]
     resourceNames: [reserve-controller]
     verbs: [get, patch, update]
+  # For the messages that have not been delivered yet.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [reserve-outbox]
+    verbs: [get, patch]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create]
@@ -1276,6 +1435,8 @@ metadata:
     # The plugin learns from these how the webhook was installed. Editing them changes no hook.
     nodereserve.dev/namespace: "nodereserve"
     nodereserve.dev/exempt-namespaces: "kube-system,gpu-operator,nvidia-gpu-operator,nodereserve"
+    nodereserve.dev/schema-revision: "2"
+    nodereserve.dev/scheduled-drain: "false"
     nodereserve.dev/taint-keys: ""
 webhooks:
   # `closed` and `open` get the same verdicts and never both match. They differ during an outage.
@@ -1404,3 +1565,62 @@ webhooks:
       - name: not-the-scheduler
         expression: |-
           request.userInfo.username != "system:kube-scheduler"
+---
+# A stored drain evicts with the controller's rights, so writing one takes the same rights.
+# It is installed either way, so that none can be lying in wait when scheduledDrain is turned on.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nodereserve-drain
+  labels:
+    app.kubernetes.io/name: reserve-webhook
+    app.kubernetes.io/part-of: nodereserve
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [nodereserve.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [nodereservations, nodereservations/status]
+  matchConditions:
+    - name: not-the-controller
+      expression: request.userInfo.username != "system:serviceaccount:nodereserve:reserve-webhook"
+  variables:
+    - name: old
+      expression: 'oldObject == null ? dyn({}) : dyn(oldObject)'
+    - name: new
+      expression: 'object == null ? dyn({}) : dyn(object)'
+    - name: written
+      expression: 'object == null ? [] : [variables.old, variables.new]'
+    - name: mayEvict
+      expression: authorizer.group("").resource("pods").subresource("eviction").check("create").allowed()
+  validations:
+    - expression: '!variables.written.exists(it, it.?spec.?drain.hasValue()) || variables.mayEvict'
+      reason: Forbidden
+      message: a reservation with spec.drain has pods evicted, so writing it needs the right to create pods/eviction in every namespace
+    - expression: >-
+        !variables.written.exists(it, it.?spec.?drain.?stopNotebooks.orValue(false))
+        || authorizer.group("kubeflow.org").resource("notebooks").check("patch").allowed()
+      reason: Forbidden
+      message: spec.drain.stopNotebooks needs the right to patch notebooks in every namespace, which the ClusterRole nodereserve-stop-notebooks has
+    # Else a notice could be forged before someone else adds the drain.
+    - expression: >-
+        size(variables.new.?status.?told.orValue([])) == 0
+        || variables.new.status.told == variables.old.?status.?told.orValue([])
+        || variables.mayEvict
+      reason: Forbidden
+      message: status.told decides when pods are evicted, so writing it needs the right to create pods/eviction in every namespace
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nodereserve-drain
+  labels:
+    app.kubernetes.io/name: reserve-webhook
+    app.kubernetes.io/part-of: nodereserve
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: nodereserve-drain
+  validationActions: [Deny]

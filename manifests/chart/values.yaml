@@ -26,6 +26,16 @@ daemonSetControllerUsers:
 
 timeoutSeconds: 2
 
+# Gives the controller the right to evict, and to stop notebooks, for `kubectl reserve drain --at`.
+scheduledDrain:
+  enabled: false
+
+notices:
+  # A Secret whose key `url` is a Slack or Mattermost hook, to which the controller posts.
+  urlSecret: ""
+  # Whether that Secret also has `ca.crt`, for a server that no public CA has signed.
+  privateCA: false
+
 tls:
   # self-managed, cert-manager or existing-secret.
   mode: self-managed

@@ -21,7 +21,7 @@ Empty nodes and hand them over:
   blockers  Show the pods that are still on nodes, and what evicting them would lose
   notify    Print a notice for each person who has to move
   wait      Wait until nodes are empty, or their GPUs clear
-  drain     Evict what may be evicted. No other command removes a pod
+  drain     Evict what may be evicted, now or at a time. Nothing else removes a pod
   verify    Check that no process uses the nodes' GPUs
   handover  Record that nodes are closed, empty and clear
 
@@ -121,7 +121,11 @@ pub enum Verb {
     /// Evict what may be evicted from a reservation's nodes. It never deletes past a budget
     #[command(after_help = "Examples:
   kubectl reserve drain move --dry-run
-  kubectl reserve drain move -n monitoring --delete-emptydir-data --yes")]
+  kubectl reserve drain move -n monitoring --delete-emptydir-data --yes
+  # One owner has agreed
+  kubectl reserve drain move --pod research/jupyter-nb-ada-0 --force --stop-notebooks
+  # Have the controller free the nodes for each start
+  kubectl reserve drain class --at start --notice 30m --force")]
     Drain(drain::Args),
     /// Check that no process uses the nodes' GPUs: clear, busy or unknown
     #[command(after_help = "Examples:

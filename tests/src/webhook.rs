@@ -22,6 +22,7 @@ pub struct WebhookOptions {
     args: Vec<String>,
     own_certificates: bool,
     unregistered: bool,
+    values: String,
 }
 
 impl WebhookOptions {
@@ -29,6 +30,14 @@ impl WebhookOptions {
     pub fn args(mut self, line: &str) -> WebhookOptions {
         self.args.extend(crate::kubectl::words(line));
         self
+    }
+
+    /// Installs the chart with `scheduledDrain.enabled`, and passes its flag.
+    pub fn scheduled_drain(self) -> WebhookOptions {
+        WebhookOptions {
+            values: "scheduledDrain.enabled=true".into(),
+            ..self.args("--scheduled-drain")
+        }
     }
 
     /// Passes no certificate files and sets no caBundle: the webhook must see to both.
@@ -91,8 +100,21 @@ impl Webhook {
 
     fn install(&self) {
         let path = product::workspace().join("manifests/install.yaml");
-        let text =
+        let mut text =
             fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+        if !self.options.values.is_empty() {
+            let mut helm = self.kubectl.aim(crate::binaries::find("helm"));
+            helm.args([
+                "template",
+                "nodereserve",
+                "--namespace=nodereserve",
+                "--kube-version=1.30.0",
+                "--include-crds",
+                "--set",
+                &self.options.values,
+            ]);
+            text = crate::Outcome::of(helm.arg(path.with_file_name("chart"))).expect(0).stdout;
+        }
         let objects: Vec<Value> = serde_saphyr::from_multiple(&text)
             .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         for mut object in objects {

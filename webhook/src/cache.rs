@@ -198,7 +198,7 @@ mod tests {
     fn a_heartbeat_wakes_nobody_and_a_cordon_does() {
         let (cache, mut node) = (Cache::default(), Node::named("n1"));
         assert_eq!(signals(&cache, "n1", Some(node.clone())), (true, false));
-        (node.meta.resource_version, node.status.conditions.ready) = ("2".into(), true);
+        node.meta.resource_version = "2".into();
         assert_eq!(signals(&cache, "n1", Some(node.clone())), (false, false));
         node.spec.unschedulable = true;
         assert_eq!(signals(&cache, "n1", Some(node)), (true, false));

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! options  metrics  cache  tls   flags; counts; the mirrors behind the index; the certificate
+//! receiver                       the chat hook
 //! replica                        what the parts below share
 //! server  controller             /mutate and /validate, on every replica; writes, on the leader
 //! admin                          health and metrics
@@ -12,6 +13,7 @@ mod cache;
 mod controller;
 mod metrics;
 mod options;
+mod receiver;
 mod replica;
 mod server;
 mod tls;
@@ -45,7 +47,12 @@ impl reserve_cluster::Listener for Log {
     }
 
     fn request(&self, method: &Method, path: &str, outcome: &str, took: Duration) {
-        tracing::debug!(%method, path, outcome, ?took, "request");
+        // The Lease is written every few seconds, whatever happens.
+        if path.contains("/leases/") {
+            tracing::trace!(%method, path, outcome, ?took, "request");
+        } else {
+            tracing::debug!(%method, path, outcome, ?took, "request");
+        }
     }
 }
 
@@ -112,6 +119,8 @@ async fn run(options: Options, controller: Handle) -> Result<()> {
         Limits { timeout: Duration::from_secs(30), page: 100 },
         Log,
     )?;
+    let receiver =
+        |url_file| receiver::Receiver { url_file, ca_file: options.notice_ca_file.clone() };
     let replica = Arc::new(Replica {
         api,
         cache: Default::default(),
@@ -123,6 +132,8 @@ async fn run(options: Options, controller: Handle) -> Result<()> {
             .clone()
             .unwrap_or_else(|| format!("{SERVICE}-{:08x}", fastrand::u32(..))),
 
+        scheduled_drain: options.scheduled_drain,
+        receiver: options.notice_url_file.clone().map(receiver),
         draining: false.into(),
     });
 

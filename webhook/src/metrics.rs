@@ -20,8 +20,12 @@ pub struct Metrics {
     durations: Family<Label, Histogram, fn() -> Histogram>,
     errors: Family<Label, Counter>,
     nodes: Family<[(&'static str, Cow<'static, str>); 2], Gauge>,
-    /// Held while `nodes` is filled again, so that no scrape sees it half full.
+    /// Held while a family is filled again, so that no scrape sees it half full.
     recounting: Mutex<()>,
+    evictions: Family<[(&'static str, Cow<'static, str>); 2], Counter>,
+    overdue: Family<[(&'static str, String); 1], Gauge>,
+    pub undelivered: Gauge,
+    pub dropped_messages: Counter,
     pub drift_repairs: Counter,
     pub unreadable: Gauge,
     pub leader: Gauge,
@@ -40,6 +44,10 @@ impl Default for Metrics {
             errors: Family::default(),
             nodes: Family::default(),
             recounting: Mutex::default(),
+            evictions: Family::default(),
+            overdue: Family::default(),
+            undelivered: Gauge::default(),
+            dropped_messages: Counter::default(),
             drift_repairs: Counter::default(),
             unreadable: Gauge::default(),
             leader: Gauge::default(),
@@ -55,6 +63,10 @@ impl Default for Metrics {
             "admission_duration_seconds" durations "Time to answer a review"
             "admission_errors" errors "Requests that could not be judged"
             "nodes" nodes "Each reservation's nodes by state, on the leader"
+            "evictions" evictions "Tries of stored drains, by reservation and outcome"
+            "overdue" overdue "1 for each reservation that is overdue, on the leader"
+            "undelivered_messages" undelivered "Messages that wait for their receiver, on the leader"
+            "dropped_messages" dropped_messages "Messages given up because too many waited"
             "drift_repairs" drift_repairs "Nodes mended after another party changed them"
             "unreadable_reservations" unreadable "Reservations that this version cannot read"
             "leader" leader "1 on the replica that runs the controller"
@@ -81,6 +93,28 @@ impl Metrics {
 
     pub fn failed(&self, reason: &'static str) {
         self.errors.get_or_create(&[("reason", reason)]).inc();
+    }
+
+    pub fn evicted(&self, reservation: &str, outcome: &'static str) {
+        let labels = [("reservation", reservation.to_string().into()), ("outcome", outcome.into())];
+        self.evictions.get_or_create(&labels).inc();
+    }
+
+    /// Replaces whether each reservation is overdue.
+    pub fn mark_overdue<'a>(&self, reservations: impl IntoIterator<Item = (&'a str, bool)>) {
+        let _whole = self.recounting.lock();
+        self.overdue.clear();
+        for (name, overdue) in reservations {
+            self.overdue.get_or_create(&[("reservation", name.into())]).set(overdue.into());
+        }
+    }
+
+    /// Forgets what only a leader knows.
+    pub fn resign(&self) {
+        self.leader.set(0);
+        self.undelivered.set(0);
+        self.count_nodes([]);
+        self.mark_overdue([]);
     }
 
     /// Replaces every count of nodes. Each comes as a reservation, a state and a number.

@@ -30,6 +30,15 @@ pub struct Options {
     /// The users under which the DaemonSet controller runs
     #[arg(long, value_name = "USER,..", value_delimiter = ',', default_values_t = installation::Exemptions::default().daemon_set_controllers)]
     daemonset_controller_users: Vec<String>,
+    /// Carry out the drains that reservations store. Without it, no pod is ever evicted
+    #[arg(long)]
+    pub scheduled_drain: bool,
+    /// A file with the URL of a Slack or Mattermost hook, to which the controller posts its messages
+    #[arg(long, value_name = "FILE")]
+    pub notice_url_file: Option<PathBuf>,
+    /// The CA of that hook's server, in PEM [default: the public ones]
+    #[arg(long, value_name = "FILE", requires = "notice_url_file")]
+    pub notice_ca_file: Option<PathBuf>,
     /// How long to go on serving after SIGTERM, while the Service forgets this pod
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = delay)]
     pub shutdown_delay: Duration,

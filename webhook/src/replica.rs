@@ -12,6 +12,9 @@ pub struct Replica {
     /// Where the Lease is, and this replica's name in it.
     pub namespace: String,
     pub identity: String,
+    /// Whether it may evict.
+    pub scheduled_drain: bool,
+    pub receiver: Option<crate::receiver::Receiver>,
     /// Set by the first signal.
     pub draining: AtomicBool,
 }

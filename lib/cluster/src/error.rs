@@ -50,6 +50,9 @@ fn is_rbac(code: u16, message: &str) -> bool {
 fn remedy(code: u16, message: &str) -> &'static str {
     match code {
         401 => ". Log in again, or check the credentials in your kubeconfig",
+        400 | 422 if message.contains("unknown field") => {
+            ". The CRD is older than this plugin: run `kubectl apply --server-side --force-conflicts -f manifests/chart/crds/`"
+        }
         _ if is_rbac(code, message) => ". Ask a cluster admin for that RBAC permission",
         _ => "",
     }

@@ -1,9 +1,9 @@
 //! The Eviction API. There is no fallback to DELETE.
 
-use crate::{Api, Error, Kind, Method};
+use crate::{Api, Error, Kind, Method, Query, notebook};
 use reserve_model::{
     drain::{Attempt, Detail, Reprieve, Terms, recheck},
-    k8s::{Named, Node, Pod},
+    k8s::{Budget, Meta, Named, Node, Pod},
     pods::{Context, PodReport},
     reservation::Reservation,
 };
@@ -11,6 +11,8 @@ use serde_json::json;
 use std::time::Duration;
 
 const BUDGET_RETRY: Duration = Duration::from_secs(2);
+const STOP_POLL: Duration = Duration::from_millis(250);
+const STOP_POLLS: usize = 8;
 
 /// What a drain was planned from, and what was agreed to.
 pub struct Evictor<'a> {
@@ -45,6 +47,7 @@ impl Evictor<'_> {
             reservation,
             reservations,
             namespaces: namespace.into_iter().collect(),
+            selector: self.terms.selector.clone(),
             ..Context::new(api.second())
         };
         match recheck(self.reservation, &pod, node.first(), &context, self.terms) {
@@ -54,14 +57,48 @@ impl Evictor<'_> {
             }
             _ => {}
         }
+        let owner =
+            if self.terms.stop_notebooks { notebook::Owner::of(api, &pod).await? } else { None };
+        let Some(owner) = owner.filter(|_| !pod.is_finished()) else {
+            return self.post(api, &pod, self.dry_run).await.map(|()| Attempt::Accepted);
+        };
+        tokio::try_join!(self.post(api, &pod, true), owner.stop(api, true))?;
+        if self.dry_run {
+            return Ok(Attempt::Stopped);
+        }
+        // Dry runs use up nothing of a budget, so several could pass where only one may go.
+        let budgets = Query { namespace: pod.meta.namespace.clone(), ..Kind::BUDGET.all() };
+        if api.list::<Budget>(&budgets).await?.iter().any(|budget| budget.covers(&pod)) {
+            self.post(api, &pod, false).await?;
+            let stopped = owner.stop(self.api, false).await;
+            return Ok(stopped.map_or_else(
+                |error| Attempt::Refused(Detail::NotStopped(error.to_string())),
+                |()| Attempt::Stopped,
+            ));
+        }
+        owner.stop(api, false).await?;
+        // Its own controller gets a moment, or the StatefulSet would start the pod again first.
+        for _ in 0..STOP_POLLS {
+            tokio::time::sleep(STOP_POLL).await;
+            let now = api.get::<Pod>(&path).await?;
+            if now.is_none_or(|now| {
+                now.meta.uid != pod.meta.uid || now.meta.deletion_timestamp.is_some()
+            }) {
+                return Ok(Attempt::Stopped);
+            }
+        }
+        self.post(api, &pod, false).await.map(|()| Attempt::Stopped)
+    }
+
+    async fn post(&self, api: &Api, pod: &Pod, dry_run: bool) -> Result<(), Error> {
+        let Meta { name, namespace, uid, resource_version, .. } = &pod.meta;
         // Without the UID, a retry could hit a StatefulSet's replacement on another node.
-        let preconditions =
-            json!({"uid": pod.meta.uid, "resourceVersion": pod.meta.resource_version});
-        let options = json!({"preconditions": preconditions, "gracePeriodSeconds": self.terms.grace_period, "dryRun": self.dry_run.then_some(["All"])});
-        let metadata = json!({"name": pod.meta.name, "namespace": pod.meta.namespace});
+        let preconditions = json!({"uid": uid, "resourceVersion": resource_version});
+        let options = json!({"preconditions": preconditions, "gracePeriodSeconds": self.terms.grace_period, "dryRun": dry_run.then_some(["All"])});
+        let metadata = json!({"name": name, "namespace": namespace});
         let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata, "deleteOptions": options});
-        api.once(Method::POST, &format!("{path}/eviction"), Some(&eviction)).await?;
-        Ok(Attempt::Accepted)
+        let path = Kind::POD.object(namespace, name) + "/eviction";
+        api.once(Method::POST, &path, Some(&eviction)).await.map(drop)
     }
 }
 

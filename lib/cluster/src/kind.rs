@@ -24,6 +24,9 @@ impl Kind {
         Self { version: "v1beta1", ..Self::new("kubeflow.org", "workspaces") };
     pub const DEPLOYMENT: Self = Self::new("apps", "deployments");
     pub const STATEFUL_SET: Self = Self::new("apps", "statefulsets");
+    pub const JOB: Self = Self::new("batch", "jobs");
+    pub const CONFIG_MAP: Self = Self::new("", "configmaps");
+    pub const OWN_REVIEW: Self = Self::new("authentication.k8s.io", "selfsubjectreviews");
     pub const CRON_JOB: Self = Self::new("batch", "cronjobs");
     pub const STORAGE_CLASS: Self = Self::new("storage.k8s.io", "storageclasses");
     pub const CSI_NODE: Self = Self::new("storage.k8s.io", "csinodes");

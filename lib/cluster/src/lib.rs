@@ -3,7 +3,7 @@
 //! ```text
 //! error  kind  pause                  failures; paths; noticing that the process stood still
 //! api                                 one request
-//! read  mirror  event                 lists; list, watch and relist; Events
+//! read  mirror  event  notebook       lists; list, watch and relist; Events; stopping a notebook
 //! nodes  store  evict  installation   writing nodes and reservations; evicting; finding the webhook
 //! observe                             the pods of some nodes, and what their findings depend on
 //! ```
@@ -16,6 +16,7 @@ pub mod installation;
 mod kind;
 mod mirror;
 pub mod nodes;
+mod notebook;
 pub mod observe;
 mod pause;
 mod read;

@@ -189,9 +189,16 @@ impl<T: Mirrored> Mirror<T> {
         }
     }
 
+    /// Counts `object` as put, since the caller has read it by other means.
+    pub fn adopt(&mut self, object: &T) {
+        self.keys.known.insert(object.key().into());
+    }
+
     /// Puts every object again.
     pub fn relist(&mut self) {
         self.events = watch(&self.api, &self.query);
+        // The end of an earlier list must not pass for the end of this one.
+        self.due.retain(|update| !matches!(update, Update::Synced));
     }
 
     /// Objects that are not `wanted` count as absent. Safe to cancel.

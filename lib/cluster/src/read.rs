@@ -104,6 +104,14 @@ impl Api {
         }
     }
 
+    /// The caller, as the API server names them.
+    pub async fn user(&self) -> String {
+        let review = self.create::<Value>(&Kind::OWN_REVIEW.collection(""), &json!({})).await;
+        let name =
+            review.ok().and_then(|it| Some(it["status"]["userInfo"]["username"].as_str()?.into()));
+        name.unwrap_or_else(|| "a user whom the API server did not name".into())
+    }
+
     /// Whether the caller may do `verb`.
     pub async fn may(
         &self,

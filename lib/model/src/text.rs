@@ -5,7 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 use std::fmt::Display;
 
 /// What is wrong, and what to do about it.
-#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, derive_more::Display)]
+#[display("{detail} {remedy}")]
 pub struct Trouble {
     pub detail: String,
     pub remedy: String,
@@ -52,6 +53,19 @@ pub fn span(length: SignedDuration) -> String {
     }
 }
 
+/// A length of time to the second: `2h30m`, `3d`, `0s`.
+pub fn length(length: SignedDuration) -> String {
+    let seconds = length.as_secs().max(0);
+    let parts = [
+        (seconds / 86_400, "d"),
+        (seconds / 3600 % 24, "h"),
+        (seconds / 60 % 60, "m"),
+        (seconds % 60, "s"),
+    ];
+    let parts = parts.iter().filter(|(n, unit)| *n > 0 || (seconds == 0 && *unit == "s"));
+    parts.map(|(n, unit)| format!("{n}{unit}")).collect()
+}
+
 pub fn age(since: Option<Timestamp>, now: Timestamp) -> String {
     since.map_or("-".into(), |since| span(now.duration_since(since)))
 }
@@ -60,6 +74,12 @@ pub fn age(since: Option<Timestamp>, now: Timestamp) -> String {
 pub fn moment(time: Timestamp) -> String {
     let format = if time.as_second() % 60 == 0 { "%F %R UTC" } else { "%F %T UTC" };
     time.strftime(format).to_string()
+}
+
+/// `from X until Y`, where either may be open.
+pub fn period(start: Option<Timestamp>, end: Option<Timestamp>) -> String {
+    let (start, end) = (start.map_or("now".into(), moment), end.map(moment));
+    end.map_or(format!("from {start} on"), |end| format!("from {start} until {end}"))
 }
 
 /// A size with a binary unit: `512Mi`, `1.5Gi`.
@@ -140,6 +160,8 @@ pub enum Command {
     Wait(String),
     #[display("kubectl reserve drain {_0} --dry-run")]
     PlanDrain(String),
+    #[display("kubectl reserve drain {_0} --at never")]
+    CancelDrain(String),
     #[display("kubectl reserve verify {_0}")]
     Verify(String),
     #[display("kubectl reserve handover {_0}")]

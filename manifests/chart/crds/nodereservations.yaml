@@ -34,6 +34,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Vacated")].status
+      name: Vacated
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -50,8 +53,8 @@ spec:
       openAPIV3Schema:
         description: >-
           A NodeReservation keeps a set of nodes for some pods (Dedicated) or for none
-          (Closed). It never removes a pod. Make one with `kubectl reserve taint` or `kubectl
-          reserve cordon`, and follow it with `kubectl reserve status`.
+          (Closed). It removes no pod unless it has a drain. Make one with `kubectl reserve
+          taint` or `kubectl reserve cordon`, and follow it with `kubectl reserve status`.
         properties:
           spec:
             description: Which nodes are reserved, for whom, and when.
@@ -279,6 +282,58 @@ spec:
                 maxLength: 256
                 nullable: true
                 type: string
+              drain:
+                description: >-
+                  What the controller evicts, and when. Without it, the controller removes
+                  nothing.
+                nullable: true
+                properties:
+                  at:
+                    description: When the nodes are to be free; at each start if left out.
+                    format: date-time
+                    nullable: true
+                    pattern: >-
+                      ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                    type: string
+                  deleteEmptyDirData:
+                    description: Also evict pods whose emptyDir files will be lost.
+                    type: boolean
+                  force:
+                    description: Also evict pods with no controller, running work or a local volume.
+                    type: boolean
+                  gracePeriodSeconds:
+                    description: Seconds that each pod has to stop; its own if left out.
+                    format: int64
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  includeProtected:
+                    description: Also evict protected pods.
+                    type: boolean
+                  namespaces:
+                    description: Only pods of these namespaces. A trailing * matches any ending.
+                    items:
+                      maxLength: 63
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?|([a-z0-9][-a-z0-9]*)?[*])$
+                      type: string
+                    maxItems: 256
+                    minItems: 1
+                    type: array
+                  notice:
+                    description: >-
+                      The least time between telling a pod and evicting it; 10m if left out. It
+                      outranks the deadline.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                    type: string
+                  stopNotebooks:
+                    description: >-
+                      Stop a Kubeflow or OpenShift AI notebook that is evicted, so that it does not
+                      start again elsewhere.
+                    type: boolean
+                type: object
               emptyBy:
                 description: >-
                   The date by which people are asked to leave. It is shown and announced, and
@@ -296,6 +351,15 @@ spec:
                 nullable: true
                 pattern: >-
                   ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                type: string
+              leadTime:
+                description: >-
+                  How long before each start the nodes are held, and those on them told to leave,
+                  such as 2h.
+                maxLength: 32
+                minLength: 2
+                nullable: true
+                pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
                 type: string
               mode:
                 description: "Dedicated: only admitted pods are scheduled on the nodes. Closed: no new pod is. It cannot be changed."
@@ -614,7 +678,7 @@ spec:
                 items:
                   properties:
                     effect:
-                      description: Always NoSchedule, since a reservation removes no pod.
+                      description: Always NoSchedule, since a taint is to remove no pod.
                       enum:
                       - NoSchedule
                       type: string
@@ -667,8 +731,15 @@ spec:
               and says more.
             nullable: true
             properties:
+              announcedEnd:
+                description: The end of the last window for which EndingSoon was announced.
+                format: date-time
+                nullable: true
+                type: string
               conditions:
-                description: "Accepted: readable and free of conflicts. Active: between its start and end. Ready: every node is held."
+                description: |-
+                  Accepted: readable and free of conflicts. Active: in force. Ready: every node is held.
+                  Vacated: no pod blocks its nodes.
                 items:
                   description: One aspect of a reservation's health.
                   properties:
@@ -684,10 +755,10 @@ spec:
                       description: One word for a program.
                       type: string
                     status:
-                      description: True or False.
+                      description: True, False or Unknown.
                       type: string
                     type:
-                      description: Accepted, Active or Ready.
+                      description: Accepted, Active, Ready or Vacated.
                       type: string
                   required:
                   - lastTransitionTime
@@ -753,6 +824,56 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              told:
+                description: >-
+                  The blocking pods that the controller has told to leave. One that is missing
+                  here is told again.
+                items:
+                  description: Pods that were told the same at the same time.
+                  properties:
+                    at:
+                      description: When they were told.
+                      format: date-time
+                      type: string
+                    evicts:
+                      default: false
+                      description: Whether they were told of an eviction, rather than asked.
+                      type: boolean
+                    leaveBy:
+                      description: The time that they were given.
+                      format: date-time
+                      type: string
+                    pods:
+                      description: Their UIDs.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - at
+                  - leaveBy
+                  - pods
+                  type: object
+                type: array
+              window:
+                description: The current window, or the next.
+                nullable: true
+                properties:
+                  end:
+                    description: When it closes. Absent for never.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  holdFrom:
+                    description: From when its nodes are held.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  start:
+                    description: When it opens. Absent if it has been open since the reservation was made.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
             type: object
         required:
         - spec

@@ -48,3 +48,8 @@ labels:
 {{- define "nodereserve.mountedSecret" -}}
 {{- if eq .Values.tls.mode "cert-manager" }}reserve-webhook-cert{{ else }}{{ .Values.tls.secretName }}{{ end }}
 {{- end }}
+
+{{/* Not empty if the controller may evict. `helm upgrade --reuse-values` leaves new values out altogether. */}}
+{{- define "nodereserve.evicts" -}}
+{{- if (.Values.scheduledDrain).enabled }}true{{ end }}
+{{- end }}

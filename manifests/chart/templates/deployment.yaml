@@ -1,5 +1,6 @@
 {{- $host := ternary "[::]" .Values.bindHost (eq .Values.bindHost "::") }}
 {{- $secret := include "nodereserve.mountedSecret" . }}
+{{- $notices := (.Values.notices).urlSecret }}
 {{- $tolerations := .Values.tolerations | default list }}
 {{- if .Values.tolerateReservedNodes }}
 {{- range without (prepend .Values.taintKeys "nodereserve.dev/reserved" | uniq) "nodereserve.dev/closed" }}
@@ -83,6 +84,15 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - {{ print "--exempt-namespaces=" (include "nodereserve.exemptNamespaces" .) | quote }}
             - {{ print "--daemonset-controller-users=" (join "," .Values.daemonSetControllerUsers) | quote }}
+            {{- if include "nodereserve.evicts" . }}
+            - --scheduled-drain
+            {{- end }}
+            {{- if $notices }}
+            - --notice-url-file=/notices/url
+            {{- if .Values.notices.privateCA }}
+            - --notice-ca-file=/notices/ca.crt
+            {{- end }}
+            {{- end }}
             - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
@@ -120,13 +130,25 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-          {{- if $secret }}
+          {{- if or $secret $notices }}
           volumeMounts:
-            - name: tls
-              mountPath: /tls
-              readOnly: true
+            {{- if $secret }}
+            - {name: tls, mountPath: /tls, readOnly: true}
+            {{- end }}
+            {{- if $notices }}
+            - {name: notices, mountPath: /notices, readOnly: true}
+            {{- end }}
       volumes:
+        {{- if $secret }}
         - name: tls
           secret:
             secretName: {{ $secret | quote }}
+        {{- end }}
+        {{- if $notices }}
+        - name: notices
+          secret:
+            secretName: {{ $notices | quote }}
+            # A missing Secret must not keep the webhook from starting.
+            optional: true
+        {{- end }}
           {{- end }}

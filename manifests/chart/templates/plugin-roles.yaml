@@ -21,7 +21,7 @@
   resources: [deployments, statefulsets]
   verbs: [list]
 - apiGroups: [batch]
-  resources: [cronjobs]
+  resources: [cronjobs, jobs]
   verbs: [list]
 - apiGroups: [storage.k8s.io]
   resources: [csinodes, storageclasses]
@@ -38,6 +38,14 @@
   resources: [leases]
   resourceNames: [reserve-controller]
   verbs: [get]
+{{- end }}
+{{- define "nodereserve.stopNotebooksRules" -}}
+- apiGroups: [apps]
+  resources: [statefulsets]
+  verbs: [get]
+- apiGroups: [kubeflow.org]
+  resources: [notebooks, workspaces]
+  verbs: [get, patch]
 {{- end }}
 {{- if .Values.pluginRoles }}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -65,6 +73,14 @@ rules:
   - apiGroups: [""]
     resources: [events, pods/eviction]
     verbs: [create]
+---
+# For `drain --stop-notebooks`. Whoever may patch a notebook can run code as its owner.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "nodereserve-stop-notebooks") | nindent 2 }}
+rules:
+  {{- include "nodereserve.stopNotebooksRules" . | nindent 2 }}
 ---
 # For `verify`. Root on nodes, through the GPU driver's pods: bind it in their namespace only.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -73,6 +73,27 @@ spec:
           annotations:
             summary: reserve-webhook cannot read a reservation, which therefore admits nobody.
             description: The webhook is probably older than the CRD. Run `kubectl reserve doctor`.
+        - alert: NodeReserveOverdue
+          expr: max by (reservation) (reserve_overdue{ {{- $ours -}} }) > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: Reservation {{ "{{ $labels.reservation }}" }} is overdue.
+            description: Pods are still on its nodes after its deadline, or it holds nodes after its end. Run `kubectl reserve status`.
+        - alert: NodeReserveEvictionsRefused
+          expr: sum by (reservation) (rate(reserve_evictions_total{ {{- $ours -}} ,outcome=~"waiting|failed"}[5m])) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: The stored drain of reservation {{ "{{ $labels.reservation }}" }} cannot evict some pods.
+            description: A disruption budget or a policy refuses. Run `kubectl reserve blockers`.
+        - alert: NodeReserveMessagesUndelivered
+          expr: max(reserve_undelivered_messages{ {{- $ours -}} }) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: People are not getting the controller's messages.
+            description: Pods are still told by Events, and evicted on time. Run `kubectl reserve doctor`.
         - alert: NodeReserveCertificateExpiring
           expr: min(reserve_certificate_expiry_timestamp_seconds{ {{- $ours -}} }) - time() < 14 * 86400
           for: 1h

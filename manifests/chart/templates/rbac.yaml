@@ -25,6 +25,28 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # To tell whose a pod is, and what it would lose.
+  - apiGroups: [kubeflow.org]
+    resources: [notebooks, workspaces]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [list]
+  {{- if include "nodereserve.evicts" . }}
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
+  {{- include "nodereserve.stopNotebooksRules" . | nindent 2 }}
+  {{- end }}
   # To ask whether the sender of a debug pod may patch nodes.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
@@ -63,6 +85,14 @@ rules:
     resources: [leases]
     resourceNames: [reserve-controller]
     verbs: [get, patch, update]
+  # For the messages that have not been delivered yet.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [reserve-outbox]
+    verbs: [get, patch]
   {{- if $selfManaged }}
   - apiGroups: [""]
     resources: [secrets]

@@ -11,13 +11,14 @@ pub use gpu::{Route, TimedRoute};
 pub use input::reservation_name;
 pub use nodes::{NodeNames, Nodes};
 
-use crate::render::Format;
+use crate::render::{Format, terminal};
 use anyhow::Result;
 use clap::{
     ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
-use reserve_model::{Invalid, input};
+use jiff::{SignedDuration, tz::TimeZone};
+use reserve_model::{Invalid, input, reservation::When};
 use std::{str::FromStr, time::Duration};
 
 /// The formats of a verb that does something.
@@ -25,6 +26,14 @@ use std::{str::FromStr, time::Duration};
 pub struct DataOutput {
     /// How to print the result
     #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text", value_parser = formats(&["text", "wide", "json", "yaml"]))]
+    pub format: Format,
+}
+
+/// The formats of a verb whose result may go into a ticket.
+#[derive(clap::Args)]
+pub struct TicketOutput {
+    /// How to print the result
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text", value_parser = formats(&["text", "wide", "json", "yaml", "markdown"]))]
     pub format: Format,
 }
 
@@ -70,4 +79,24 @@ pub fn timeout(text: &str) -> Result<Duration, Invalid> {
     const NEVER: Duration = Duration::from_secs(10 * 365 * 86_400);
     let length = input::duration(text)?.unsigned_abs();
     Ok(if length.is_zero() { NEVER } else { length })
+}
+
+/// The value of a flag that takes a time. One without a zone is read in `zone`, and echoed.
+pub fn time(flag: &str, text: &str, zone: &TimeZone) -> Result<When, Invalid> {
+    let when = input::time(text, zone).map_err(|why| Invalid(format!("{flag}: {why}")))?;
+    if let When::Local(zoned) = &when {
+        terminal::note(&format!(
+            "{flag} is read as local time: {}",
+            zoned.strftime("%F %R %Z (UTC%:z)")
+        ));
+    }
+    Ok(when)
+}
+
+/// The value of a flag that takes a duration, if it was given.
+pub fn length(flag: &str, text: &Option<String>) -> Result<Option<SignedDuration>, Invalid> {
+    text.as_deref()
+        .map(input::duration)
+        .transpose()
+        .map_err(|why| Invalid(format!("{flag}: {why}")))
 }

@@ -39,7 +39,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
         protect: each(&args.protect)?,
         owner_keys: args.owner_key,
         usage: args.usage,
-        exact: false,
+        ..Inquiry::default()
     };
     let source = connection.source(args.from.as_deref()).await?;
     let target = source.target(args.name.as_deref(), choice.as_ref()).await?;

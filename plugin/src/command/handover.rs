@@ -63,6 +63,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let probed: Vec<_> = worth_probing.map(|(node, _)| node.clone()).collect();
     let verdicts = args.check.route.verify(&api, &probed, &args.check.timeout, true).await?;
 
+    let signer = api.user().await;
     // A probe takes time, and the node must be the same one, closed and empty, at its end too.
     let (target, report) = if probed.is_empty() { (first, report) } else { observe().await? };
     let ((reservation, spec), now) = (target.named()?, api.second());
@@ -73,7 +74,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             seen.filter(|(node, _)| probed.iter().any(|before| before.meta.uid == node.meta.uid));
         let verdict =
             same.and_then(|_| verdicts.iter().find(|verdict| verdict.name == member.name));
-        SignOff::judge(spec, member, seen, verdict, now)
+        SignOff::judge(spec, member, seen, verdict, (&signer, now))
     };
     let nodes: Vec<_> = target.members.iter().map(sign_off).collect();
     if handover::recorded(reservation.status.handovers.clone(), &nodes)

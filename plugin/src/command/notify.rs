@@ -1,7 +1,7 @@
 //! `notify`.
 
 use crate::{
-    args::{Connection, DataOutput, NodeNames},
+    args::{Connection, NodeNames, TicketOutput},
     command::Exit,
     render::{self, notices::Notices, terminal},
 };
@@ -13,7 +13,7 @@ use reserve_cluster::{
     observe::{Depth, Inquiry, Source},
     store,
 };
-use reserve_model::{k8s::Meta, pods::PodReport, text};
+use reserve_model::{pods::PodReport, text};
 use serde_json::json;
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "KEY", value_delimiter = ',')]
     owner_key: Vec<String>,
     #[command(flatten)]
-    output: DataOutput,
+    output: TicketOutput,
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
@@ -49,18 +49,12 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let mut refused = Vec::new();
     if args.events {
         let send = async |(node, pod): (&str, &PodReport)| {
-            let object = Meta {
-                name: pod.name.clone(),
-                namespace: pod.namespace.clone(),
-                uid: pod.uid.clone(),
-                ..Meta::default()
-            };
             let message = text::inert(&format!(
                 "Reservation {} needs node {node}. {}",
                 reservation.name(),
                 reserve_model::notice::request(spec, api.now()).join(" ")
             ));
-            let event = Event { warning: true, ..Event::new(&object, "NodeReserved", message) };
+            let event = Event::new(&pod.meta(), "NodeReserved", message).warning();
             event.send(&api).await.map_err(|error| (pod.path(), error))
         };
         let results: Vec<_> =

@@ -5,7 +5,7 @@ use crate::{
     command::{Exit, apply},
     render::{self, change::Released, terminal},
 };
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use reserve_cluster::{
     Api, Kind,
     nodes::{self, Scope, converge, rewrite},
@@ -18,7 +18,12 @@ use reserve_model::{
     reservation::Handover,
     text,
 };
-use serde_json::json;
+use serde_json::{Value, json};
+use std::{
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +38,9 @@ pub struct Args {
     /// Also remove what was there before, and was adopted: taints, cordons and autoscalers' annotations
     #[arg(long)]
     remove_adopted: bool,
+    /// First write each reservation whole, with its hand-over evidence, to this new file
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
     #[command(flatten)]
     dry_run: DryRunFlag,
     #[command(flatten)]
@@ -67,10 +75,20 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     stays.extend(stranded_pods(&api, &plan).await);
 
     let scope = name.map_or(Scope::All, Scope::Reservation);
+    if args.record.is_none()
+        && let Some(nodes) = text::listed(plan.handovers.iter().map(|proof| &proof.node), 5)
+    {
+        terminal::warn(&format!(
+            "The hand-over evidence of {nodes} goes with this release, and is printed one last time. --record FILE keeps it."
+        ));
+    }
     if args.dry_run.dry_run != DryRun::Client {
         let rehearsal = args.dry_run.is_set();
         apply::ensure_may_patch(&api, plan.changes.first().map(|change| change.node.as_str()))
             .await?;
+        if let Some(path) = args.record.as_ref().filter(|_| !rehearsal) {
+            record(&api, &plan, path).await?;
+        }
         let mut evidence = Unprinted(if rehearsal { &[] } else { &plan.handovers });
         write(&api, &plan, rehearsal).await?;
         if rehearsal {
@@ -94,12 +112,29 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         deleted,
         nodes: plan.changes,
         handovers: plan.handovers,
+        record: args
+            .record
+            .filter(|_| !args.dry_run.is_set())
+            .map(|path| path.display().to_string()),
         stays,
         warnings: plan.warnings,
     };
     render::emit(args.output.format, &released)?;
     ensure!(plan.stuck.is_empty(), "not released: {}", text::some(&plan.stuck, 3));
     Ok(Exit::Done)
+}
+
+/// Never over another file, which may be all that is left of an earlier release.
+async fn record(api: &Api, plan: &Release, path: &Path) -> Result<()> {
+    let mut items = Vec::new();
+    for each in plan.deleted.iter().chain(plan.shrunk.iter().map(|(stored, _)| stored)) {
+        items.extend(api.get::<Value>(&Kind::RESERVATION.named(each.name())).await?);
+    }
+    let released = json!({"releasedAt": api.second(), "releasedBy": api.user().await});
+    let list = json!({"apiVersion": "v1", "kind": "List", "metadata": released, "items": items});
+    let written = File::create_new(path)
+        .and_then(|mut file| writeln!(file, "{list:#}").and_then(|()| file.sync_all()));
+    written.with_context(|| format!("nothing was released, since {} cannot be written (name a new file in a folder that exists)", path.display()))
 }
 
 async fn write(api: &Api, plan: &Release, dry_run: bool) -> Result<()> {

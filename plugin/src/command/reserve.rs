@@ -1,6 +1,7 @@
 //! What `taint` and `cordon` share: choose the nodes, check, store the object, change the nodes.
 
 use crate::{
+    args,
     args::{Connection, DataOutput, DryRun, DryRunFlag, Nodes, each, reservation_name},
     command::{Exit, apply},
     render::{
@@ -9,7 +10,7 @@ use crate::{
         terminal,
     },
 };
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use reserve_cluster::{
     Api, Kind, installation,
     nodes::{self, Scope, converge},
@@ -74,6 +75,9 @@ pub struct Args {
     /// How long after the start they are given back: 90m, 3d, 1w
     #[arg(long, conflicts_with = "end", help_heading = WHEN)]
     duration: Option<String>,
+    /// Hold the nodes this long before the start, and tell those on them to leave. 0 takes it back
+    #[arg(long, value_name = "DURATION", help_heading = WHEN)]
+    lead: Option<String>,
     /// The date by which people are asked to leave. It evicts nothing
     #[arg(long, value_name = "TIME", help_heading = WHEN)]
     empty_by: Option<String>,
@@ -87,16 +91,10 @@ enum Strangers {
 }
 
 fn when(flag: &str, text: &Option<String>) -> Result<Option<When>> {
-    let Some(text) = text else { return Ok(None) };
-    let when =
-        input::time(text, &jiff::tz::TimeZone::system()).map_err(|why| anyhow!("{flag}: {why}"))?;
-    if let When::Local(zoned) = &when {
-        terminal::note(&format!(
-            "{flag} is read as local time: {}",
-            zoned.strftime("%F %R %Z (UTC%:z)")
-        ));
-    }
-    Ok(Some(when))
+    Ok(text
+        .as_ref()
+        .map(|text| args::time(flag, text, &jiff::tz::TimeZone::system()))
+        .transpose()?)
 }
 
 impl Args {
@@ -118,6 +116,7 @@ impl Args {
             times: Times {
                 start: when("--start", &self.start)?,
                 end: when("--end", &self.end)?,
+                lead: args::length("--lead", &self.lead)?,
                 empty_by: when("--empty-by", &self.empty_by)?,
                 duration: self.duration.as_deref().map(input::duration).transpose()?,
             },
@@ -201,6 +200,7 @@ async fn plan(
         chosen.retain(|node| ranked.iter().any(|picked| picked.name == node.name()));
     }
     let spec = edit.complete(spec, &chosen, &nodes)?;
+    installation::check_support(api, &spec, old).await?;
     let daemon_sets = daemon_sets.map_err(|error| error.to_string());
     let mut snapshot = ClusterSnapshot {
         daemon_sets,
@@ -227,6 +227,7 @@ async fn plan(
         created_crd: false,
         changed: old.map(|old| edit::changed_fields(old, &spec)).unwrap_or_default(),
         in_force: spec.in_force(now),
+        now,
         spec,
         members: assessment.members,
         nodes: assessment.changes,

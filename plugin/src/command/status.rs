@@ -5,20 +5,21 @@ use crate::{
     command::Exit,
     render::{
         self,
-        status::{NodeStatus, ReservationStatus, Status},
+        status::{Blocker, NodeStatus, ReservationStatus, Status},
     },
 };
 use anyhow::Result;
 use reserve_cluster::{
     Kind, installation,
-    observe::{self, Source},
+    observe::{self, Depth, Inquiry, Source},
 };
 use reserve_model::{
     admission::{Index, Stuck},
     allocate::Target,
+    drain::Timetable,
     hold::NodeState,
     k8s::Node,
-    pods::role,
+    pods::{Report, role},
     status::{self, After, Phase, next_command},
 };
 
@@ -45,6 +46,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 
     let mut incomplete = Vec::new();
     let webhook = installation::webhook(&api).await.ok().flatten();
+    let lease = installation::lease(&api, webhook.as_ref()).await;
     let exemptions = webhook.map(|webhook| webhook.exemptions()).unwrap_or_default();
     let mut index = Index::of(exemptions, &nodes, reservations.clone(), Default::default());
     let present = members
@@ -53,9 +55,10 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         .filter(|member| member.present)
         .map(|member| member.name.clone())
         .collect();
-    let target = Target::default().split(nodes, &present);
-    let residents =
-        observe::residents(&Source::Live(api.clone()), &target, false, &mut incomplete).await;
+    let target =
+        Target { reservations: reservations.clone(), ..Target::default() }.split(nodes, &present);
+    let source = Source::Live(api.clone());
+    let residents = observe::residents(&source, &target, false, &mut incomplete).await;
     match api.namespaces_for(&reservations).await {
         Ok(namespaces) => index.namespaces = namespaces,
         Err(error) => incomplete.push(format!("namespaces: {error}")),
@@ -93,16 +96,37 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 .collect(),
             spec: spec.cloned(),
             problem: reservation.and_then(|each| each.spec.clone().err()),
-            days_left: spec.and_then(|spec| spec.deadline()).map(|by| status::days_left(by, now)),
+            window: spec.and_then(|spec| spec.window(now)),
+            deadline: reservation.and_then(|each| each.deadline(now)),
+            days_left: spec.and_then(|spec| spec.empty_by()).map(|by| status::days_left(by, now)),
             notified_at: reservation.and_then(|each| each.status.notified_at),
             nodes: members
                 .into_iter()
                 .zip(strangers)
-                .map(|(member, strangers)| NodeStatus { member, strangers })
+                .map(|(member, strangers)| NodeStatus { member, strangers, pods: Vec::new() })
                 .collect(),
             name,
         });
     }
+    let evicts = statuses.iter().flat_map(|each| &each.spec).any(|spec| spec.drain.is_some());
+    if statuses
+        .iter()
+        .flat_map(|each| &each.nodes)
+        .flat_map(|node| &node.strangers)
+        .any(|it| !it.is_empty())
+    {
+        let inquiry = Inquiry::at(if evicts { Depth::Loss } else { Depth::People });
+        let report = inquiry.examine(&source, &target, residents, Vec::new()).await;
+        statuses.iter_mut().for_each(|status| describe_pods(status, &target, &report));
+        // Without a drain, it could only have named a contact.
+        incomplete.extend(report.incomplete.into_iter().filter(|_| evicts));
+    }
+    let shown = reservations
+        .iter()
+        .filter(|it| name.is_none_or(|name| name == it.name()))
+        .cloned()
+        .collect();
+    let warnings = lease.map(|lease| lease.troubles(&shown, now)).unwrap_or_default();
     let any = |phase, state| {
         statuses.iter().any(|each| {
             each.phase == phase || each.nodes.iter().any(|node| node.member.state == state)
@@ -117,7 +141,26 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     }
     render::emit(
         args.output.format,
-        &Status { observed_at: now, reservations: statuses, incomplete },
+        &Status { observed_at: now, reservations: statuses, warnings, incomplete },
     )?;
     Ok(exit)
+}
+
+/// Says whose each blocking pod is, and what it has been told. `report` is of the target's nodes.
+fn describe_pods(status: &mut ReservationStatus, target: &Target, report: &Report) {
+    let timetable =
+        target.reservations.get(&status.name).and_then(|it| Timetable::of(it, report.observed_at));
+    for NodeStatus { member, strangers, pods } in &mut status.nodes {
+        let Ok(index) = target.nodes.binary_search_by(|node| node.name().cmp(&member.name)) else {
+            continue;
+        };
+        let blocking = report.nodes[index]
+            .blocking()
+            .filter(|pod| strangers.iter().any(|it| it.contains(&pod.path())));
+        pods.extend(blocking.map(|pod| Blocker {
+            pod: pod.path(),
+            contact: pod.contact.clone(),
+            leave: timetable.as_ref().and_then(|it| it.leave(pod, &target.nodes[index])),
+        }));
+    }
 }

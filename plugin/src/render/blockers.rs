@@ -51,6 +51,20 @@ fn details<'a>(findings: impl Iterator<Item = &'a Finding>, now: Timestamp) -> V
         .collect()
 }
 
+/// What the controller will do with `pods`, if their reservation is timed.
+fn leaves<'a>(pods: impl IntoIterator<Item = &'a PodReport>) -> Option<String> {
+    let leaves: Vec<_> = pods.into_iter().filter_map(|pod| pod.leave.as_deref()).collect();
+    let fates: Vec<_> = leaves.iter().map(|leave| leave.fate()).collect();
+    match leaves[..] {
+        [] => None,
+        [only] => Some(only.to_string()),
+        _ => {
+            let told = leaves.iter().filter(|leave| leave.told_at.is_some()).count();
+            Some(format!("{told} told; {}", super::tally(fates.iter().map(String::as_str), "")))
+        }
+    }
+}
+
 impl Blockers {
     fn headline(&self) -> String {
         let (nodes, blocking) = (&self.report.nodes, self.report.blocking().count());
@@ -126,7 +140,7 @@ impl Blockers {
             figure(pod.gpus),
             kinds(pod.findings.iter()),
         ];
-        table.row(cells).notes([Tone::Faint.of(notes.join("; "))]);
+        table.row(cells).notes([Tone::Faint.of(notes.join("; "))]).notes(leaves([pod]));
     }
 
     fn group(&self, table: &mut Table, pods: &[Placed]) {
@@ -161,7 +175,8 @@ impl Blockers {
             figure(pods.iter().fold(0i64, |sum, (_, pod)| sum.saturating_add(pod.gpus))),
             kinds(weighty(first)),
         ];
-        table.row(cells).notes([who, notes.join("; ")].map(|note| Tone::Faint.of(note)));
+        let row = table.row(cells).notes([who, notes.join("; ")].map(|note| Tone::Faint.of(note)));
+        row.notes(leaves(pods.iter().map(|(_, pod)| *pod)));
     }
 
     /// Returns the lines that account for the pods that got no row.
@@ -189,8 +204,12 @@ impl Blockers {
             }
             let hidden: usize = rows.iter().skip(MOST_ROWS).map(Vec::len).sum();
             folded.extend(text::counted(hidden, "pod").map(|pods| pods + " more to decide on."));
+            let when = leaves(plain.iter().map(|(_, pod)| *pod))
+                .map(|it| format!(" ({it})"))
+                .unwrap_or_default();
             folded.extend(
-                text::counted(plain.len(), "pod").map(|it| it + " can be evicted with no flag."),
+                text::counted(plain.len(), "pod")
+                    .map(|it| format!("{it} can be evicted with no flag{when}.")),
             );
         }
         let mut staying: BTreeMap<&str, usize> = BTreeMap::new();

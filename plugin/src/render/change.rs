@@ -1,6 +1,7 @@
 //! `taint`, `cordon`, `release` and `sync`: what changes on each node.
 
 use super::{Page, Table, Tone, View, handover, rank};
+use jiff::Timestamp;
 use reserve_model::{
     allocate::{Ranked, SortKey},
     edit::Capacity,
@@ -33,6 +34,8 @@ pub struct Reserved {
     pub dry_run: bool,
     pub created_crd: bool,
     pub spec: Spec,
+    #[serde(skip)]
+    pub now: Timestamp,
     /// What differs from the stored spec.
     pub changed: Vec<String>,
     /// Whether the nodes change now, rather than at the start time.
@@ -57,6 +60,9 @@ pub struct Released {
     pub deleted: Vec<String>,
     pub nodes: Vec<Change>,
     pub handovers: Vec<Handover>,
+    /// The file that `--record` wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record: Option<String>,
     /// What release leaves in place.
     pub stays: Vec<String>,
     pub warnings: Vec<String>,
@@ -127,8 +133,10 @@ pub fn purpose(spec: &Spec) -> String {
 }
 
 /// Its other settings, a sentence each.
-pub fn terms(name: &str, spec: &Spec) -> Vec<String> {
-    let times = [("Starts", spec.window().start), ("Ends", spec.window().end)].into_iter();
+pub fn terms(name: &str, spec: &Spec, now: Timestamp) -> Vec<String> {
+    let hold = spec.window(now).and_then(|it| it.hold_from).filter(|_| spec.lead().is_positive());
+    let times =
+        [("Held from", hold), ("Starts", spec.bounds().0), ("Ends", spec.bounds().1)].into_iter();
     let times = text::join(
         times.filter_map(|(what, time)| Some(format!("{what} {}.", text::moment(time?)))),
         " ",
@@ -145,6 +153,10 @@ pub fn terms(name: &str, spec: &Spec) -> Vec<String> {
         (!spec.protect.is_empty())
             .then(|| format!("Protects {}.", text::join(&spec.protect, "; "))),
         (!times.is_empty()).then_some(times),
+        spec.deadline(now).map(|by| format!("Deadline: {}.", text::moment(by))),
+        spec.drain.as_ref().map(super::drain::consent).or(spec
+            .is_timed()
+            .then(|| "The controller asks people to leave, and evicts nothing.".into())),
     ];
     terms.into_iter().flatten().collect()
 }
@@ -162,13 +174,19 @@ impl View for Reserved {
         let mut page =
             Page::titled(format!("Reservation {} {action}: {nodes} {purpose}", self.name));
         let empty_by =
-            self.spec.deadline().map(|time| format!("To be empty by {}.", text::moment(time)));
-        page.lines(terms(&self.name, &self.spec).into_iter().chain(empty_by));
+            self.spec.empty_by().map(|time| format!("To be empty by {}.", text::moment(time)));
+        page.lines(terms(&self.name, &self.spec, self.now).into_iter().chain(empty_by));
         page.list("Changed:", &self.changed);
         if !self.chosen.is_empty() {
             page.table(rank::table(&self.chosen, &self.sort_by));
         }
-        let header = if self.in_force { "CHANGE" } else { "CHANGE AT THE START" };
+        let header = if self.in_force {
+            "CHANGE"
+        } else if self.spec.lead().is_zero() {
+            "CHANGE AT THE START"
+        } else {
+            "CHANGE AT THE HOLD"
+        };
         changes(&mut page, &self.nodes, Some(&self.name), header, wide);
         let (open, gpus) = (&self.open_after, text::count(self.open_after.gpus as usize, "GPU"));
         let (nodes, memory) = (text::count(open.nodes, "node"), text::bytes(open.memory_bytes));
@@ -190,8 +208,12 @@ impl View for Released {
         );
         let mut page = Page::titled(heading + suffix(self.dry_run));
         changes(&mut page, &self.nodes, None, "CHANGE", wide);
+        let kept = self
+            .record
+            .as_ref()
+            .map_or("not kept anywhere else".into(), |file| format!("also in {file}"));
         page.list(
-            "Hand-over evidence, which is not kept anywhere else:",
+            format!("Hand-over evidence, which is {kept}:"),
             self.handovers.iter().map(handover::evidence),
         );
         page.list(Tone::Warn.of("What stays:"), &self.stays);

@@ -49,6 +49,11 @@ pub trait View: Serialize {
     /// `wide` folds nothing.
     fn page(&self, wide: bool) -> Page;
 
+    /// What `-o markdown` prints.
+    fn ticket(&self) -> Page {
+        self.page(false)
+    }
+
     /// What `-o name` prints.
     fn names(&self) -> Vec<String> {
         Vec::new()
@@ -72,7 +77,7 @@ pub fn emit<V: View>(format: Format, view: &V) -> Result<()> {
         Format::Text | Format::Wide => {
             terminal::print(&columns::render(&view.page(format == Format::Wide)))
         }
-        Format::Markdown => terminal::print(&markdown::render(&view.page(false))),
+        Format::Markdown => terminal::print(&markdown::render(&view.ticket())),
         // A saved file can hold any name, and these go into commands.
         Format::Name => terminal::print(
             &view.names().iter().map(|name| shell_word(name) + "\n").collect::<String>(),

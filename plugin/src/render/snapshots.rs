@@ -128,16 +128,35 @@ fn status(reason: &str) -> Status {
         problem: None,
         advice: None,
         stuck_pods: vec![],
-        days_left: spec.deadline().map(|by| status::days_left(by, now())),
+        days_left: spec.empty_by().map(|by| status::days_left(by, now())),
         notified_at: Some(now()),
+        window: spec.window(now()),
+        deadline: None,
         spec: Some(spec),
         nodes: members
             .into_iter()
             .zip(strangers)
-            .map(|(member, strangers)| NodeStatus { member, strangers })
+            .map(|(member, strangers)| NodeStatus {
+                pods: strangers
+                    .iter()
+                    .flatten()
+                    .map(|pod| Blocker {
+                        pod: pod.clone(),
+                        contact: Some("ada@example.edu".into()),
+                        leave: None,
+                    })
+                    .collect(),
+                member,
+                strangers,
+            })
             .collect(),
     };
-    Status { observed_at: now(), reservations: vec![reservation], incomplete: vec![] }
+    Status {
+        observed_at: now(),
+        reservations: vec![reservation],
+        warnings: vec![],
+        incomplete: vec![],
+    }
 }
 
 /// Synthetic readings.
@@ -215,6 +234,7 @@ fn reports_keep_their_text_and_json() {
         fate,
         needs,
         detail: None,
+        stopped: false,
     });
     frozen(
         "drain",
@@ -223,8 +243,7 @@ fn reports_keep_their_text_and_json() {
             observed_at: now(),
             dry_run: true,
             pods: pods.collect(),
-            incomplete: vec![],
-            next: None,
+            ..Drain::default()
         },
     );
     frozen("status", &status("GPUs for the bare-metal pool"));
@@ -241,7 +260,7 @@ fn reports_keep_their_text_and_json() {
         member,
         Some((&held[1], &pods)),
         verification().nodes.first(),
-        now(),
+        ("admin", now()),
     );
     frozen(
         "handover",
@@ -280,6 +299,7 @@ fn reports_keep_their_text_and_json() {
             deleted: vec![],
             nodes: plan.changes,
             handovers: plan.handovers,
+            record: None,
             stays: plan.stays,
             warnings: plan.warnings,
         },
@@ -302,6 +322,7 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
         spec,
         changed: vec![],
         in_force: true,
+        now: now(),
         members: plan.members,
         nodes: plan.changes,
         chosen: vec![],
@@ -348,7 +369,7 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
 
 #[test]
 fn markdown_is_a_checklist_in_which_cluster_text_stays_text() {
-    insta::assert_snapshot!("status-markdown", markdown::render(&status(HOSTILE).page(false)));
+    insta::assert_snapshot!("status-markdown", markdown::render(&status(HOSTILE).ticket()));
     let mut report = report(1, 1, HOSTILE);
     report.nodes.truncate(1);
     insta::assert_snapshot!(

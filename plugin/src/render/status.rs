@@ -4,7 +4,8 @@ use super::{Page, Table, Text, Tone, View, change, node_names};
 use jiff::Timestamp;
 use reserve_model::{
     hold::{Member, NodeState},
-    reservation::{Mode, Spec},
+    pods::Leave,
+    reservation::{Mode, Spec, Window},
     status::Phase,
     text,
     text::Trouble,
@@ -19,6 +20,8 @@ const SINGLY: usize = 20;
 pub struct Status {
     pub observed_at: Timestamp,
     pub reservations: Vec<ReservationStatus>,
+    /// What the controller is asked to do, and does not.
+    pub warnings: Vec<Trouble>,
     pub incomplete: Vec<String>,
 }
 
@@ -34,6 +37,10 @@ pub struct ReservationStatus {
     /// Whole days until `emptyBy`, rounded up; negative once it has passed.
     pub days_left: Option<i64>,
     pub notified_at: Option<Timestamp>,
+    /// The current window, or the next.
+    pub window: Option<Window>,
+    /// When a lead time or a stored drain wants the nodes free.
+    pub deadline: Option<Timestamp>,
     pub nodes: Vec<NodeStatus>,
     /// What to do about nodes that are missing or in conflict.
     pub advice: Option<String>,
@@ -48,6 +55,31 @@ pub struct NodeStatus {
     pub member: Member,
     /// The blocking pods, as `namespace/name`. Absent if they were not read.
     pub strangers: Option<Vec<String>>,
+    /// The same pods, with whose they are.
+    pub pods: Vec<Blocker>,
+}
+
+#[derive(Serialize)]
+pub struct Blocker {
+    pub pod: String,
+    pub contact: Option<String>,
+    #[serde(flatten)]
+    pub leave: Option<Leave>,
+}
+
+impl std::fmt::Display for Blocker {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({})", self.pod, self.contact.as_deref().unwrap_or("no contact on record"))?;
+        self.leave.iter().try_for_each(|leave| write!(f, ": {leave}"))
+    }
+}
+
+/// How much of each node is shown.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Folded,
+    Wide,
+    Ticket,
 }
 
 fn label(state: NodeState) -> (Tone, &'static str) {
@@ -81,15 +113,18 @@ impl ReservationStatus {
         };
         let mut purpose = change::purpose(spec) + ".";
         purpose[..1].make_ascii_uppercase();
-        let mut lines: Vec<Text> =
-            [purpose].into_iter().chain(change::terms(&self.name, spec)).map(Text::from).collect();
+        let mut lines: Vec<Text> = [purpose]
+            .into_iter()
+            .chain(change::terms(&self.name, spec, now))
+            .map(Text::from)
+            .collect();
         lines.extend(spec.reason.as_ref().map(|reason| format!("Reason: {reason}").into()));
         lines.extend(spec.contact.as_ref().map(|contact| format!("Contact: {contact}").into()));
         let notified = self
             .notified_at
             .map(|time| format!("Notices printed {}.", text::moment(time)))
             .unwrap_or_default();
-        match spec.deadline().zip(self.days_left) {
+        match spec.empty_by().zip(self.days_left) {
             Some((by, days)) if by > now => {
                 let left = text::count(days as usize, "day");
                 lines.push(format!("Empty by {}: {left} left. {notified}", text::moment(by)).into())
@@ -104,7 +139,8 @@ impl ReservationStatus {
         lines
     }
 
-    fn checklist(&self, page: &mut Page, wide: bool) {
+    fn checklist(&self, page: &mut Page, extent: Extent) {
+        let wide = extent != Extent::Folded;
         let closed = self.spec.as_ref().is_some_and(|spec| spec.mode == Mode::Closed);
         let is_done = |node: &NodeStatus| {
             node.member.state == if closed { NodeState::HandedOver } else { NodeState::Held }
@@ -130,22 +166,39 @@ impl ReservationStatus {
                     .then(|| "its pods are unknown".into()),
             );
             let (tone, label) = label(*state);
-            let pods = Tone::Faint.of(text::some(strangers, if wide { usize::MAX } else { 3 }));
-            let named = (wide || !closed || strangers.len() <= 3).then_some(pods);
-            table
-                .row([name.into(), tone.of(label), detail.join("; ").into()])
-                .notes(named)
-                .done(is_done(node));
+            let told = node
+                .pods
+                .iter()
+                .filter(|it| it.leave.as_ref().is_some_and(|it| it.told_at.is_some()))
+                .count();
+            let is_timed = node.pods.iter().any(|pod| pod.leave.is_some());
+            detail.extend(is_timed.then(|| format!("{told} told")));
+            let most = if wide { usize::MAX } else { 3 };
+            let mut notes = Vec::from_iter(
+                (wide || !closed || strangers.len() <= 3).then(|| text::some(strangers, most)),
+            );
+            if is_timed || extent == Extent::Ticket {
+                notes = node.pods.iter().take(most).map(ToString::to_string).collect();
+                notes.extend(
+                    text::counted(node.pods.len().saturating_sub(most), "more pod")
+                        .map(|it| format!("and {it}")),
+                );
+            }
+            for proof in handover.iter().filter(|_| wide) {
+                notes.extend(
+                    [format!("node UID {}", proof.uid)].into_iter().chain(proof.evidence.clone()),
+                );
+            }
+            let row = table.row([name.into(), tone.of(label), detail.join("; ").into()]);
+            row.notes(notes.iter().map(|note| Tone::Faint.of(note))).done(is_done(node));
         }
         page.table(table);
         page.folded_nodes(self.nodes.len() - nodes.len());
     }
 }
 
-impl View for Status {
-    const KIND: &str = "StatusReport";
-
-    fn page(&self, wide: bool) -> Page {
+impl Status {
+    fn lay_out(&self, extent: Extent) -> Page {
         let mut page = Page::default();
         page.lines(self.reservations.is_empty().then_some(
             "No reservations. `kubectl reserve taint` and `kubectl reserve cordon` make one.",
@@ -153,14 +206,27 @@ impl View for Status {
         for reservation in &self.reservations {
             page.heading(reservation.heading());
             page.lines(reservation.about(self.observed_at));
-            reservation.checklist(&mut page, wide);
+            reservation.checklist(&mut page, extent);
             page.lines(&reservation.advice);
             let stuck = reservation.stuck_pods.iter();
-            page.lines(stuck.map(|it| Tone::Warn.of(format!("{} {}", it.detail, it.remedy))));
+            page.lines(stuck.map(|it| Tone::Warn.of(it.to_string())));
             page.next(&reservation.next);
         }
+        page.lines(self.warnings.iter().map(|warning| Tone::Warn.of(warning.to_string())));
         page.incomplete(&self.incomplete);
         page
+    }
+}
+
+impl View for Status {
+    const KIND: &str = "StatusReport";
+
+    fn page(&self, wide: bool) -> Page {
+        self.lay_out(if wide { Extent::Wide } else { Extent::Folded })
+    }
+
+    fn ticket(&self) -> Page {
+        self.lay_out(Extent::Ticket)
     }
 
     /// The reservations' nodes that are in the cluster.

@@ -3,19 +3,31 @@
 //! A replica that is cut off may still believe that it leads, so every write is conditional. One that
 //! was decided from the cache is made only if the API server still names this replica as the leader.
 
-mod emptiness;
+mod drain;
 mod nodes;
+mod notices;
 mod pending;
+mod pods;
 mod status;
+mod tell;
 
 use crate::replica::Replica;
 use anyhow::{Result, anyhow};
 use kube_lease_manager::LeaseManagerBuilder;
 use reserve_cluster::{Kind, event::Event};
-use reserve_model::reservation::installation::{LEASE, Lease};
+use reserve_model::reservation::{
+    installation::{LEASE, Lease},
+    lease::{ABILITIES, Abilities},
+    schema,
+};
 use serde::de::IgnoredAny;
+use serde_json::json;
 use std::{sync::Arc, time::Duration};
-use tokio::{runtime::Handle, sync::oneshot, task::JoinSet};
+use tokio::{
+    runtime::Handle,
+    sync::{oneshot, watch},
+    task::JoinSet,
+};
 
 const LEASE_SECONDS: u64 = 10;
 const RENEW_WITH_SECONDS_LEFT: u64 = 5;
@@ -72,8 +84,12 @@ async fn first_death(tasks: Option<&mut JoinSet<()>>) -> anyhow::Error {
 
 /// Whether the API server says now that this replica leads. Its own belief may be from before a pause.
 async fn leads(replica: &Replica) -> bool {
+    own_lease(replica).await.is_some()
+}
+
+async fn own_lease(replica: &Replica) -> Option<Lease> {
     let lease = replica.api.get::<Lease>(&Kind::LEASE.object(&replica.namespace, LEASE)).await;
-    lease.ok().flatten().is_some_and(|lease| lease.holder() == Some(&replica.identity))
+    lease.ok()?.filter(|lease| lease.holder() == Some(&replica.identity))
 }
 
 /// The Lease's manager creates it only at its start.
@@ -97,11 +113,19 @@ impl Term {
     fn begin(replica: &Arc<Replica>, thread: &Handle) -> Self {
         tracing::info!("leading");
         replica.metrics.leader.set(1);
-        let (mut tasks, emptiness) = (JoinSet::new(), Arc::new(emptiness::Emptiness::default()));
-        let (settled, to_report) = tokio::sync::watch::channel(None);
+        let (mut tasks, outbox) = (JoinSet::new(), Arc::new(notices::Outbox::new(replica)));
+        let (settled, to_report) = watch::channel(None);
+        let (counted, seen) = watch::channel(Arc::default());
+        tasks.spawn_on(introduce(replica.clone()), thread);
         tasks.spawn_on(nodes::run(replica.clone(), settled), thread);
-        tasks.spawn_on(status::run(replica.clone(), to_report, emptiness.clone()), thread);
-        tasks.spawn_on(emptiness.run(replica.clone()), thread);
+        tasks.spawn_on(pods::run(replica.clone(), counted), thread);
+        tasks.spawn_on(
+            status::run(replica.clone(), to_report, seen.clone(), outbox.clone()),
+            thread,
+        );
+        tasks.spawn_on(status::announce_empty_nodes(replica.clone(), seen.clone()), thread);
+        tasks.spawn_on(drain::run(replica.clone(), seen, outbox.clone()), thread);
+        tasks.spawn_on(outbox.deliver(), thread);
         tasks.spawn_on(pending::run(replica.clone()), thread);
         Self { replica: replica.clone(), tasks }
     }
@@ -110,8 +134,7 @@ impl Term {
 impl Drop for Term {
     fn drop(&mut self) {
         tracing::info!("no longer leading");
-        self.replica.metrics.leader.set(0);
-        self.replica.metrics.count_nodes([]);
+        self.replica.metrics.resign();
     }
 }
 
@@ -120,6 +143,27 @@ async fn announce(replica: &Replica, event: Event) {
     tracing::info!(object = event.object.name, reason = event.reason, "{}", event.message);
     if let Err(error) = event.send(&replica.api).await {
         tracing::warn!(%error, "cannot send an Event");
+    }
+}
+
+/// Writes `value` on the Lease for the plugin to read, or takes it off. Says whether that was done.
+async fn publish(replica: &Replica, key: &str, value: Option<impl serde::Serialize>) -> bool {
+    let patch = json!({"metadata": {"annotations": {key: value.map(|it| json!(it).to_string())}}});
+    let written = replica.api.patch(&Kind::LEASE.object(&replica.namespace, LEASE), &patch).await;
+    written.map_err(|error| tracing::warn!(%error, key, "cannot write on the Lease")).is_ok()
+}
+
+/// Says what this replica can do. Two may believe for a moment that they lead, so it looks again.
+async fn introduce(replica: Arc<Replica>) {
+    let (holder, scheduled_drain) = (replica.identity.clone(), replica.scheduled_drain);
+    let own = Some(Abilities { holder, revision: schema::REVISION, scheduled_drain });
+    loop {
+        if let Some(lease) = own_lease(&replica).await
+            && lease.abilities() != own
+        {
+            publish(&replica, ABILITIES, own.as_ref()).await;
+        }
+        tokio::time::sleep(Duration::from_secs(LEASE_SECONDS)).await;
     }
 }
 

@@ -5,9 +5,10 @@ use super::{Source, pods::residents, room, scratch::usage};
 use crate::{Kind, Query, installation};
 use reserve_model::{
     allocate::Target,
+    drain::Timetable,
     hold,
-    k8s::{Named, PersistentVolume, Pod},
-    pods::{Context, Report, notebook_of, stated_user},
+    k8s::{Named, PersistentVolume, Pod, Selector},
+    pods::{Context, Report, Residents, notebook_of, stated_user},
     reservation::{Rule, Workload},
 };
 use serde::de::DeserializeOwned;
@@ -33,6 +34,8 @@ pub struct Inquiry {
     pub protect: Vec<Rule>,
     pub owner_keys: Vec<String>,
     pub usage: bool,
+    /// What a drain is narrowed to.
+    pub selector: Option<Selector>,
     /// For a plan that will be acted on.
     pub exact: bool,
 }
@@ -66,7 +69,22 @@ impl Inquiry {
                 "reservation {name}, which may protect pods: see `kubectl reserve status {name}`"
             )
         }));
-        let mut residents = residents(source, target, self.exact, &mut incomplete).await;
+        let residents = residents(source, target, self.exact, &mut incomplete).await;
+        let mut report = self.examine(source, target, residents, incomplete).await;
+        let timetable =
+            target.reservation.as_ref().and_then(|it| Timetable::of(it, report.observed_at));
+        timetable.iter().for_each(|timetable| timetable.annotate(&mut report, &target.nodes));
+        report
+    }
+
+    /// The report on pods that have been read.
+    pub async fn examine(
+        self,
+        source: &Source,
+        target: &Target,
+        mut residents: Residents,
+        mut incomplete: Vec<String>,
+    ) -> Report {
         let loads = std::mem::take(&mut residents.loads);
         let pods = residents.movable();
         let those = |depth: Depth, test: fn(&Pod) -> bool| -> Vec<&Pod> {
@@ -82,13 +100,15 @@ impl Inquiry {
             })
         });
         let claiming = if self.depth >= Depth::Loss { residents.claiming() } else { Vec::new() };
+        let batch = those(Depth::Loss, |pod| pod.meta.controller_of("batch", "Job").is_some());
         let evicted = those(Depth::Aftermath, |_| true);
-        let (namespaces, notebooks, volumes, claims, budgets, workers, webhook, usage) = tokio::join!(
+        let (namespaces, notebooks, volumes, claims, budgets, jobs, workers, webhook, usage) = tokio::join!(
             beside::<Named>(source, Kind::NAMESPACE.all(), &owned),
             self::notebooks(source, &notebooks),
             beside::<PersistentVolume>(source, Kind::VOLUME.all(), &stored),
             beside(source, Kind::CLAIM.all(), &claiming),
             beside(source, Kind::BUDGET.all(), &evicted),
+            beside(source, Kind::JOB.all(), &batch),
             workers(source, &evicted),
             async {
                 installation::webhook(source.api().filter(|_| !evicted.is_empty())?).await.ok()?
@@ -117,6 +137,9 @@ impl Inquiry {
             local_claims: stored.iter().flat_map(local_claims).collect(),
             resource_claims: noted(claims, &mut incomplete),
             budgets: noted(budgets, &mut incomplete),
+            // They only add to a finding that needs the same consent.
+            jobs: jobs.unwrap_or_default(),
+            selector: self.selector,
             workers: noted(workers, &mut incomplete),
             webhook: webhook.map(|configuration| configuration.exemptions()),
             usage: usage.0,

@@ -1,5 +1,6 @@
 //! The pods of some nodes: as they are now, or as they come and go.
 
+mod followed;
 mod inquiry;
 mod occupancy;
 mod pods;
@@ -8,6 +9,7 @@ mod scratch;
 mod source;
 mod stuck;
 
+pub use followed::Followed;
 pub use inquiry::{Depth, Inquiry};
 pub use occupancy::Occupancy;
 pub use pods::{pods_by_node, residents};

@@ -18,13 +18,13 @@ use std::{
 const LOGIN_GRACE: Duration = Duration::from_secs(20);
 
 /// Blocking pods by UID.
-pub type Occupants = BTreeMap<String, PodReport>;
+type Blocking = BTreeMap<String, PodReport>;
 
 pub struct Occupancy {
     /// Each with whether it has brought its first list.
     pods: Vec<(Mirror<Pod>, bool)>,
     relabelled: Option<Mirror<Named>>,
-    nodes: BTreeMap<String, Occupants>,
+    nodes: BTreeMap<String, Blocking>,
     /// Each occupant's node.
     homes: HashMap<String, String>,
     spec: Option<Spec>,
@@ -45,7 +45,7 @@ impl Occupancy {
         Ok(Self {
             pods: queries.into_iter().map(|query| (Mirror::new(api, query), false)).collect(),
             relabelled: reads_labels.then(|| Mirror::new(api, Kind::NAMESPACE.all())),
-            nodes: target.nodes.iter().map(|node| (node.name().into(), Occupants::new())).collect(),
+            nodes: target.nodes.iter().map(|node| (node.name().into(), Blocking::new())).collect(),
             homes: HashMap::new(),
             spec: target.reservation.as_ref().and_then(|each| each.readable().cloned()),
             namespaces: api.namespaces_for(&target.reservations).await?,
@@ -55,7 +55,7 @@ impl Occupancy {
     }
 
     /// Each node's blocking pods. `None` until every list has come.
-    pub fn nodes(&self) -> Option<&BTreeMap<String, Occupants>> {
+    pub fn nodes(&self) -> Option<&BTreeMap<String, Blocking>> {
         self.pods.iter().all(|(_, synced)| *synced).then_some(&self.nodes)
     }
 

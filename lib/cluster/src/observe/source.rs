@@ -16,7 +16,7 @@ pub enum Source {
     Saved(Documents),
 }
 
-const KINDS: [(Kind, &str); 11] = [
+const KINDS: [(Kind, &str); 12] = [
     (Kind::NODE, "Node"),
     (Kind::POD, "Pod"),
     (Kind::NAMESPACE, "Namespace"),
@@ -26,6 +26,7 @@ const KINDS: [(Kind, &str); 11] = [
     (Kind::NOTEBOOK, "Notebook"),
     (Kind::WORKSPACE, "Workspace"),
     (Kind::STORAGE_CLASS, "StorageClass"),
+    (Kind::JOB, "Job"),
     (Kind::CSI_NODE, "CSINode"),
     (Kind::RESERVATION, "NodeReservation"),
 ];

@@ -3,7 +3,7 @@
 use super::{Index, PodRequest, Route, gates::Gate};
 use crate::{
     k8s::{Node, Pod, Taint, Toleration},
-    reservation::{Mode, Placement, held_label, required_holder},
+    reservation::{Mode, Placement, Spec, held_label, required_holder},
     text,
 };
 use serde::Serialize;
@@ -120,7 +120,7 @@ reservations: self.gates.iter().map(fit).collect(),
                 })
                 .collect(),
         };
-        match gate.spec().map(|spec| (spec.window().start, spec.window().end)) {
+        match gate.spec().map(Spec::bounds) {
             Some((Some(start), _)) if now < start => {
                 reasons.push(format!("it starts {}", text::moment(start)))
             }

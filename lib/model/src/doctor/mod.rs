@@ -155,6 +155,11 @@ pub fn controller(leader: Option<String>, webhook: Option<&Configuration>) -> Ch
     }
 }
 
+/// What the controller is asked to do, and does not.
+pub fn duties(troubles: Vec<text::Trouble>) -> impl Iterator<Item = Check> {
+    troubles.into_iter().map(|it| Check::failed("controller's duties", it.detail, it.remedy))
+}
+
 pub fn certificate(
     ca: Option<Timestamp>,
     leaf: Option<Timestamp>,

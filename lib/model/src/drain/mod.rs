@@ -2,6 +2,9 @@
 
 mod progress;
 mod step;
+mod timetable;
+pub use timetable::{LEAVE_BY, Telling, Timetable, leave_times};
+
 #[cfg(test)]
 mod tests;
 

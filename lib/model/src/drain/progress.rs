@@ -21,7 +21,7 @@ pub enum Fate {
     Waiting,
     /// It lacks a consent.
     Kept,
-    /// It is outside the namespaces asked for.
+    /// It is not among the pods asked for.
     Skipped,
     Failed,
     /// It arrived during the drain.
@@ -38,6 +38,8 @@ pub enum Detail {
     Forbidden(String),
     #[display("more than one disruption budget covers it, so no eviction works: remove one")]
     TwoBudgets,
+    #[display("evicted, and its notebook could not be stopped: {_0}")]
+    NotStopped(String),
     #[display("would wait: {_0}")]
     WouldWait(Box<Detail>),
     /// With how long it has been terminating.
@@ -55,6 +57,8 @@ text::serialize_as_text!(Detail);
 pub enum Attempt {
     /// The pod is on its way out, or gone, or has been replaced by another of its name.
     Accepted,
+    /// The same, or soon, since the notebook that it belongs to is stopped.
+    Stopped,
     /// Try again after this long.
     Later(Duration, Detail),
     Refused(Detail),
@@ -68,6 +72,9 @@ pub struct Drained {
     pub fate: Fate,
     pub needs: Vec<Consent>,
     pub detail: Option<Detail>,
+    /// Whether its notebook was stopped.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stopped: bool,
 }
 
 impl Drained {
@@ -78,7 +85,7 @@ impl Drained {
             Step::Keep(needs) => (Fate::Kept, needs),
             Step::Skip => (Fate::Skipped, Vec::new()),
         };
-        Self { node: node.into(), pod: pod.clone(), fate, needs, detail: None }
+        Self { node: node.into(), pod: pod.clone(), fate, needs, detail: None, stopped: false }
     }
 
     /// A pod that came to the node after the plan was made.
@@ -90,6 +97,12 @@ impl Drained {
     /// Takes in an attempt, and says when to make the next.
     pub fn hear(&mut self, attempt: Attempt, dry_run: bool) -> Option<Duration> {
         let (fate, detail, again) = match attempt {
+            Attempt::Stopped => {
+                self.stopped = true;
+                return self.hear(Attempt::Accepted, dry_run);
+            }
+            // Its pod has gone, which must not hide that its notebook runs on.
+            Attempt::Refused(why @ Detail::NotStopped(_)) => (Fate::Failed, Some(why), None),
             _ if self.fate == Fate::Evicted => return None,
             Attempt::Accepted if dry_run => return None,
             Attempt::Accepted => (Fate::Terminating, None, None),

@@ -1,10 +1,12 @@
 //! Which pods may be evicted. No consent stands in for another.
 
+use super::Timetable;
 use crate::{
-    hold,
-    k8s::{Node, Pod},
-    pods::{Consent, Context, Finding, FindingKind, PodReport},
-    reservation::{Reservation, glob_matches, labelled_holders},
+    Invalid, hold, invalid,
+    k8s::{Node, Pod, Selector},
+    pods::{Consent, Context, Finding, FindingKind, PodReport, Report},
+    reservation::{Reservation, StoredDrain, glob_matches, labelled_holders},
+    text,
 };
 
 /// What was agreed to.
@@ -14,6 +16,12 @@ pub struct Terms {
     /// Empty for all.
     pub namespaces: Vec<String>,
     pub grace_period: Option<i64>,
+    /// As `namespace/name`. Empty for all.
+    pub pods: Vec<String>,
+    pub selector: Option<Selector>,
+    pub stop_notebooks: bool,
+    /// Whether the controller carries it out, and so only when its timetable says.
+    pub timed: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -23,7 +31,7 @@ pub enum Step {
     Await,
     /// It stays until each of these is given.
     Keep(Vec<Consent>),
-    /// It is outside the namespaces that were asked for.
+    /// It is not among the pods that were asked for.
     Skip,
 }
 
@@ -36,6 +44,9 @@ pub fn next_step(pod: &PodReport, terms: &Terms) -> Step {
     let globs = &terms.namespaces;
     match () {
         _ if !globs.is_empty() && !globs.iter().any(|glob| glob_matches(glob, &pod.namespace)) => {
+            Step::Skip
+        }
+        _ if pod.unselected || !(terms.pods.is_empty() || terms.pods.contains(&pod.path())) => {
             Step::Skip
         }
         _ if pod.has(FindingKind::Terminating) => Step::Await,
@@ -57,6 +68,10 @@ pub enum Reprieve {
     Unreadable(String),
     #[display("reservation {_0} has admitted it meanwhile")]
     Admitted(String),
+    #[display("its time has not come")]
+    NotDue,
+    #[display("it is no longer among the pods that were asked for")]
+    Unselected,
     #[display("{_0} has protected it meanwhile")]
     Protected(String),
     #[display("it has become {_0} meanwhile, which needs {_1}")]
@@ -83,11 +98,14 @@ pub fn recheck(
         return Err(Reprieve::Unreadable(other));
     }
     let report = context.examine_alone(pod, node);
+    let timetable = || Timetable::of(current?, context.now);
+    let is_due = || timetable().is_some_and(|it| it.is_due(&report, node, &context.reservations));
     let needs = match next_step(&report, terms) {
         _ if pod.is_finished() => return Ok(()),
         _ if !report.blocking => return Err(Reprieve::Admitted(name.into())),
+        Step::Evict if terms.timed && !is_due() => return Err(Reprieve::NotDue),
         Step::Evict | Step::Await => return Ok(()),
-        Step::Skip => return Err(Reprieve::Changed),
+        Step::Skip => return Err(Reprieve::Unselected),
         Step::Keep(needs) => needs[0],
     };
     Err(match report.findings.iter().find(|finding| finding.consent() == Some(needs)) {
@@ -99,22 +117,34 @@ pub fn recheck(
 }
 
 impl Terms {
-    /// A negative grace period is the pod's own. With 0, its object would go before any kubelet had
-    /// stopped it, and its node look empty.
-    pub fn new(
-        consents: [(bool, Consent); 3],
-        namespaces: &[String],
-        grace_period: Option<i64>,
-    ) -> Self {
+    /// With a grace period of 0, a pod's object would go before any kubelet had stopped it, and its
+    /// node look empty.
+    pub fn of(drain: &StoredDrain) -> Self {
+        let flags = [
+            (drain.include_protected, Consent::IncludeProtected),
+            (drain.force, Consent::Force),
+            (drain.delete_empty_dir_data, Consent::DeleteEmptyDirData),
+        ];
         Self {
-            consents: consents
-                .into_iter()
-                .filter_map(|(given, consent)| given.then_some(consent))
-                .collect(),
-            namespaces: namespaces.to_vec(),
-            grace_period: grace_period
-                .filter(|seconds| *seconds >= 0)
-                .map(|seconds| seconds.max(1)),
+            consents: flags.into_iter().filter_map(|(given, it)| given.then_some(it)).collect(),
+            namespaces: drain.namespaces.clone(),
+            grace_period: drain.grace_period_seconds.map(|seconds| seconds.max(1)),
+            stop_notebooks: drain.stop_notebooks,
+            ..Self::default()
         }
+    }
+
+    /// A pod that was named and is not there may be a slip for another.
+    pub fn check_named(&self, reservation: &str, report: &Report) -> Result<(), Invalid> {
+        let blocking: Vec<_> = report.blocking().map(|(_, pod)| pod.path()).collect();
+        let Some(absent) = self.pods.iter().find(|pod| !blocking.contains(pod)) else {
+            return Ok(());
+        };
+        let near = text::listed(text::nearest(absent, blocking.iter().map(String::as_str)), 1);
+        let remedy = near.map_or(
+            format!("`{}` lists those that do", text::Command::Blockers(reservation.into())),
+            |near| format!("did you mean {near}?"),
+        );
+        invalid!("no pod {absent} blocks these nodes, so nothing was evicted: {remedy}")
     }
 }

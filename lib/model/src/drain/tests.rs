@@ -1,9 +1,12 @@
 use super::*;
 use crate::{
     hold,
-    pods::{Consent, Context, Finding, PodReport},
+    k8s::Node,
+    pods::{Consent, Context, Finding, Leave, PodReport, Spared},
+    reservation::{Reservation, later},
     samples::*,
 };
+use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 #[test]
@@ -63,4 +66,145 @@ fn a_fresh_read_spares_a_pod_for_whatever_has_changed() {
         judge(same(), json!({"metadata": {"annotations": {key: "true"}}}), &held),
         Err(Reprieve::Protected(key.into()))
     );
+}
+
+fn at(seconds: i64) -> Timestamp {
+    later(now(), SignedDuration::from_secs(seconds))
+}
+
+/// A booking that starts in an hour, with a notice of ten minutes, and its node, held since `now`.
+fn booking(extra: serde_json::Value) -> (Reservation, Node) {
+    let mut stored = dedicated(
+        "r",
+        merged(json!({"startTime": at(3600), "leadTime": "1h", "drain": {}}), extra),
+    );
+    stored.meta.creation_timestamp = Some(at(-86_400));
+    let held = hold::plan(&node("n1", json!({})), &cluster_with([stored.clone()]), now()).node;
+    (stored, held)
+}
+
+fn stranger(grace_period: i64, arrived: i64) -> PodReport {
+    PodReport {
+        uid: "p".into(),
+        blocking: true,
+        grace_period,
+        arrived_at: Some(at(arrived)),
+        ..PodReport::default()
+    }
+}
+
+fn leave(stored: &Reservation, pod: &PodReport, node: &Node, time: i64) -> Leave {
+    Timetable::of(stored, at(time)).unwrap().leave(pod, node).unwrap()
+}
+
+fn tell(stored: &mut Reservation, pod: &PodReport, node: &Node, time: i64) -> Option<Timestamp> {
+    let evict_at = leave(stored, pod, node, time).evict_at;
+    let leave_by = evict_at.or(stored.deadline(at(time))).unwrap();
+    let said =
+        Telling { uid: pod.uid.clone(), leave_by, evicts: evict_at.is_some(), done: at(time) };
+    stored.status.told = Telling::recorded(&stored.status.told, |_| true, &[said]);
+    evict_at
+}
+
+fn is_due(stored: &Reservation, pod: &PodReport, node: &Node, time: i64) -> bool {
+    Timetable::of(stored, at(time)).unwrap().is_due(pod, node, &cluster_with([stored.clone()]))
+}
+
+#[test]
+fn a_pod_goes_its_grace_period_before_the_deadline_and_five_minutes_at_most() {
+    for (grace, expected) in [(30, 3570), (3000, 3300)] {
+        let ((mut stored, node), pod) = (booking(json!({})), stranger(grace, -10));
+        assert!(!is_due(&stored, &pod, &node, 7200), "it has not been told");
+        assert_eq!(tell(&mut stored, &pod, &node, 0), Some(at(expected)));
+        assert_eq!(
+            [expected - 1, expected].map(|time| is_due(&stored, &pod, &node, time)),
+            [false, true]
+        );
+    }
+}
+
+#[test]
+fn the_notice_outranks_the_deadline_and_starts_again_when_what_was_said_changes() {
+    let ((mut stored, node), pod) = (booking(json!({})), stranger(30, -10));
+    assert_eq!(tell(&mut stored, &pod, &node, 4000), Some(at(4601)));
+    assert!(!is_due(&stored, &pod, &node, 4600) && is_due(&stored, &pod, &node, 4601));
+
+    // Asked long ago is not told of an eviction.
+    let ((mut asking, _), (evicting, _)) = (booking(json!({"drain": null})), booking(json!({})));
+    assert_eq!(tell(&mut asking, &pod, &node, 0), None);
+    let evicting = Reservation { status: asking.status, ..evicting };
+    assert_eq!(leave(&evicting, &pod, &node, 3600).evict_at, Some(at(4201)));
+
+    // Told of a time that is then brought forward, or put off.
+    tell(&mut stored, &pod, &node, 0);
+    for (deadline, expected) in [(2000, 2601), (9000, 8970)] {
+        let moved = Reservation {
+            status: stored.status.clone(),
+            ..booking(json!({"drain": {"at": at(deadline)}})).0
+        };
+        let leave = leave(&moved, &pod, &node, 2000);
+        assert_eq!((leave.told_at, leave.evict_at), (None, Some(at(expected))));
+    }
+}
+
+#[test]
+fn a_pod_is_only_asked_if_it_lacks_a_consent_came_late_or_would_outlast_the_window() {
+    let (stored, node) = booking(json!({"endTime": at(7200)}));
+    let unmanaged = PodReport { findings: vec![Finding::Unmanaged], ..stranger(30, 0) };
+    assert_eq!(
+        leave(&stored, &unmanaged, &node, 0).spared,
+        Some(Spared::Needs(vec![Consent::Force]))
+    );
+    assert_eq!(leave(&stored, &stranger(30, 3601), &node, 4000).spared, Some(Spared::Latecomer));
+    assert_eq!(leave(&stored, &stranger(30, 3600), &node, 4000).spared, None);
+    assert_eq!(leave(&stored, &stranger(30, 0), &node, 7000).spared, Some(Spared::NoTime));
+    // After an outage the node was open until it was held, whatever the deadline.
+    let held_late = hold::plan(
+        &crate::samples::node("n1", json!({})),
+        &cluster_with([stored.clone()]),
+        at(5000),
+    )
+    .node;
+    assert_eq!(leave(&stored, &stranger(30, 4000), &held_late, 5000).spared, None);
+}
+
+#[test]
+fn a_pod_is_told_while_an_earlier_window_has_its_node_and_evicted_only_afterwards() {
+    let ((mut next, _), earlier, pod) =
+        (booking(json!({})), dedicated("earlier", json!({"endTime": at(3600)})), stranger(30, -10));
+    let open = node("n1", json!({}));
+    assert_eq!(tell(&mut next, &pod, &open, 0), Some(at(3570)));
+    let both = cluster_with([next.clone(), earlier]);
+    let plan = |time| hold::plan(&open, &both, at(time));
+    assert!(matches!(plan(3599).obstacles[..], [hold::Obstacle::Queued { .. }]));
+    assert_eq!(
+        [3599, 3600].map(|time| Timetable::of(&next, at(time)).unwrap().is_due(
+            &pod,
+            &plan(time).node,
+            &both
+        )),
+        [false, true]
+    );
+}
+
+#[test]
+fn a_job_fails_for_good_only_when_no_retry_is_left_and_no_policy_forgives_it() {
+    let on_disruption = |action: &str| json!({"rules": [{"action": action, "onPodConditions": [{"type": "DisruptionTarget"}]}]});
+    for (spec, failed, evicted, expected) in [
+        (json!({"backoffLimit": 0}), 0, 1, true),
+        (json!({}), 5, 1, false),
+        (json!({}), 5, 2, true),
+        (json!({"backoffLimit": 0, "podFailurePolicy": on_disruption("Ignore")}), 0, 1, false),
+        (json!({"podFailurePolicy": on_disruption("FailJob")}), 0, 1, true),
+        (
+            json!({"podFailurePolicy": {"rules": [{"action": "FailJob", "onExitCodes": {"operator": "NotIn", "values": [42]}}]}}),
+            0,
+            1,
+            true,
+        ),
+        (json!({"backoffLimit": 2147483647, "backoffLimitPerIndex": 0}), 0, 1, true),
+    ] {
+        let job: crate::k8s::Job = read(json!({"spec": spec, "status": {"failed": failed}}));
+        assert_eq!(job.fails_without(&Default::default(), evicted), expected, "{spec}");
+    }
 }

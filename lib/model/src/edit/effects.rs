@@ -21,8 +21,8 @@ impl ClusterSnapshot<'_> {
         };
         let ((unadmitted, strangers), (unprotected, exposed)) =
             (dropped(|spec| &spec.admit), dropped(|spec| &spec.protect));
-        let was = old.window().end;
-        let earlier = new.window().end.filter(|end| was.is_none_or(|was| *end < was));
+        let was = old.bounds().1;
+        let earlier = new.bounds().1.filter(|end| was.is_none_or(|was| *end < was));
         let was = was.map_or("never".into(), text::moment);
         let losses = [
             unadmitted.map(|names| format!("-n replaces the namespaces, so it no longer admits {names}. To keep them, name them too.")),

@@ -261,6 +261,7 @@ pub fn changed_fields(old: &Spec, new: &Spec) -> Vec<String> {
             .iter()
             .map(|rule| format!("{rule} ({:?})", rule.placement.unwrap_or_default()));
         fields["nodes"] = json!(spec.nodes.followed().map(Selector::to_string));
+        fields["drain"] = json!(spec.drain.as_ref().map(|drain| json!(drain).to_string()));
         fields["taints"] = text::join(&spec.taints, ", ").into();
         fields["admit"] = text::join(placed, "; ").into();
         fields["protect"] = text::join(&spec.protect, "; ").into();

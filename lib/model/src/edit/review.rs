@@ -51,7 +51,7 @@ impl Review<'_> {
         for (node, plan) in members.iter().zip(plans) {
             for obstacle in plan.obstacles.iter().filter(|obstacle| obstacle.concerns(self.name)) {
                 let message = match obstacle {
-                    Obstacle::ControlPlane { .. } => continue,
+                    Obstacle::ControlPlane { .. } | Obstacle::Queued { .. } => continue,
                     Obstacle::Dedicated { .. } if contested => continue,
                     Obstacle::Dedicated { .. } => {
                         format!(
@@ -116,10 +116,11 @@ impl Review<'_> {
         now: Timestamp,
     ) {
         let spec = self.spec;
-        let new_start = !spec.has_started(now)
-            && stored.is_none_or(|old| old.window().start != spec.window().start);
-        let new_end = spec.window().end.is_some()
-            && stored.is_none_or(|old| old.window().end != spec.window().end);
+        let new_start = !spec.is_open(now)
+            && !spec.has_ended(now)
+            && stored.is_none_or(|old| old.bounds().0 != spec.bounds().0);
+        let new_end =
+            spec.bounds().1.is_some() && stored.is_none_or(|old| old.bounds().1 != spec.bounds().1);
         if (new_start || new_end) && *controller != Ok(true) {
             let state = controller.as_ref().map_or_else(
                 |why| format!("No controller could be seen ({why})"),
@@ -251,11 +252,7 @@ impl Review<'_> {
         }) {
             self.warn(format!("An autoscaler may manage {nodes}. They get its do-not-remove annotations, but a pool upgrade or expiry still replaces them under new names. To follow a pool, use `taint -l`."));
         }
-        if let Some(tool) = stored
-            .filter(|stored| stored.spec.as_ref() != Ok(spec))
-            .and_then(Reservation::tracked_by)
-        {
-            self.warn(format!("{tool} tracks this reservation, and may undo the change. Make it at its source; `--dry-run -o yaml` prints the object."));
-        }
+        let edited = stored.filter(|stored| stored.spec.as_ref() != Ok(spec));
+        self.result.warnings.extend(edited.and_then(Reservation::overwritten_by_gitops));
     }
 }

@@ -142,7 +142,8 @@ impl Member {
         let in_force =
             stored.is_some_and(|stored| stored.readable().is_none_or(|spec| spec.in_force(now)));
         for obstacle in plan.obstacles.iter().filter(|obstacle| obstacle.concerns(name)) {
-            member.in_conflict |= in_force && !matches!(obstacle, Obstacle::ControlPlane { .. });
+            member.in_conflict |= in_force
+                && !matches!(obstacle, Obstacle::ControlPlane { .. } | Obstacle::Queued { .. });
             member.notes.push(Note::Obstacle(obstacle.clone().into()));
         }
         let (has, labelled) = (record.holders.get(name), node.meta.labels.has(&held_label(name)));
@@ -193,6 +194,13 @@ impl Member {
     /// Its name and notes.
     pub fn describe(&self) -> String {
         format!("{}: {}", self.name, text::join(&self.notes, ", "))
+    }
+
+    /// Whether its hold has begun, and an earlier window still has the node.
+    pub fn is_queued(&self) -> bool {
+        self.notes
+            .iter()
+            .any(|it| matches!(it, Note::Obstacle(why) if matches!(**why, Obstacle::Queued { .. })))
     }
 
     /// Whether `sync` would mend it.

@@ -47,6 +47,12 @@ pub enum Obstacle {
         reservation: String,
         holder: String,
     },
+    /// Its hold has begun, and another's window comes first.
+    #[display("reservation {holder} has it first")]
+    Queued {
+        reservation: String,
+        holder: String,
+    },
     #[display("someone else's taint {found} is in the way of {wanted}")]
     Taint {
         reservation: String,
@@ -61,6 +67,7 @@ impl Obstacle {
             Self::Record(_) => true,
             Self::ControlPlane { reservation }
             | Self::Dedicated { reservation, .. }
+            | Self::Queued { reservation, .. }
             | Self::Taint { reservation, .. } => reservation == name,
         }
     }
@@ -87,23 +94,26 @@ pub fn holders<'a>(
             claims.push((reservation, spec.mode));
         }
     }
-    claims.sort_by_key(|(each, _)| {
-        (!record.holders.contains_key(each.name()), each.meta.creation_timestamp, each.name())
-    });
-    let mut dedicated: Option<&str> = None;
+    let opens = |each: &Reservation| each.readable().map_or(now, |spec| spec.first_moment(now));
+    claims.sort_by_key(|(each, _)| (opens(each), each.meta.creation_timestamp, each.name()));
+    let mut dedicated =
+        claims.iter().filter(|(_, mode)| *mode == Mode::Dedicated).map(|(each, _)| *each);
+    let first = dedicated.clone().next();
+    // Of windows that are open at once, one that was booked ahead is owed the node. Else it stays put.
+    let staying = |each: &&Reservation| {
+        record.holders.contains_key(each.name())
+            && first.is_some_and(|first| {
+                opens(each) == opens(first) && (!first.is_booked_ahead() || each.spec.is_err())
+            })
+    };
+    let holder = dedicated.find(staying).or(first).map_or("", Reservation::name);
     claims.retain(|(each, mode)| {
-        let holder = if *mode == Mode::Dedicated {
-            *dedicated.get_or_insert(each.name())
-        } else {
-            each.name()
-        };
-        if holder != each.name() {
-            obstacles.push(Obstacle::Dedicated {
-                reservation: each.name().into(),
-                holder: holder.into(),
-            });
-        }
-        holder == each.name()
+        let keeps = *mode == Mode::Closed || each.name() == holder;
+        obstacles.extend((!keeps).then(|| match (each.name().into(), holder.into()) {
+            (reservation, holder) if opens(each) > now => Obstacle::Queued { reservation, holder },
+            (reservation, holder) => Obstacle::Dedicated { reservation, holder },
+        }));
+        keeps
     });
     (claims.into_iter().map(|(each, _)| each).collect(), obstacles)
 }
@@ -130,6 +140,7 @@ pub fn plan(node: &Node, reservations: &Reservations, now: Timestamp) -> Plan {
         let holder = match &reservation.spec {
             Ok(spec) => Some(Holder {
                 mode: spec.mode,
+                since: old.holders.get(name).map_or(spec.is_timed().then_some(now), |it| it.since),
                 wants: wants(name, spec, node, &old, lifted_at.is_some(), &mut obstacles),
             }),
             Err(_) => old.holders.get(name).cloned(),
@@ -266,7 +277,7 @@ pub fn unreadable_holders(
         .filter(|name| reservations.get(name).is_some_and(|each| each.spec.is_err()))
 }
 
-/// `node` without what [`plan`] never reads, for a cache in which a heartbeat is not a change.
+/// `node` without what the controller never reads, for a cache in which a heartbeat is not a change.
 pub fn essentials(mut node: Node) -> Node {
     let needed =
         |(key, _): &(&str, &str)| *key == record::ANNOTATION || DO_NOT_REMOVE.contains(key);
@@ -274,6 +285,8 @@ pub fn essentials(mut node: Node) -> Node {
     node.meta.resource_version = String::new();
     node.meta.owner_references = Vec::new();
     node.spec.taints.shrink_to_fit();
-    node.status = Default::default();
+    node.status.capacity = Default::default();
+    node.status.allocatable.others = Vec::new();
+    node.status.allocatable.accelerators.shrink_to_fit();
     node
 }

@@ -32,6 +32,9 @@ pub struct Record {
 pub struct Holder {
     pub mode: Mode,
     pub wants: Marks,
+    /// When it took the node. Only for a reservation that had a lead time or a drain then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Timestamp>,
 }
 
 /// Things on a node that another party may also have put there.

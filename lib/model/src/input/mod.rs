@@ -10,7 +10,7 @@ mod transcode;
 
 pub use allowance::Allowance;
 pub use documents::Documents;
-pub use nodes::{node_names, reservation_name};
+pub use nodes::{node_names, pod_path, reservation_name};
 pub use sheet::node_names_in_file;
 pub use templates::templates;
 pub use time::{duration, time};

@@ -155,6 +155,23 @@ pub fn reservation_name(text: &str) -> Result<&str, Invalid> {
     Ok(name)
 }
 
+/// A pod as `NAMESPACE/NAME`, as reports print it.
+pub fn pod_path(text: &str) -> Result<String, Invalid> {
+    match text.trim().split('/').collect::<Vec<_>>()[..] {
+        [namespace, name]
+        | [namespace, "pod" | "pods", name]
+        | ["pod" | "pods", namespace, name]
+            if is_dns_label(namespace) && is_dns_name(name) =>
+        {
+            Ok(format!("{namespace}/{name}"))
+        }
+        _ => invalid!(
+            "{} does not name a pod: write NAMESPACE/NAME, as `blockers` prints it",
+            quoted(text)
+        ),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -17,8 +17,11 @@ const DEPARTURES: [&str; 7] = [
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Conditions {
     pub ready: bool,
+    pub is_scheduled: bool,
     /// A pod's node has refused to resize it.
     pub resize_is_infeasible: bool,
+    /// When a pod was given its node, or when a node that is not Ready stopped being so.
+    pub since: Option<jiff::Timestamp>,
     departure: Option<u8>,
 }
 
@@ -37,6 +40,8 @@ struct Condition<'a> {
     status: Option<Text<'a>>,
     #[serde(borrow)]
     reason: Option<Text<'a>>,
+    #[serde(borrow, rename = "lastTransitionTime")]
+    since: Option<Text<'a>>,
 }
 
 impl<'de> Deserialize<'de> for Conditions {
@@ -46,7 +51,14 @@ impl<'de> Deserialize<'de> for Conditions {
         let all: Vec<Condition> = nullable(from)?;
         let holds =
             |kind: &str| all.iter().any(|each| is(&each.r#type, kind) && is(&each.status, "True"));
+        let of = |kind: &str| all.iter().find(|each| is(&each.r#type, kind));
+        let dated = match of("PodScheduled") {
+            None => of("Ready").filter(|_| !holds("Ready")),
+            scheduled => scheduled.filter(|_| holds("PodScheduled")),
+        };
         Ok(Self {
+            since: dated.and_then(|each| each.since.as_ref()?.0.parse().ok()),
+            is_scheduled: holds("PodScheduled"),
             ready: holds("Ready"),
             resize_is_infeasible: all
                 .iter()

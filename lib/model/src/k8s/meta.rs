@@ -37,6 +37,12 @@ impl Meta {
         self.owner_references.iter().find(|owner| owner.controller == Some(true))
     }
 
+    /// Its controller, if that is a `kind` of the API group `group`.
+    pub fn controller_of(&self, group: &str, kind: &str) -> Option<&Owner> {
+        self.controller()
+            .filter(|it| it.kind == kind && it.api_version.split('/').next() == Some(group))
+    }
+
     /// `namespace/name`.
     pub fn path(&self) -> String {
         format!("{}/{}", self.namespace, self.name)

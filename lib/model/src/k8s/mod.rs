@@ -5,6 +5,7 @@
 mod accelerator;
 mod affinity;
 mod conditions;
+mod job;
 mod labels;
 mod meta;
 mod node;
@@ -21,6 +22,7 @@ mod upkeep;
 pub use accelerator::{is_accelerator, is_accelerator_driver};
 pub use affinity::{Affinity, NodeSelector, PodTerm, Spread, Term};
 pub use conditions::Conditions;
+pub use job::Job;
 pub use labels::Labels;
 pub use meta::{Meta, Owner};
 pub use node::Node;

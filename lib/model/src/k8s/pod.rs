@@ -31,6 +31,7 @@ pub struct PodSpec {
     #[serde(deserialize_with = "fitted")]
     pub topology_spread_constraints: Vec<Spread>,
     pub service_account_name: String,
+    pub termination_grace_period_seconds: Option<i64>,
     #[serde(rename = "restartPolicy", deserialize_with = "completes")]
     pub runs_to_completion: bool,
     #[serde(rename = "hostPID")]
@@ -179,6 +180,48 @@ impl Pod {
     /// Whether no taint or cordon keeps it off `node`.
     pub fn tolerates(&self, node: &Node) -> bool {
         Toleration::all(&self.spec.tolerations, &node.barriers())
+    }
+
+    /// When it was given its node, or else when it was made.
+    pub fn arrived_at(&self) -> Option<Timestamp> {
+        let conditions = &self.status.conditions;
+        conditions.since.filter(|_| conditions.is_scheduled).or(self.meta.creation_timestamp)
+    }
+
+    /// How many seconds it has to stop.
+    pub fn grace_period(&self) -> i64 {
+        self.spec.termination_grace_period_seconds.unwrap_or(30).max(0)
+    }
+
+    /// Without what says nothing of its role or its size, for a cache of many.
+    pub fn essentials(self) -> Self {
+        let containers =
+            vec![Container { requests: self.effective_requests(), ..Container::default() }];
+        let Self { mut meta, spec, status } = self;
+        meta.annotations = meta
+            .annotations
+            .iter()
+            .filter(|(key, _)| {
+                key.starts_with("yunikorn.apache.org/") || key.ends_with("placeholder")
+            })
+            .collect();
+        (meta.resource_version, meta.owner_references, meta.finalizers) = Default::default();
+        let PodSpec {
+            node_name,
+            service_account_name,
+            resource_claims,
+            termination_grace_period_seconds,
+            ..
+        } = spec;
+        let spec = PodSpec {
+            node_name,
+            service_account_name,
+            resource_claims,
+            termination_grace_period_seconds,
+            containers,
+            ..PodSpec::default()
+        };
+        Self { meta, spec, status: PodStatus { phase: status.phase, ..PodStatus::default() } }
     }
 
     pub fn is_finished(&self) -> bool {

@@ -3,7 +3,8 @@
 use super::{Finding, NodeReport, PodReport, Report, Residents, Scratch, people, role, work::work};
 use crate::{
     k8s::{
-        Budget, InlineCsi, Named, Namespaces, Node, Pod, ResourceClaim, Taint, Toleration, Volume,
+        Budget, InlineCsi, Job, Named, Namespaces, Node, Pod, ResourceClaim, Selector, Taint,
+        Toleration, Volume,
     },
     reservation::{
         Reservation, Reservations, Rule, StrangerPolicy, installation::Exemptions, labelled_holders,
@@ -34,6 +35,9 @@ pub struct Context {
     pub owner_keys: Vec<String>,
     pub namespaces: Namespaces,
     pub budgets: Vec<Budget>,
+    pub jobs: Vec<Job>,
+    /// What a drain is narrowed to.
+    pub selector: Option<Selector>,
 
     pub resource_claims: Vec<ResourceClaim>,
     /// Notebooks and Workspaces, by kind and `namespace/name`.
@@ -51,6 +55,13 @@ pub struct Context {
     pub incomplete: Vec<String>,
 }
 
+/// The findings that depend on which other pods go too, by pod UID.
+#[derive(Default)]
+pub(super) struct Shared {
+    budgets: HashMap<String, Finding>,
+    jobs: HashMap<String, Finding>,
+}
+
 impl Context {
     pub fn new(now: Timestamp) -> Self {
         Self { now, ..Self::default() }
@@ -62,10 +73,13 @@ impl Context {
     }
 
     pub fn report(self, nodes: &[Node], mut residents: Residents) -> Report {
-        let budgets = self.budget_findings(&residents.movable());
+        let shared = {
+            let pods = residents.movable();
+            Shared { budgets: self.budget_findings(&pods), jobs: self.job_findings(&pods) }
+        };
         let report = |node: &Node| {
             let pods = residents.nodes.remove(node.name()).map(|(mut reports, pods)| {
-                reports.extend(pods.iter().map(|pod| self.examine(pod, Some(node), &budgets)));
+                reports.extend(pods.iter().map(|pod| self.examine(pod, Some(node), &shared)));
                 for report in reports.iter_mut().filter(|report| report.contact.is_none()) {
                     let namespace = self.namespaces.get(&report.namespace);
                     report.contact = namespace.and_then(|namespace| {
@@ -82,6 +96,25 @@ impl Context {
             observed_at: self.now,
             incomplete: self.incomplete,
         }
+    }
+
+    fn job_findings(&self, pods: &[&Pod]) -> HashMap<String, Finding> {
+        let mut by_job: HashMap<&str, Vec<&Pod>> = HashMap::new();
+        for pod in pods.iter().filter(|pod| pod.meta.deletion_timestamp.is_none()) {
+            if let Some(job) = pod.meta.controller_of("batch", "Job").filter(|_| self.blocks(pod)) {
+                by_job.entry(&job.uid).or_default().push(pod);
+            }
+        }
+        let mut findings = HashMap::new();
+        for (job, pods) in
+            self.jobs.iter().filter_map(|job| Some((job, by_job.get(&*job.meta.uid)?)))
+        {
+            let fatal = pods.iter().filter(|pod| job.fails_without(&pod.meta, pods.len()));
+            findings.extend(fatal.map(|pod| {
+                (pod.meta.uid.clone(), Finding::FailsJob { job: job.meta.name.clone() })
+            }));
+        }
+        findings
     }
 
     /// By pod UID. A budget is counted across the whole set, since each eviction alone may pass it.
@@ -109,12 +142,7 @@ impl Context {
         covering.into_iter().map(finding).collect()
     }
 
-    pub(super) fn examine(
-        &self,
-        pod: &Pod,
-        node: Option<&Node>,
-        budgets: &HashMap<String, Finding>,
-    ) -> PodReport {
+    pub(super) fn examine(&self, pod: &Pod, node: Option<&Node>, shared: &Shared) -> PodReport {
         let (meta, blocking) = (&pod.meta, self.blocks(pod));
         let requests =
             if pod.is_finished() { Default::default() } else { pod.effective_requests() };
@@ -128,9 +156,9 @@ impl Context {
             .chain(claims.iter().map(|claim| format!("ResourceClaim {}", claim.meta.name)))
             .collect();
         let scratch = pod.spec.volumes.iter().filter_map(|volume| self.scratch(pod, volume));
-        let (shared, other): (Vec<_>, Vec<_>) =
+        let (memory, other): (Vec<_>, Vec<_>) =
             scratch.partition(|(_, is_shared_memory)| *is_shared_memory);
-        let [shared, other] = [shared, other]
+        let [memory, other] = [memory, other]
             .map(|list| filled(list.into_iter().map(|(volume, _)| volume).collect()));
 
         let findings = [
@@ -142,13 +170,14 @@ impl Context {
                 work,
                 workers: self.workers.get(&meta.uid).copied(),
             }),
+            shared.jobs.get(&meta.uid).cloned(),
             (meta.controller().is_none() && !pod.is_bystander()).then_some(Finding::Unmanaged),
             other.map(|volumes| Finding::EmptyDir { volumes }),
             filled(self.local_claims_of(pod)).map(|claims| Finding::LocalVolume { claims }),
-            budgets.get(&meta.uid).cloned(),
+            shared.budgets.get(&meta.uid).cloned(),
             meta.deletion_timestamp
                 .map(|since| Finding::Terminating { since, finalizers: meta.finalizers.clone() }),
-            shared.map(|volumes| Finding::SharedMemory { volumes }),
+            memory.map(|volumes| Finding::SharedMemory { volumes }),
             (gpus > 0).then_some(Finding::HoldsGpu { count: gpus, resources }),
             filled(pod.spec.host_paths().map(String::from).collect())
                 .map(|paths| Finding::HostPath { paths }),
@@ -162,6 +191,9 @@ impl Context {
             contact: user.clone(),
             user,
             created_at: meta.creation_timestamp,
+            arrived_at: pod.arrived_at(),
+            grace_period: pod.grace_period(),
+            unselected: self.selector.iter().any(|selector| !selector.matches(&meta.labels)),
             blocking,
             gpus,
             cpu_millicores: requests.millicores(),
@@ -205,7 +237,7 @@ impl Context {
 
     /// The report on one pod of `node`, without what depends on other pods.
     pub fn examine_alone(&self, pod: &Pod, node: &Node) -> PodReport {
-        self.examine(pod, Some(node), &HashMap::new())
+        self.examine(pod, Some(node), &Shared::default())
     }
 
     /// What protects `pod` from `drain`, if anything does.

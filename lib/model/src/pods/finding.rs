@@ -14,6 +14,7 @@ pub enum Finding {
     Finished,
     Protected { by: String },
     EndsWork { work: &'static str, workers: Option<usize> },
+    FailsJob { job: String },
     Unmanaged,
     EmptyDir { volumes: Vec<Scratch> },
     LocalVolume { claims: Vec<String> },
@@ -59,9 +60,10 @@ impl Finding {
     pub fn consent(&self) -> Option<Consent> {
         match self {
             Self::Protected { .. } => Some(Consent::IncludeProtected),
-            Self::EndsWork { .. } | Self::Unmanaged | Self::LocalVolume { .. } => {
-                Some(Consent::Force)
-            }
+            Self::EndsWork { .. }
+            | Self::FailsJob { .. }
+            | Self::Unmanaged
+            | Self::LocalVolume { .. } => Some(Consent::Force),
             Self::EmptyDir { .. } => Some(Consent::DeleteEmptyDirData),
             _ => None,
         }
@@ -75,6 +77,7 @@ impl Finding {
                 format!("{work}, with {}", text::count(*n, "worker"))
             }
             Self::EndsWork { work, .. } => work.to_string(),
+            Self::FailsJob { job } => job.clone(),
             Self::EmptyDir { volumes } => text::join(volumes, "; "),
             Self::SharedMemory { volumes } => {
                 text::bytes(volumes.iter().map(|v| v.bytes).sum::<Option<i64>>()?)
@@ -108,6 +111,7 @@ impl Finding {
         Some(match self {
             Self::Protected { .. } => "someone asked that it be left alone",
             Self::EndsWork { .. } => "eviction ends someone's running work",
+            Self::FailsJob { .. } => "its Job has no retry left for this, and fails for good",
             Self::Unmanaged => "no controller would start it again",
             Self::EmptyDir { .. } => "the files in these volumes are lost",
             Self::LocalVolume { .. } => "its data stays on this node, so it cannot start elsewhere",

@@ -4,7 +4,9 @@ mod daemons;
 mod examine;
 mod finding;
 mod helpers;
+mod leave;
 mod neighbours;
+mod occupants;
 mod people;
 mod residents;
 mod room;
@@ -17,7 +19,9 @@ pub use daemons::{Stranded, stranded};
 pub use examine::Context;
 pub use finding::{Consent, Finding, FindingKind, Scratch};
 pub use helpers::ShutOut;
+pub use leave::{Leave, Spared};
 pub use neighbours::neighbouring_namespaces;
+pub use occupants::{Occupants, OnNode};
 pub use people::{notebook_of, stated_user};
 pub use residents::Residents;
 pub use room::{Load, Room};
@@ -93,6 +97,16 @@ pub struct PodReport {
     pub cpu_millicores: i64,
     pub memory_bytes: i64,
     pub findings: Vec<Finding>,
+    /// Only where its reservation has a lead time or a stored drain.
+    #[serde(flatten)]
+    pub leave: Option<Box<Leave>>,
+    #[serde(skip)]
+    pub arrived_at: Option<Timestamp>,
+    #[serde(skip)]
+    pub grace_period: i64,
+    /// Whether a drain's `--pod-selector` leaves it out.
+    #[serde(skip)]
+    pub unselected: bool,
 }
 
 impl PodReport {
@@ -110,6 +124,11 @@ impl PodReport {
 
     pub fn path(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
+    }
+
+    pub fn meta(&self) -> Meta {
+        let (name, namespace, uid) = (self.name.clone(), self.namespace.clone(), self.uid.clone());
+        Meta { name, namespace, uid, ..Meta::default() }
     }
 
     /// Whether it has a finding of this kind.

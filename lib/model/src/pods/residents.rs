@@ -32,7 +32,7 @@ impl Residents {
         self.loads.entry(pod.spec.node_name.clone()).or_default().add(&pod);
         match self.nodes.get_mut(&pod.spec.node_name) {
             Some((bystanders, _)) if pod.is_bystander() && pod.spec.resource_claims.is_empty() => {
-                bystanders.push(Context::new(now).examine(&pod, None, &HashMap::new()));
+                bystanders.push(Context::new(now).examine(&pod, None, &Default::default()));
             }
             Some((_, others)) => others.push(pod),
             None => {}

@@ -1,11 +1,11 @@
 //! The fixed names of an installation, and what its webhook configuration says about it.
 
+use super::{lease::Abilities, schema};
 use crate::{
     k8s::{Meta, Taint},
     reservation::glob_matches,
     text::Trouble,
 };
-use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 pub const NAMESPACE: &str = "nodereserve";
@@ -82,6 +82,18 @@ impl Configuration {
         self.meta.labels.get("app.kubernetes.io/version")
     }
 
+    /// What its chart says that the webhook can do.
+    pub fn abilities(&self) -> Abilities {
+        let annotation = |key| self.meta.annotations.get(key);
+        Abilities {
+            holder: String::new(),
+            revision: annotation(schema::REVISION_ANNOTATION)
+                .and_then(|it| it.parse().ok())
+                .unwrap_or(1),
+            scheduled_drain: annotation("nodereserve.dev/scheduled-drain") == Some("true"),
+        }
+    }
+
     pub fn exemptions(&self) -> Exemptions {
         let mut exemptions = Exemptions::default();
         match self.list("nodereserve.dev/exempt-namespaces") {
@@ -105,32 +117,4 @@ impl Configuration {
     }
 }
 
-/// The controller's Lease.
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Lease {
-    spec: LeaseSpec,
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct LeaseSpec {
-    holder_identity: Option<String>,
-    renew_time: Option<Timestamp>,
-    lease_duration_seconds: Option<i64>,
-}
-
-impl Lease {
-    /// Who took it last, however long ago.
-    pub fn holder(&self) -> Option<&str> {
-        self.spec.holder_identity.as_deref().filter(|holder| !holder.is_empty())
-    }
-
-    /// Who leads at `now`, if anyone.
-    pub fn leader(&self, now: Timestamp) -> Option<&str> {
-        let lasts = SignedDuration::from_secs(self.spec.lease_duration_seconds?);
-        self.holder().filter(|_| {
-            self.spec.renew_time.is_some_and(|renewed| now.duration_since(renewed) <= lasts)
-        })
-    }
-}
+pub use super::lease::Lease;

@@ -1,9 +1,13 @@
 //! The NodeReservation object.
 
+mod drain;
 pub mod installation;
 mod label;
+pub mod lease;
+mod length;
 mod members;
 pub(crate) mod preset;
+mod reschedule;
 mod rule;
 mod schedule;
 pub mod schema;
@@ -11,13 +15,16 @@ mod spec;
 mod status;
 mod stored;
 
+pub use drain::StoredDrain;
 pub use label::{CLOSED, HELD_PREFIX, closers, held_label, labelled_holders, required_holder};
+pub use length::Length;
 pub use members::{MAX_NODES, NodeSet};
 pub use preset::Workload;
+pub use reschedule::{DrainTime, Times, When};
 pub use rule::{Miss, Placement, Rule, glob_matches};
-pub use schedule::{Times, When, Window};
+pub use schedule::{Window, later};
 pub use spec::{CloseWith, Mode, Risk, Spec, StrangerPolicy};
-pub use status::{Condition, Handover, Status};
+pub use status::{Condition, Handover, Status, Told};
 pub use stored::{Reservation, Reservations};
 
 pub const GROUP: &str = "nodereserve.dev";

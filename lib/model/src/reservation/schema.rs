@@ -94,13 +94,23 @@ fn extend(schema: &mut Schema, additions: &[Value]) {
     at(schema, "", |root| merge(root, additions));
 }
 
+fn glob() -> Value {
+    json!({"maxLength": 63, "pattern": format!("^({DNS_LABEL}|([a-z0-9][-a-z0-9]*)?[*])$")})
+}
+
+pub(super) fn drain(schema: &mut Schema) {
+    extend(
+        schema,
+        &[json!({"properties": {"at": {"pattern": TIME}, "namespaces": {"items": glob()}}})],
+    );
+}
+
 pub(super) fn rule(schema: &mut Schema) {
     at(schema, "/properties/namespaceSelector", selector);
     at(schema, "/properties/podSelector", selector);
-    let glob =
-        json!({"maxLength": 63, "pattern": format!("^({DNS_LABEL}|([a-z0-9][-a-z0-9]*)?[*])$")});
+
     let set = |items: Value| json!({"x-kubernetes-list-type": "set", "items": items});
-    let lists = json!({"namespaces": set(glob), "workloads": set(json!({})), "serviceAccountNames": set(dns_name())});
+    let lists = json!({"namespaces": set(glob()), "workloads": set(json!({})), "serviceAccountNames": set(dns_name())});
     extend(schema, &[json!({"minProperties": 1, "properties": lists})]);
 }
 
@@ -149,7 +159,7 @@ pub(super) fn taints(_: &mut SchemaGenerator) -> Schema {
             json!({"properties": {
                 "key": {"description": "The taint's key. With either spelling of Dask's key, admitted pods tolerate both."},
                 "value": {"description": "The taint's value."},
-                "effect": {"description": "Always NoSchedule, since a reservation removes no pod."},
+                "effect": {"description": "Always NoSchedule, since a taint is to remove no pod."},
             }}),
             rules(&[(free, "this key has a meaning of its own: choose another"), SHORT_PREFIX]),
         ],
@@ -212,6 +222,7 @@ pub fn crd() -> Value {
         column("Empty", "integer", ".status.emptyNodes"),
         condition("Active"),
         condition("Ready"),
+        condition("Vacated"),
         column("Age", "date", ".metadata.creationTimestamp"),
         wide("End", ".spec.endTime"),
         wide("Reason", ".spec.reason"),

@@ -1,6 +1,6 @@
 //! What an admin asks for. The doc comments here are what `kubectl explain nres` prints.
 
-use super::{NodeSet, Rule, Status, schema};
+use super::{Length, NodeSet, Rule, Status, StoredDrain, schema};
 use crate::{
     Invalid, invalid,
     k8s::{Namespaces, Pod, Taint},
@@ -24,7 +24,7 @@ use strum::{Display, VariantArray};
 )]
 #[kube(
     doc = "A NodeReservation keeps a set of nodes for some pods (Dedicated) or for none (Closed). \
-    It never removes a pod. Make one with `kubectl reserve taint` or `kubectl reserve cordon`, \
+    It removes no pod unless it has a drain. Make one with `kubectl reserve taint` or `kubectl reserve cordon`, \
     and follow it with `kubectl reserve status`."
 )]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -61,6 +61,12 @@ pub struct Spec {
     /// When the nodes are given back; never if left out. Needs the controller, as startTime does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) end_time: Option<Timestamp>,
+    /// How long before each start the nodes are held, and those on them told to leave, such as 2h.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) lead_time: Option<Length>,
+    /// What the controller evicts, and when. Without it, the controller removes nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drain: Option<StoredDrain>,
     /// The date by which people are asked to leave. It is shown and announced, and evicts nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) empty_by: Option<Timestamp>,
@@ -133,6 +139,10 @@ impl Spec {
         self.stranger_policy.unwrap_or_default()
     }
 
+    pub fn whom_to_ask(&self) -> &str {
+        self.contact.as_deref().unwrap_or("ask your cluster's administrators")
+    }
+
     pub fn cordons(&self) -> bool {
         self.mode == Mode::Closed && self.close_with != Some(CloseWith::Taint)
     }
@@ -150,6 +160,11 @@ impl Spec {
     /// The first rule that admits `pod`, with its index.
     pub fn admits(&self, pod: &Pod, namespaces: &Namespaces) -> Option<(usize, &Rule)> {
         self.admit.iter().enumerate().find(|(_, rule)| rule.miss(pod, namespaces).is_none())
+    }
+
+    /// The oldest schema revision that has all its fields.
+    pub fn revision(&self) -> u32 {
+        if self.is_timed() { 2 } else { 1 }
     }
 
     /// The schema's rules that safety rests on, for objects that got past an older or laxer schema.
@@ -175,6 +190,8 @@ impl Spec {
                 );
             }
         }
+        let namespaces = self.drain.iter().flat_map(|drain| drain.namespaces.clone()).collect();
+        Rule { namespaces, ..Rule::default() }.check()?;
         self.check_times()
     }
 }

@@ -1,5 +1,6 @@
 //! What the controller and the plugin record. No admission or node decision reads it.
 
+use super::Window;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,10 +21,20 @@ pub struct Status {
     /// Closed only. How many held nodes have no blocking pod.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub empty_nodes: Option<i32>,
-    /// Accepted: readable and free of conflicts. Active: between its start and end. Ready: every node is held.
+    /// Accepted: readable and free of conflicts. Active: in force. Ready: every node is held.
+    /// Vacated: no pod blocks its nodes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// The current window, or the next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
+    /// The end of the last window for which EndingSoon was announced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub announced_end: Option<Timestamp>,
+    /// The blocking pods that the controller has told to leave. One that is missing here is told again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub told: Vec<Told>,
     /// When `kubectl reserve notify` last printed a notice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notified_at: Option<Timestamp>,
@@ -37,9 +48,9 @@ pub struct Status {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// Accepted, Active or Ready.
+    /// Accepted, Active, Ready or Vacated.
     pub r#type: String,
-    /// True or False.
+    /// True, False or Unknown.
     pub status: String,
     /// One word for a program.
     pub reason: String,
@@ -61,4 +72,25 @@ pub struct Handover {
     pub time: Timestamp,
     /// What was seen.
     pub evidence: Vec<String>,
+}
+
+/// Pods that were told the same at the same time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Told {
+    /// When they were told.
+    pub at: Timestamp,
+    /// The time that they were given.
+    pub leave_by: Timestamp,
+    /// Whether they were told of an eviction, rather than asked.
+    #[serde(default)]
+    pub evicts: bool,
+    /// Their UIDs.
+    pub pods: Vec<String>,
+}
+
+impl Status {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.r#type == kind)
+    }
 }

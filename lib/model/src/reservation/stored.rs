@@ -69,6 +69,14 @@ impl Reservation {
         json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec})
     }
 
+    /// The warning for an edit that a GitOps tool may undo.
+    pub fn overwritten_by_gitops(&self) -> Option<String> {
+        let tool = self.tracked_by()?;
+        Some(format!(
+            "{tool} tracks this reservation, and may undo the change. Make it at its source; `--dry-run -o yaml` prints the object."
+        ))
+    }
+
     /// The GitOps tool that would undo a change made by hand.
     pub fn tracked_by(&self) -> Option<&'static str> {
         let keys =

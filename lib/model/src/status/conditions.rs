@@ -3,7 +3,8 @@
 use super::any;
 use crate::{
     hold::{Member, NodeState},
-    reservation::{Condition, Mode, Reservation, Status},
+    pods::Occupants,
+    reservation::{Condition, Mode, Reservation, Status, Window},
     text,
 };
 use jiff::Timestamp;
@@ -14,9 +15,12 @@ enum Aspect {
     Accepted,
     Active,
     Ready,
+    Vacated,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::IntoStaticStr)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, strum::Display, strum::IntoStaticStr, strum::EnumString,
+)]
 pub enum Reason {
     Accepted,
     Unreadable,
@@ -24,9 +28,15 @@ pub enum Reason {
     NotStarted,
     InForce,
     Ended,
+    EndingSoon,
     NodesHeld,
     NodesNotHeld,
+    /// An earlier window still has some of its nodes.
+    Queued,
+    Vacated,
+    Occupied,
     Overdue,
+    PodsUnknown,
 }
 
 #[derive(Debug, PartialEq)]
@@ -36,84 +46,169 @@ pub struct News {
     pub message: String,
 }
 
-/// `reservation`'s status with the controller's fields brought up to date, and the Events for what is
-/// new in it. `is_empty` tells of a closed node, once it has been looked at.
-pub fn observed(
-    reservation: &Reservation,
-    members: &[Member],
-    is_empty: impl Fn(&str) -> Option<bool>,
-    now: Timestamp,
-) -> (Status, Vec<News>) {
-    let problems = |test: fn(&Member) -> bool| {
-        text::some(members.iter().filter(|m| test(m)).map(Member::describe), 5)
-    };
-    let held = || members.iter().filter(|member| member.state == NodeState::Held);
-    // A new leader keeps the old count until it has looked at every node itself.
-    let empty: Option<i32> = held().map(|member| is_empty(&member.name).map(i32::from)).sum();
-    let is_closed = reservation.readable().is_some_and(|spec| spec.mode == Mode::Closed);
-    let (conflicts, astray) = (
-        problems(|m| m.in_conflict),
-        problems(|m| matches!(m.state, NodeState::Drifted | NodeState::Missing)),
-    );
-    let accepted = match &reservation.spec {
-        Err(why) => (Reason::Unreadable, why.clone()),
-        Ok(_) if !conflicts.is_empty() => (Reason::Conflict, conflicts),
-        Ok(_) => (Reason::Accepted, String::new()),
-    };
-    let active = match &reservation.spec {
-        Err(_) => Reason::Unreadable,
-        Ok(spec) if spec.has_ended(now) => Reason::Ended,
-        Ok(spec) if !spec.has_started(now) => Reason::NotStarted,
-        Ok(_) => Reason::InForce,
-    };
-    let ready = match active {
-        Reason::Ended if any(members, NodeState::Drifted) => {
-            (Reason::Overdue, problems(|m| m.state == NodeState::Drifted))
-        }
-        Reason::InForce if !astray.is_empty() => (Reason::NodesNotHeld, astray),
-        Reason::InForce => (Reason::NodesHeld, String::new()),
-        reason => (reason, String::new()),
-    };
-    let (old, mut events) = (&reservation.status.conditions, Vec::new());
-    let mut condition = |kind: Aspect, (reason, message): (Reason, String)| {
-        let holds = matches!(reason, Reason::Accepted | Reason::InForce | Reason::NodesHeld);
-        let (r#type, status) = (kind.to_string(), if holds { "True" } else { "False" }.to_string());
-        let was = old.iter().find(|was| was.r#type == r#type);
-        if was.is_none_or(|was| was.reason != reason.to_string()) {
-            events.extend(news(kind, reason, &message));
-        }
-        let last_transition_time =
-            was.filter(|was| was.status == status).map_or(now, |was| was.last_transition_time);
-        Condition { r#type, status, reason: reason.to_string(), message, last_transition_time }
-    };
-    let conditions = vec![
-        condition(Aspect::Accepted, accepted),
-        condition(Aspect::Active, (active, String::new())),
-        condition(Aspect::Ready, ready),
-    ];
-    let status = Status {
-        observed_generation: Some(reservation.meta.generation),
-        nodes: Some(members.len() as i32),
-        held_nodes: Some(held().count() as i32),
-        empty_nodes: empty.or(reservation.status.empty_nodes).filter(|_| is_closed),
-        conditions,
-        ..reservation.status.clone()
-    };
-    (status, events)
+/// What the controller sees of one reservation.
+pub struct Observation<'a> {
+    pub reservation: &'a Reservation,
+    pub members: &'a [Member],
+    pub occupants: &'a Occupants,
+    /// Whether the watch of pods is down. One that has only just begun is not.
+    pub blind: bool,
+    pub now: Timestamp,
 }
 
-fn news(aspect: Aspect, reason: Reason, message: &str) -> Option<News> {
+type Judged = (Reason, String);
+
+impl Observation<'_> {
+    /// The status with the controller's fields brought up to date, and the Events for what is new in it.
+    pub fn status(&self) -> (Status, Vec<News>) {
+        let Self { reservation, members, now, .. } = *self;
+        let (old, spec, mut events) = (&reservation.status, reservation.readable(), Vec::new());
+        let judged = [
+            (Aspect::Accepted, Some(self.accepted())),
+            (Aspect::Active, Some((self.active(), String::new()))),
+            (Aspect::Ready, Some(self.ready())),
+            (Aspect::Vacated, self.vacated()),
+        ];
+        let mut condition = |(kind, judged): (Aspect, Option<Judged>)| {
+            let ((reason, message), r#type) = (judged?, kind.to_string());
+            let status = match reason {
+                Reason::Accepted | Reason::InForce | Reason::NodesHeld | Reason::Vacated => "True",
+                Reason::PodsUnknown => "Unknown",
+                _ => "False",
+            };
+            let was = old.condition(&r#type);
+            let before = was.and_then(|was| was.reason.parse().ok());
+            events.extend(news(kind, before, reason, &message).filter(|_| before != Some(reason)));
+            let last_transition_time =
+                was.filter(|was| was.status == status).map_or(now, |was| was.last_transition_time);
+            Some(Condition {
+                r#type,
+                status: status.into(),
+                reason: reason.to_string(),
+                message,
+                last_transition_time,
+            })
+        };
+        let conditions = judged.into_iter().filter_map(&mut condition).collect();
+
+        let window = spec.and_then(|spec| spec.window(now));
+        let is_ending = |it: &Window| it.ending_soon_at().is_some_and(|at| at <= now);
+        let ending = window.filter(is_ending).and_then(|window| window.end);
+        events.extend(ending.filter(|_| ending != old.announced_end).map(|end| News {
+            reason: Reason::EndingSoon,
+            warning: false,
+            message: format!("its window ends at {}", text::moment(end)),
+        }));
+
+        let held = || members.iter().filter(|member| member.state == NodeState::Held);
+        // A new leader keeps the old count until it has looked at every node itself.
+        let empty: Option<i32> = held()
+            .map(|it| self.occupants.blocking_on(&it.name).map(|pods| i32::from(pods == 0)))
+            .sum();
+        let status = Status {
+            observed_generation: Some(reservation.meta.generation),
+            nodes: Some(members.len() as i32),
+            held_nodes: Some(held().count() as i32),
+            empty_nodes: empty
+                .or(old.empty_nodes)
+                .filter(|_| spec.is_some_and(|it| it.mode == Mode::Closed)),
+            conditions,
+            window: window.filter(|window| *window != Window::default()),
+            announced_end: ending.or(old.announced_end),
+            ..old.clone()
+        };
+        (status, events)
+    }
+
+    fn problems(&self, test: fn(&Member) -> bool) -> Option<String> {
+        text::listed(self.members.iter().filter(|member| test(member)).map(Member::describe), 5)
+    }
+
+    fn accepted(&self) -> Judged {
+        match (&self.reservation.spec, self.problems(|member| member.in_conflict)) {
+            (Err(why), _) => (Reason::Unreadable, why.clone()),
+            (_, Some(conflicts)) => (Reason::Conflict, conflicts),
+            _ => (Reason::Accepted, String::new()),
+        }
+    }
+
+    fn active(&self) -> Reason {
+        match &self.reservation.spec {
+            Err(_) => Reason::Unreadable,
+            Ok(spec) if spec.has_ended(self.now) => Reason::Ended,
+            Ok(spec) if !spec.has_started(self.now) => Reason::NotStarted,
+            Ok(_) => Reason::InForce,
+        }
+    }
+
+    fn ready(&self) -> Judged {
+        let astray =
+            self.problems(|it| matches!(it.state, NodeState::Drifted | NodeState::Missing));
+        match (self.active(), astray, self.problems(Member::is_queued)) {
+            (Reason::Ended, ..) if any(self.members, NodeState::Drifted) => (
+                Reason::Overdue,
+                self.problems(|it| it.state == NodeState::Drifted).unwrap_or_default(),
+            ),
+            (Reason::InForce, Some(astray), _) => (Reason::NodesNotHeld, astray),
+            (Reason::InForce, _, Some(queued)) => (Reason::Queued, queued),
+            (Reason::InForce, ..) => (Reason::NodesHeld, String::new()),
+            (reason, ..) => (reason, String::new()),
+        }
+    }
+
+    /// Only while it is in force. The message names no pod, since tenants may read it.
+    fn vacated(&self) -> Option<Judged> {
+        let spec = self.reservation.readable().filter(|spec| spec.in_force(self.now))?;
+        let nodes = &self.occupants.nodes;
+        let occupied = nodes.iter().filter(|(_, on)| on.known && !on.blocking.is_empty());
+        let pods =
+            text::count(occupied.clone().map(|(_, on)| on.blocking.len()).sum(), "blocking pod");
+        let is_unseen = |it: &Member| it.state == NodeState::Held && !nodes.contains_key(&it.name);
+        let unknown = nodes.values().any(|on| !on.known) || self.members.iter().any(is_unseen);
+
+        Some(
+            match (
+                text::listed(occupied.map(|(name, _)| name), 5),
+                self.reservation.missed(self.now),
+            ) {
+                (Some(nodes), Some(by)) => (
+                    Reason::Overdue,
+                    format!(
+                        "{pods} on {nodes}, which should have been free by {}",
+                        text::moment(by)
+                    ),
+                ),
+                (Some(nodes), None) => (Reason::Occupied, format!("{pods} on {nodes}")),
+                _ if unknown && self.blind => {
+                    (Reason::PodsUnknown, "its pods cannot be watched".into())
+                }
+                _ if unknown => {
+                    let was = self.reservation.status.condition("Vacated")?;
+                    (was.reason.parse().ok()?, was.message.clone())
+                }
+                _ if nodes.is_empty() && spec.nodes.is_by_name() => {
+                    (Reason::PodsUnknown, "it has none of its nodes".into())
+                }
+                _ => (Reason::Vacated, String::new()),
+            },
+        )
+    }
+}
+
+fn news(aspect: Aspect, before: Option<Reason>, reason: Reason, message: &str) -> Option<News> {
     let (warning, message) = match (aspect, reason) {
         (Aspect::Active, Reason::InForce) => (false, "the reservation is in force".into()),
         (Aspect::Ready, Reason::Ended) => {
             (false, "the reservation has ended, and its nodes are free".into())
         }
-        (_, Reason::Overdue) => {
+        (Aspect::Ready, Reason::Overdue) => {
             (true, format!("the reservation has ended, and is overdue: {message}"))
         }
-        (Aspect::Accepted, Reason::Unreadable) | (_, Reason::Conflict | Reason::NodesNotHeld) => {
-            (true, message.into())
+        (_, Reason::Vacated) if before.is_some() => {
+            (false, "no pod blocks its nodes any more".into())
         }
+        (Aspect::Accepted, Reason::Unreadable)
+        | (_, Reason::Conflict | Reason::NodesNotHeld | Reason::Overdue) => (true, message.into()),
         _ => return None,
     };
     Some(News { reason, warning, message })

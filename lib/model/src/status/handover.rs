@@ -41,7 +41,7 @@ impl SignOff {
         member: &Member,
         seen: Option<(&Node, &NodeReport)>,
         gpus: Option<&NodeVerdict>,
-        now: Timestamp,
+        (signer, now): (&str, Timestamp),
     ) -> Self {
         let of = |result, reasons: Vec<String>, handover: Option<Handover>| Self {
             name: member.name.clone(),
@@ -87,6 +87,7 @@ impl SignOff {
                     vec![format!("closed by {how}"), format!("no blocking pod ({staying} stay)")];
                 evidence.extend(gpus.reasons.iter().cloned());
                 evidence.extend(gpus.route.iter().map(|route| format!("seen by {route}")));
+                evidence.push(format!("signed off by {signer}"));
                 let (uid, node) = (node.meta.uid.clone(), node.name().into());
                 let proof = Handover { node, uid, time: now, evidence };
                 of(Outcome::HandedOver, proof.evidence.clone(), Some(proof))

@@ -6,7 +6,7 @@ mod next;
 #[cfg(test)]
 mod tests;
 
-pub use conditions::{News, Reason, observed};
+pub use conditions::{News, Observation, Reason};
 pub use next::{After, next_command};
 
 use crate::{
@@ -21,7 +21,7 @@ use serde::Serialize;
 pub enum Phase {
     Scheduled,
     Active,
-    /// Past its end, or its `emptyBy`, with nodes still held or occupied.
+    /// Past its end, its deadline or its `emptyBy`, with nodes still held or occupied.
     Overdue,
     Ended,
     Unreadable,
@@ -40,8 +40,9 @@ pub fn phase(reservation: Option<&Reservation>, members: &[Member], now: Timesta
         Some(Ok(spec)) if spec.has_ended(now) && any(members, NodeState::Drifted) => Phase::Overdue,
         Some(Ok(spec)) if spec.has_ended(now) => Phase::Ended,
         Some(Ok(spec)) if !spec.has_started(now) => Phase::Scheduled,
-        Some(Ok(spec))
-            if spec.deadline().is_some_and(|by| by <= now) && any(members, NodeState::Occupied) =>
+        Some(Ok(_))
+            if reservation.and_then(|it| it.missed(now)).is_some()
+                && any(members, NodeState::Occupied) =>
         {
             Phase::Overdue
         }

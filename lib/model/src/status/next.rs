@@ -37,7 +37,10 @@ pub fn next_command(
 ) -> Option<Command> {
     let closed =
         reservation.and_then(Reservation::readable).is_some_and(|spec| spec.mode == Mode::Closed);
-    let notified = reservation.is_some_and(|reservation| reservation.status.notified_at.is_some());
+    // The controller tells people of a timed one.
+    let notified = reservation.is_some_and(|it| {
+        it.status.notified_at.is_some() || it.readable().is_some_and(|it| it.is_timed())
+    });
     let verb = match after {
         After::Reserving(Mode::Closed) | After::Draining => Command::Blockers,
         After::Reserving(Mode::Dedicated) => Command::Status,

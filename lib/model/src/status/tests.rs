@@ -22,6 +22,25 @@ fn members(reservation: &Reservation, nodes: &[Node]) -> Vec<Member> {
         .unwrap()
 }
 
+/// With this many blocking pods on `n1`, if that is known.
+fn observed(
+    reservation: &Reservation,
+    members: &[Member],
+    blocking: Option<usize>,
+    now: Timestamp,
+) -> (crate::reservation::Status, Vec<News>) {
+    let on = crate::pods::OnNode {
+        known: blocking.is_some(),
+        blocking: vec![String::new(); blocking.unwrap_or(0)],
+        ..Default::default()
+    };
+    let occupants = &crate::pods::Occupants {
+        reservation: reservation.clone().into(),
+        nodes: [("n1".into(), on)].into(),
+    };
+    Observation { reservation, members, occupants, blind: false, now }.status()
+}
+
 fn reasons(status: &crate::reservation::Status) -> Vec<&str> {
     status.conditions.iter().take(3).map(|each| each.reason.as_str()).collect()
 }
@@ -30,14 +49,14 @@ fn reasons(status: &crate::reservation::Status) -> Vec<&str> {
 fn a_status_is_news_once_and_then_stays_as_it_is() {
     let mut stored = closed("r", json!({}));
     let members = members(&stored, &[held(&stored)]);
-    let (status, news) = observed(&stored, &members, |_| Some(true), now());
+    let (status, news) = observed(&stored, &members, Some(0), now());
     assert_eq!(reasons(&status), ["Accepted", "InForce", "NodesHeld"]);
     assert_eq!((status.held_nodes, status.empty_nodes), (Some(1), Some(1)));
     assert_eq!(news.iter().map(|each| each.reason).collect::<Vec<_>>(), [Reason::InForce]);
     stored.status = status.clone();
     // A new leader, an hour later, that has not looked at the node yet.
     assert_eq!(
-        observed(&stored, &members, |_| None, now() + jiff::SignedDuration::from_hours(1)),
+        observed(&stored, &members, None, now() + jiff::SignedDuration::from_hours(1)),
         (status, vec![])
     );
 }
@@ -63,7 +82,7 @@ fn each_state_has_its_conditions_its_phase_and_its_next_command() {
     ] {
         let stored = closed("r", spec);
         let members = members(&stored, std::slice::from_ref(node));
-        assert_eq!(reasons(&observed(&stored, &members, |_| None, now()).0)[2], ready);
+        assert_eq!(reasons(&observed(&stored, &members, None, now()).0)[2], ready);
         assert_eq!(phase(Some(&stored), &members, now()), expected);
         assert_eq!(next_command("r", Some(&stored), After::Looking(&members, now())), Some(next));
     }
@@ -100,7 +119,7 @@ fn a_node_is_handed_over_only_when_it_is_closed_and_empty_and_clear() {
             member,
             Some((node, &pods(node, strangers))),
             gpus,
-            now(),
+            ("admin", now()),
         )
     };
     let passed = judge(&closed, Some(0), Some(&gpus(0)));
@@ -127,4 +146,30 @@ fn proof_counts_for_a_node_that_has_left_and_not_for_another_of_its_name() {
     assert_eq!(members(&stored, &[])[0].state, NodeState::HandedOver);
     let recreated = &members(&stored, &[held(&stored)])[0];
     assert_eq!((&recreated.handover, &recreated.notes[..]), (&None, &[hold::Note::Recreated][..]));
+}
+
+#[test]
+fn only_a_deadline_or_empty_by_makes_an_occupied_reservation_overdue() {
+    let past = "2027-01-11T08:00:00Z";
+    for (spec, expected) in [
+        (json!({"startTime": past}), "Occupied"),
+        (json!({"startTime": past, "leadTime": "1h"}), "Overdue"),
+        (json!({"startTime": past, "drain": {}}), "Overdue"),
+        (json!({"emptyBy": past}), "Overdue"),
+        (json!({"startTime": past, "drain": {"at": "2027-01-11T10:00:00Z"}}), "Occupied"),
+        (json!({"startTime": "2027-01-11T09:30:00Z", "leadTime": "1h"}), "Occupied"),
+    ] {
+        let mut stored = closed("r", spec.clone());
+        let mut members = members(&stored, &[held(&stored)]);
+        stored.status = observed(&stored, &members, Some(2), now()).0;
+        assert_eq!(stored.status.condition("Vacated").unwrap().reason, expected, "{spec}");
+        assert_eq!(
+            observed(&stored, &members, None, now()).0,
+            stored.status,
+            "unknown is not vacated"
+        );
+        assert_eq!(observed(&stored, &members, Some(0), now()).1[0].reason, Reason::Vacated);
+        members[0].count(crate::reservation::Mode::Closed, 2);
+        assert_eq!(phase(Some(&stored), &members, now()) == Phase::Overdue, expected == "Overdue");
+    }
 }

@@ -53,8 +53,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     checks.push(made("webhooks", both, |(mutating, validating)| {
         doctor::configurations(mutating.as_ref(), validating.as_ref(), env!("CARGO_PKG_VERSION"))
     }));
-    checks.push(made("controller", installation::leader(&api, webhook.as_ref()).await, |leader| {
-        doctor::controller(leader, webhook.as_ref())
+    let lease = installation::lease(&api, webhook.as_ref()).await;
+    checks.push(made("controller", lease.clone(), |lease| {
+        doctor::controller(lease.leader(api.now()).map(String::from), webhook.as_ref())
     }));
     if let Some(webhook) = &webhook {
         checks.push(certificate(&api, webhook).await);
@@ -68,6 +69,11 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 checks.extend(dry_run::run(&api, &index, webhook, &args.namespace).await);
             }
             checks.extend(doctor::reservations(&index, webhook.as_ref(), api.now()));
+            checks.extend(
+                lease
+                    .iter()
+                    .flat_map(|it| doctor::duties(it.troubles(index.reservations(), api.now()))),
+            );
             let daemon_sets = api.list::<Controller>(&Kind::DAEMON_SET.all()).await;
             checks.push(made("DaemonSets", daemon_sets, |daemon_sets| {
                 doctor::daemon_sets(&index, &daemon_sets, api.now())

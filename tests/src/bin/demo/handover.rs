@@ -32,5 +32,11 @@ pub fn play(stage: &Stage) {
     stage.run("delete node gpu-1 gpu-2", 0);
     stage.say("Weeks later, another admin picks it up. The class still holds the other two.");
     stage.run("reserve status move", 0);
-    stage.run("reserve drain move --force --dry-run", 3);
+    stage.say("The class has ended. Nobody wants to be up for the rest, so the controller is given a time.");
+    stage.run("reserve drain move --at +8s --notice 3s --grace-period 2 --force --include-protected --yes", 0);
+    let is_told = || stage.get("nres", "move")["status"]["told"].is_array();
+    reserve_tests::eventually("the pods to be told", is_told);
+    stage.run("reserve status move", 0);
+    stage.run("reserve wait move", 0);
+    stage.run("reserve handover move --probe --nodes gpu-3,gpu-4", 0);
 }

@@ -28,7 +28,7 @@ fn main() {
     );
     let plugin = product::plugin();
     let cluster = Cluster::start();
-    let _webhook = Webhook::start(&cluster);
+    let _webhook = Webhook::options().scheduled_drain().start(&cluster);
     let stage = Stage(&cluster);
     spark::play(&stage);
     dask::play(&stage);

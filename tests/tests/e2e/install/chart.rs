@@ -1,5 +1,6 @@
 //! What the chart renders. No cluster is involved.
 
+use reserve_model::reservation::schema;
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -159,5 +160,33 @@ fn the_hooks_ask_the_admissions_enforcer_of_aks_to_leave_them_alone() {
         for place in ["labels", "annotations"] {
             assert_eq!(configuration["metadata"][place]["admissions.enforcer/disabled"], "true");
         }
+    }
+}
+
+#[test]
+fn only_its_value_gives_the_controller_the_right_to_evict() {
+    for (flags, evicts) in [
+        ("", false),
+        ("--set scheduledDrain=null,notices=null", false),
+        ("--set scheduledDrain.enabled=true,notices.urlSecret=chat", true),
+    ] {
+        let rendered = Rendered::with(flags, &[]);
+        let role = rendered
+            .all("ClusterRole")
+            .into_iter()
+            .find(|it| it["metadata"]["name"] == "reserve-webhook");
+        let (role, deployment) =
+            (role.unwrap().to_string(), rendered.all("Deployment")[0].to_string());
+        let given = [
+            role.contains("pods/eviction"),
+            deployment.contains("--scheduled-drain"),
+            deployment.contains("--notice-url-file"),
+            deployment.contains(r#""secretName":"chat""#),
+        ];
+        assert_eq!(given, [evicts; 4], "{flags}");
+        assert_eq!(rendered.all("ValidatingAdmissionPolicyBinding").len(), 1);
+        let revision =
+            &rendered.configurations()[1]["metadata"]["annotations"][schema::REVISION_ANNOTATION];
+        assert_eq!(*revision, schema::REVISION.to_string());
     }
 }

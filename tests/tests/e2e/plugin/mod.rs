@@ -23,6 +23,7 @@ mod reruns;
 mod room;
 mod story;
 mod terminal;
+mod timed;
 mod waiting;
 mod work;
 

@@ -1,6 +1,11 @@
 //! What people are told.
 
+mod message;
+
+pub use message::{Message, MessageKind};
+
 use crate::{
+    drain::Timetable,
     pods::{Finding, PodReport, Report},
     reservation::{Mode, Spec},
     text::{self, age},
@@ -29,19 +34,53 @@ pub fn request(spec: &Spec, now: Timestamp) -> Vec<String> {
     let ask = format!(
         "Please save your work and stop it {when}. Started again after that, it runs on another node."
     );
+    [ask].into_iter().chain(why_and_whom(spec)).collect()
+}
+
+fn why_and_whom(spec: &Spec) -> impl Iterator<Item = String> {
     let reason = spec.reason.as_ref().map(|reason| format!("Reason: {reason}"));
-    let contact = format!(
-        "Questions: {}",
-        spec.contact.as_deref().unwrap_or("ask your cluster's administrators")
-    );
-    [ask].into_iter().chain(reason).chain([contact]).collect()
+    reason.into_iter().chain([format!("Questions: {}", spec.whom_to_ask())])
+}
+
+/// The Event that the controller puts on a pod. Only one that will be evicted is told so.
+pub fn to_pod(timetable: &Timetable, node: &str, pod: &PodReport, now: Timestamp) -> String {
+    let (name, when) = (timetable.reservation.name(), text::moment(timetable.deadline));
+    let fate = match pod.leave.as_ref().and_then(|leave| leave.evict_at) {
+        Some(time) => format!(
+            "This pod will be evicted at {}{}. Please save your work before then.",
+            text::moment(time),
+            losses(pod)
+        ),
+        None if timetable.deadline > now => {
+            "Please save your work and stop this pod by then.".into()
+        }
+        None => "Please save your work and stop this pod as soon as you can.".into(),
+    };
+    let rest = text::join(why_and_whom(timetable.spec), " ");
+    text::inert(&format!("Reservation {name} needs node {node} from {when}. {fate} {rest}"))
 }
 
 fn pod_line(node: &str, pod: &PodReport, now: Timestamp) -> String {
     let mut line = format!("{} on {node}, {} old", pod.path(), age(pod.created_at, now));
     line.extend((pod.gpus > 0).then(|| format!(", {}", text::count(pod.gpus as usize, "GPU"))));
+    line.extend(
+        pod.leave
+            .iter()
+            .flat_map(|it| it.evict_at)
+            .map(|it| format!("; it will be evicted at {}", text::moment(it))),
+    );
+    line + &losses(pod)
+}
+
+/// What goes with the pod, each after a semicolon.
+fn losses(pod: &PodReport) -> String {
+    let mut line = String::new();
     for finding in &pod.findings {
         match finding {
+            Finding::FailsJob { job } => {
+                line +=
+                    &format!("; eviction will fail Job {job} for good, since it has no retry left")
+            }
             Finding::EmptyDir { volumes } => {
                 let paths = volumes.iter().map(|it| it.mount_path.as_ref().unwrap_or(&it.name));
                 line += &format!("; files in {} will be lost", text::join(paths, ", "));
@@ -58,8 +97,8 @@ fn pod_line(node: &str, pod: &PodReport, now: Timestamp) -> String {
 pub fn notices(spec: &Spec, report: &Report) -> Vec<Notice> {
     let now = report.observed_at;
     let by = spec
-        .deadline()
-        .filter(|time| *time > now)
+        .leave_by(now)
+        .filter(|_| spec.is_timed() || spec.empty_by().is_some_and(|by| by > now))
         .map(|time| format!(" by {}", text::moment(time)))
         .unwrap_or_default();
     let fate = if spec.mode == Mode::Closed {

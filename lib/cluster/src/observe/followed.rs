@@ -1,0 +1,110 @@
+//! The pods of a changing set of nodes, kept by one watch. Pods that block nothing are not kept.
+
+use crate::{Api, Kind, Mirror, Query, Update};
+use reserve_model::k8s::Pod;
+use std::{
+    collections::{HashMap, HashSet},
+    time::{Duration, Instant},
+};
+
+/// Up to this many new nodes are listed one by one. For more, every pod is listed again.
+const SINGLY: usize = 4;
+const RETRY: Duration = Duration::from_secs(1);
+
+pub struct Followed {
+    api: Api,
+    /// `None` while no node is followed, and after a failure.
+    mirror: Option<Mirror<Pod>>,
+    /// Each with whether its pods are known.
+    nodes: HashMap<String, bool>,
+    /// By UID.
+    pods: HashMap<String, Box<Pod>>,
+    synced: bool,
+    /// Since when the watch has been failing, when it last did, and why.
+    failure: Option<(Instant, Instant, String)>,
+}
+
+impl Followed {
+    pub fn new(api: &Api) -> Self {
+        Self {
+            api: api.clone(),
+            mirror: None,
+            nodes: HashMap::new(),
+            pods: HashMap::new(),
+            synced: false,
+            failure: None,
+        }
+    }
+
+    /// Follows just these nodes. The empty name stands for the pods that have none.
+    pub async fn follow(&mut self, wanted: HashSet<String>) {
+        if self.nodes.extract_if(|node, _| !wanted.contains(node)).count() > 0 {
+            self.pods.retain(|_, pod| wanted.contains(&pod.spec.node_name));
+        }
+        let gained: Vec<_> = wanted.into_iter().filter(|it| !self.nodes.contains_key(it)).collect();
+        self.nodes.extend(gained.iter().map(|node| (node.clone(), false)));
+        if self.nodes.is_empty() {
+            *self = Self::new(&self.api);
+        }
+        let Some(mirror) = self.mirror.as_mut().filter(|_| !gained.is_empty()) else { return };
+        // The watch waits meanwhile, so whatever happens to these pods after their list still comes.
+        let queries: Vec<_> = gained.iter().take(SINGLY).map(|node| Query::pods_on(node)).collect();
+        let lists =
+            futures::future::try_join_all(queries.iter().map(|it| self.api.list::<Pod>(it)));
+        if gained.len() <= SINGLY
+            && let Ok(lists) = lists.await
+        {
+            for pod in lists.into_iter().flatten().filter(|pod| !pod.is_bystander()) {
+                mirror.adopt(&pod);
+                self.pods.insert(pod.meta.uid.clone(), pod.essentials().into());
+            }
+            self.nodes.extend(gained.into_iter().map(|node| (node, self.synced)));
+        } else {
+            mirror.relist();
+            self.synced = false;
+        }
+    }
+
+    /// Waits until something may be different. Safe to cancel.
+    pub async fn changed(&mut self) {
+        if self.nodes.is_empty() {
+            return std::future::pending().await;
+        }
+        if let Some((_, last, _)) = self.failure.as_ref().filter(|_| self.mirror.is_none()) {
+            tokio::time::sleep_until((*last + RETRY).into()).await;
+        }
+        let Self { api, mirror, nodes, pods, .. } = self;
+        let is_kept = |pod: &Pod| nodes.contains_key(&pod.spec.node_name) && !pod.is_bystander();
+        match mirror.get_or_insert_with(|| Mirror::new(api, Kind::POD.all())).next(is_kept).await {
+            Update::Put(pod) => _ = pods.insert(pod.meta.uid.clone(), pod.essentials().into()),
+            Update::Gone(uid) => _ = pods.remove(&uid),
+            Update::Synced => {
+                nodes.values_mut().for_each(|known| *known = true);
+                (self.synced, self.failure) = (true, None);
+            }
+            // A watch that resumes does not say so, and a new list does.
+            Update::Failed { why, .. } => {
+                nodes.values_mut().for_each(|known| *known = false);
+                let since = self.failure.as_ref().map_or_else(Instant::now, |(since, ..)| *since);
+                (*mirror, *pods, self.synced) = Default::default();
+                self.failure = Some((since, Instant::now(), why));
+            }
+        }
+    }
+
+    /// For how long the watch has been failing, and why.
+    pub fn failure(&self) -> Option<(Duration, &str)> {
+        self.failure.as_ref().map(|(since, _, why)| (since.elapsed(), why.as_str()))
+    }
+
+    /// The pods of each node whose pods are known.
+    pub fn by_node(&self) -> HashMap<&str, Vec<&Pod>> {
+        let known = self.nodes.iter().filter(|(_, known)| **known);
+        let mut by_node: HashMap<_, Vec<&Pod>> =
+            known.map(|(node, _)| (&**node, Vec::new())).collect();
+        for pod in self.pods.values() {
+            by_node.entry(&pod.spec.node_name).and_modify(|pods| pods.push(pod));
+        }
+        by_node
+    }
+}

@@ -1,0 +1,49 @@
+//! What a blocking pod has been told, and what the controller will do with it.
+
+use super::Consent;
+use crate::text;
+use jiff::Timestamp;
+use serde::Serialize;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Leave {
+    /// Absent until it has been told what now holds.
+    pub told_at: Option<Timestamp>,
+    /// A forecast, until it has been told. Absent if it is spared.
+    pub evict_at: Option<Timestamp>,
+    pub spared: Option<Spared>,
+}
+
+/// Why the controller only asks a pod to leave.
+#[derive(Debug, Clone, PartialEq, derive_more::Display)]
+pub enum Spared {
+    #[display("no drain is stored")]
+    NoDrain,
+    #[display("the stored drain lacks {}", text::join(_0, " "))]
+    Needs(Vec<Consent>),
+    #[display("the stored drain is for other namespaces")]
+    OtherNamespace,
+    #[display("it came after the hold and the deadline")]
+    Latecomer,
+    #[display("the window ends before its notice would")]
+    NoTime,
+}
+
+text::serialize_as_text!(Spared);
+
+impl Leave {
+    /// `evicted at ...`, or why not.
+    pub fn fate(&self) -> String {
+        let evicted = self.evict_at.map(|time| format!("to be evicted at {}", text::moment(time)));
+        evicted.unwrap_or_else(|| format!("not evicted: {}", text::join(&self.spared, "")))
+    }
+}
+
+impl std::fmt::Display for Leave {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let told =
+            self.told_at.map_or("not told yet".into(), |it| format!("told {}", text::moment(it)));
+        write!(f, "{told}; {}", self.fate())
+    }
+}

@@ -1,0 +1,122 @@
+//! The controller's Lease, and what its holder writes on it for the plugin to read.
+
+use super::{Reservations, Spec};
+use crate::{
+    Invalid, invalid,
+    k8s::Meta,
+    text::{self, Trouble},
+};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+pub const ABILITIES: &str = "nodereserve.dev/abilities";
+pub const UNDELIVERED: &str = "nodereserve.dev/undelivered";
+
+const ENABLE: &str = "upgrade the chart with `--set scheduledDrain.enabled=true`";
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Abilities {
+    /// Who wrote this. An older version that takes the Lease over leaves it there.
+    pub holder: String,
+    /// The newest schema revision that it reads.
+    pub revision: u32,
+    pub scheduled_drain: bool,
+}
+
+/// Messages that their receiver has not taken.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Undelivered {
+    pub messages: usize,
+    pub why: String,
+}
+
+/// The controller's Lease.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Lease {
+    metadata: Meta,
+    spec: LeaseSpec,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct LeaseSpec {
+    holder_identity: Option<String>,
+    renew_time: Option<Timestamp>,
+    lease_duration_seconds: Option<i64>,
+}
+
+impl Lease {
+    fn note<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
+        serde_json::from_str(self.metadata.annotations.get(key)?).ok()
+    }
+
+    /// What its holder says that it can do. One of the first revision says nothing.
+    pub fn abilities(&self) -> Option<Abilities> {
+        self.note(ABILITIES).filter(|it: &Abilities| Some(&*it.holder) == self.holder())
+    }
+
+    /// What the controller is asked to do, and does not.
+    pub fn troubles(&self, reservations: &Reservations, now: Timestamp) -> Vec<Trouble> {
+        let draining =
+            reservations.specs().filter(|(_, it)| it.drain.is_some() && !it.has_ended(now));
+        let (leads, may_evict) =
+            (self.leader(now).is_some(), self.abilities().is_some_and(|it| it.scheduled_drain));
+        let idle = text::listed(draining.map(|(each, _)| each.name()), 5)
+            .filter(|_| !(leads && may_evict));
+        let idle = idle.map(|names| Trouble {
+detail: format!("No controller with the right to evict is running, so the stored drain of {names} evicts nothing."),
+remedy: if leads { format!("To give it that right, {ENABLE}.") } else { "Run `kubectl reserve doctor`.".into() } });
+        let undelivered = self.note(UNDELIVERED).map(|Undelivered { messages, why }| Trouble {
+            detail: format!("{} could not be delivered: {why}.", text::count(messages, "message")),
+            remedy:
+                "The controller keeps trying. Check the receiver, and the URL in notices.urlSecret."
+                    .into(),
+        });
+        idle.into_iter().chain(undelivered).collect()
+    }
+
+    /// Who took it last, however long ago.
+    pub fn holder(&self) -> Option<&str> {
+        self.spec.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+    }
+
+    /// Who leads at `now`, if anyone.
+    pub fn leader(&self, now: Timestamp) -> Option<&str> {
+        let lasts = SignedDuration::from_secs(self.spec.lease_duration_seconds?);
+        self.holder().filter(|_| {
+            self.spec.renew_time.is_some_and(|renewed| now.duration_since(renewed) <= lasts)
+        })
+    }
+}
+
+/// Refuses a spec that the CRD or the webhook, where they are known to be there, could not act on.
+pub fn check_support(
+    spec: &Spec,
+    old: Option<&Spec>,
+    crd: Option<u32>,
+    webhook: Option<&Abilities>,
+) -> Result<(), Invalid> {
+    let needed = spec.revision();
+    if let Some(crd) = crd.filter(|crd| *crd < needed && needed > 1) {
+        invalid!(
+            "the cluster's CRD has schema revision {crd}, and this needs {needed}: run `kubectl apply --server-side --force-conflicts -f manifests/chart/crds/`, and upgrade the webhook"
+        );
+    }
+    if webhook.is_some_and(|webhook| webhook.revision < needed) {
+        invalid!(
+            "the webhook is older than this plugin, and could not read the reservation: run `helm upgrade nodereserve manifests/chart --namespace nodereserve --reset-then-reuse-values --wait`"
+        );
+    }
+    match webhook {
+        _ if spec.drain.is_none() || old.is_some_and(|old| old.drain == spec.drain) => Ok(()),
+        None => invalid!(
+            "a stored drain needs the webhook's controller: install it with the chart value scheduledDrain.enabled=true, or drain without --at"
+        ),
+        Some(webhook) if !webhook.scheduled_drain => invalid!(
+            "the controller has no right to evict (--scheduled-drain is off): {ENABLE}, or drain without --at"
+        ),
+        Some(_) => Ok(()),
+    }
+}

@@ -1,0 +1,52 @@
+//! A length of time in an object.
+
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
+
+/// Whole seconds, written like `2h30m`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[serde(try_from = "String", into = "String")]
+#[display("{}", crate::text::length(*_0))]
+pub struct Length(pub SignedDuration);
+
+impl Length {
+    pub fn of(length: SignedDuration) -> Self {
+        Self(SignedDuration::from_secs(length.as_secs()))
+    }
+}
+
+impl TryFrom<String> for Length {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let length =
+            text.parse::<Span>().and_then(|it| it.to_duration(SpanRelativeTo::days_are_24_hours()));
+        let length = length.ok().filter(|it| !it.is_negative() && it.subsec_nanos() == 0);
+        length
+            .map(Self)
+            .ok_or_else(|| format!("{} is not a length like 2h30m", crate::quoted(&text)))
+    }
+}
+
+impl From<Length> for String {
+    fn from(length: Length) -> Self {
+        length.to_string()
+    }
+}
+
+impl JsonSchema for Length {
+    fn schema_name() -> Cow<'static, str> {
+        "Length".into()
+    }
+
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let pattern = "^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$";
+        json_schema!({"type": "string", "minLength": 2, "maxLength": 32, "pattern": pattern})
+    }
+}

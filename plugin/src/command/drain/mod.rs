@@ -1,0 +1,184 @@
+//! `drain`, the only verb that removes a pod: now, or at a time that it stores.
+
+mod later;
+mod now;
+
+use crate::{
+    args::{self, Connection, DryRun, DryRunFlag, NodeNames, TicketOutput},
+    command::Exit,
+    render::{self, Format, View, drain::Drain, terminal},
+};
+use anyhow::{Result, bail, ensure};
+use reserve_cluster::{
+    evict::Evictor,
+    observe::{Depth, Inquiry, Source},
+};
+use reserve_model::{
+    allocate::Target,
+    drain::{Detail, Drained, Fate, Terms, next_step},
+    input,
+    reservation::{Length, Rule, StoredDrain},
+    status::{After, next_command},
+    text,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The reservation
+    name: String,
+    #[command(flatten)]
+    nodes: NodeNames,
+    /// Only pods of these namespaces
+    #[arg(short, long = "namespace", value_name = "NS,..", value_delimiter = ',')]
+    namespaces: Vec<String>,
+    /// Only this pod; may be repeated
+    #[arg(long = "pod", value_name = "NS/NAME", value_delimiter = ',')]
+    pods: Vec<String>,
+    /// Only pods with these labels
+    #[arg(long, value_name = "SELECTOR")]
+    pod_selector: Option<String>,
+    /// Also evict pods whose emptyDir files will be lost
+    #[arg(long)]
+    delete_emptydir_data: bool,
+    /// Also evict pods with no controller, running work (notebooks, drivers, Jobs) or a local volume
+    #[arg(long)]
+    force: bool,
+    /// Also evict protected pods
+    #[arg(long)]
+    include_protected: bool,
+    /// Stop a Kubeflow or OpenShift AI notebook that is evicted, so that it does not start again elsewhere
+    #[arg(long)]
+    stop_notebooks: bool,
+    /// Seconds that each pod has to stop, at least 1 [default: its own]
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    grace_period: Option<i64>,
+    /// How long to wait for budgets and for pods to stop; 0 for ever
+    #[arg(long, value_name = "DURATION", default_value = "10m")]
+    timeout: String,
+    /// Do not ask. It stands in for no other flag
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    dry_run: DryRunFlag,
+    #[command(flatten)]
+    output: TicketOutput,
+    /// Have the controller free the nodes by this time, or by each start. `never` takes that back
+    #[arg(long, value_name = "TIME|start|never", help_heading = LATER, conflicts_with_all = ["nodes", "nodes_from", "pods", "pod_selector", "timeout"])]
+    at: Option<String>,
+    /// The least time between telling a pod and evicting it [default: 10m, or what is stored]
+    #[arg(long, value_name = "DURATION", help_heading = LATER, requires = "at")]
+    notice: Option<String>,
+}
+
+const LATER: &str = "At a stored time";
+
+impl Args {
+    /// The flags that can be stored. A negative grace period is the pod's own.
+    fn flags(&self) -> Result<StoredDrain> {
+        Rule { namespaces: self.namespaces.clone(), ..Rule::default() }.check()?;
+        let mut drain = StoredDrain::default();
+        drain.notice = args::length("--notice", &self.notice)?.map(Length::of);
+        (drain.force, drain.include_protected) = (self.force, self.include_protected);
+        (drain.delete_empty_dir_data, drain.stop_notebooks) =
+            (self.delete_emptydir_data, self.stop_notebooks);
+        drain.namespaces.clone_from(&self.namespaces);
+        drain.grace_period_seconds = self.grace_period.filter(|it| *it >= 0).map(|it| it.max(1));
+        Ok(drain)
+    }
+}
+
+pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+    if let Some(time) = &args.at {
+        return later::run(&args, time, connection).await;
+    }
+    let (limit, choice) = (args::timeout(&args.timeout)?, args.nodes.choice()?);
+    let terms = Terms {
+        pods: args.pods.iter().map(|pod| input::pod_path(pod)).collect::<Result<_, _>>()?,
+        selector: args.pod_selector.as_deref().map(str::parse).transpose()?,
+        ..Terms::of(&args.flags()?)
+    };
+    let api = connection.connect().await?;
+    let source = Source::Live(api.clone());
+    let mut target = source.target(Some(&args.name), choice.as_ref()).await?;
+    let name = target.named()?.0.name().to_string();
+    let open = text::some(target.open_members(), 5);
+    ensure!(
+        open.is_empty() || args.dry_run.is_set(),
+        "reservation {name} does not hold {open} now, so evicted pods could come straight back: see `kubectl reserve status {name}`"
+    );
+    let (mut drain, report) = plan(&args, &source, &mut target, &terms).await?;
+    let (reservation, _) = target.named()?;
+    if !report.incomplete.is_empty() {
+        return unread(args.output.format, &drain, "evicted");
+    }
+    terms.check_named(&name, &report)?;
+    let evictor = Evictor { api: &api, reservation, terms: &terms, dry_run: drain.dry_run };
+    match args.dry_run.dry_run {
+        DryRun::Client => {}
+        DryRun::Server => {
+            for each in drain.pods.iter_mut().filter(|each| each.fate == Fate::ToEvict) {
+                each.hear(evictor.evict(&each.pod).await, true);
+            }
+        }
+        DryRun::None => {
+            if let Some(pods) = text::counted(drain.count(Fate::ToEvict), "pod") {
+                confirm(&args, &drain, &format!("evict {pods}"), "evicted").await?;
+            }
+            now::carry_out(&evictor, &target, &mut drain, limit).await?;
+        }
+    }
+
+    let settled = if drain.dry_run { Fate::ToEvict } else { Fate::Evicted };
+    let left = drain.pods.iter().any(|each| each.fate != settled);
+    let after = if left { After::Draining } else { After::Counting { blocked: false } };
+    let next = next_command(&name, Some(reservation), after).filter(|_| !drain.dry_run);
+    drain.next = next.map(|command| connection.aimed(command));
+    render::emit(args.output.format, &drain)?;
+    let forbidden = drain.pods.iter().any(|each| matches!(each.detail, Some(Detail::Forbidden(_))));
+    Ok(if forbidden { Exit::Error } else { Exit::of(left, !drain.incomplete.is_empty()) })
+}
+
+/// What `terms` would do now, and the report that this follows from.
+async fn plan(
+    args: &Args,
+    source: &Source,
+    target: &mut Target,
+    terms: &Terms,
+) -> Result<(Drain, reserve_model::pods::Report)> {
+    // A missing node has nothing to evict, and is no reason to spare the others.
+    let missing = std::mem::take(&mut target.incomplete);
+    let inquiry =
+        Inquiry { exact: true, selector: terms.selector.clone(), ..Inquiry::at(Depth::Aftermath) };
+    let report = inquiry.run(source, target).await;
+    let planned = |(node, pod)| Drained::planned(node, pod, next_step(pod, terms));
+    let drain = Drain {
+        reservation: target.named()?.0.name().into(),
+        observed_at: report.observed_at,
+        dry_run: args.dry_run.is_set(),
+        pods: report.blocking().map(planned).collect(),
+        incomplete: [report.incomplete.clone(), missing].concat(),
+        ..Drain::default()
+    };
+    Ok((drain, report))
+}
+
+fn unread(format: Format, drain: &Drain, done: &str) -> Result<Exit> {
+    render::emit(format, drain)?;
+    terminal::error(&format!(
+        "nothing was {done}, since what could not be read may protect a pod or hold its data."
+    ));
+    Ok(Exit::Unknown)
+}
+
+/// Asks whether to do `deed`, unless `--yes` was given.
+async fn confirm(args: &Args, drain: &Drain, deed: &str, done: &str) -> Result<()> {
+    if args.yes {
+        return Ok(());
+    }
+    terminal::show(&drain.page(args.output.format == Format::Wide));
+    match terminal::confirm(&format!("{}{}?", deed[..1].to_uppercase(), &deed[1..])).await {
+        Some(true) => Ok(()),
+        Some(false) => bail!("nothing was {done}"),
+        None => bail!("nothing was {done}: there is no terminal to ask on, so add --yes to {deed}"),
+    }
+}
