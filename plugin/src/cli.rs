@@ -14,6 +14,8 @@ Reserve nodes:
   cordon    Close nodes to new pods
   release   Give nodes back, as they were
   status    Show each node's state, and the next command to run
+  calendar  Show what is booked and what is free, on a timeline
+  export    Print reservations as YAML, for Git or a restore
   sync      Apply every reservation once, where no controller runs
 
 Empty nodes and hand them over:
@@ -63,7 +65,13 @@ pub enum Verb {
 
   # Two GPU nodes for a class, for a week
   kubectl reserve taint class -l nvidia.com/gpu.present=true --count 2 -n shared \\
-    --pod-selector class=ml101 --start '2027-01-11 09:00' --duration 7d")]
+    --pod-selector class=ml101 --start '2027-01-11 09:00' --duration 7d
+  # The same every Tuesday and Thursday until May
+  kubectl reserve taint class -l nvidia.com/gpu.present=true --count 2 -n ml101 \\
+    --every 'Tue,Thu 14:00-16:00 America/New_York' --end 2027-05-01 --lead 30m
+  # 16 GPUs for 3 days, as soon as they are free
+  kubectl reserve taint run -l nvidia.com/gpu.product=A100 --gpus 16 -n lab \\
+    --start earliest --duration 3d --replace-failed")]
     Taint(taint::Args),
     /// Close nodes to new pods. Running pods stay. Run it again to change what you name
     #[command(after_help = "Examples:
@@ -89,6 +97,17 @@ pub enum Verb {
   # A checklist to paste into a ticket
   kubectl reserve status move -o markdown")]
     Status(status::Args),
+    /// Show what is booked and what is free, on a timeline
+    #[command(after_help = "Examples:
+  kubectl reserve calendar
+  kubectl reserve calendar -l nvidia.com/gpu.present=true --start 2027-01-11 --duration 16w
+  # For a calendar program
+  kubectl reserve calendar --duration 90d -o ics > reservations.ics")]
+    Calendar(calendar::Args),
+    /// Print reservations as YAML that kubectl apply takes, for Git or a restore
+    #[command(after_help = "Examples:
+  kubectl reserve export > reservations.yaml")]
+    Export(export::Args),
     /// Apply every reservation once: for clusters without the controller
     #[command(after_help = "Examples:
   kubectl apply -f reservations.yaml && kubectl reserve sync")]
@@ -165,6 +184,8 @@ impl Verb {
             Self::Cordon(args) => cordon::run(args, connection).await,
             Self::Release(args) => release::run(args, connection).await,
             Self::Status(args) => status::run(args, connection).await,
+            Self::Calendar(args) => calendar::run(args, connection).await,
+            Self::Export(args) => export::run(args, connection).await,
             Self::Sync(args) => sync::run(args, connection).await,
             Self::Rank(args) => rank::run(args, connection).await,
             Self::Blockers(args) => blockers::run(args, connection).await,

@@ -33,11 +33,12 @@ fn values_of(argument: &str) -> Option<Values> {
     Some(match argument {
         "name" => Values::Live(Kind::RESERVATION),
         "nodes" => Values::Live(Kind::NODE),
-        "namespace" | "namespaces" | "protect" | "helpers" => Values::Live(Kind::NAMESPACE),
+        "namespace" | "namespaces" | "protect" | "helpers" | "add_namespace"
+        | "remove_namespace" => Values::Live(Kind::NAMESPACE),
         "workloads" => Values::Presets,
         "accept_risk" => Values::Risks,
         "sort_by" => Values::SortKeys,
-        "from" | "nodes_from" | "filename" | "smi_xml" | "kubeconfig" => Values::Files,
+        "from" | "nodes_from" | "filename" | "record" | "smi_xml" | "kubeconfig" => Values::Files,
         _ => return None,
     })
 }

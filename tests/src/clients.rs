@@ -152,3 +152,20 @@ pub fn dask_cluster(namespace: &str, name: &str, workers: u32) -> Value {
         },
     })
 }
+
+/// Each event of an iCalendar file as Python's `icalendar` reads it. `None`, and skipped, where that is not installed.
+pub fn read_icalendar(file: &Path) -> Option<Value> {
+    let Some(python) = setting("RESERVE_TEST_CLIENTS").map(|it| Path::new(&it).join("bin/python3"))
+    else {
+        skip(
+            "clients",
+            "it needs icalendar: install tests/clients.txt into a Python environment and name it in RESERVE_TEST_CLIENTS",
+        );
+        return None;
+    };
+    let script = "import icalendar, json, sys
+events = icalendar.Calendar.from_ical(open(sys.argv[1], 'rb').read()).walk('VEVENT')
+assert not any(event.errors for event in events)
+print(json.dumps([{key: value.dt.isoformat() if key.startswith('DT') else str(value) for key, value in event.items()} for event in events]))";
+    Some(Outcome::of(Command::new(python).args(["-c", script]).arg(file)).expect(0).json())
+}

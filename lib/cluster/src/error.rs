@@ -53,6 +53,13 @@ fn remedy(code: u16, message: &str) -> &'static str {
         400 | 422 if message.contains("unknown field") => {
             ". The CRD is older than this plugin: run `kubectl apply --server-side --force-conflicts -f manifests/chart/crds/`"
         }
+        _ if is_rbac(code, message)
+            && ["nodereservations", "nodes"]
+                .iter()
+                .any(|it| message.contains(&format!("cannot list resource \"{it}\""))) =>
+        {
+            ". Ask a cluster admin for that RBAC permission, which the ClusterRole nodereserve-tenant has"
+        }
         _ if is_rbac(code, message) => ". Ask a cluster admin for that RBAC permission",
         _ => "",
     }

@@ -10,6 +10,7 @@ use reserve_model::{
         schema,
     },
 };
+use std::collections::BTreeSet;
 
 pub async fn webhook(api: &Api) -> Result<Option<Configuration>, Error> {
     api.get(&Kind::VALIDATING.named(CONFIGURATION)).await
@@ -53,9 +54,24 @@ async fn abilities(api: &Api) -> Result<Option<Abilities>, Error> {
 }
 
 /// What the webhook knows, so that its own decisions can be made here.
-pub async fn index(api: &Api, exemptions: Exemptions) -> Result<Index, Error> {
+/// For a caller who may not list namespaces, it knows `only` those.
+pub async fn index(
+    api: &Api,
+    exemptions: Exemptions,
+    only: Option<BTreeSet<&str>>,
+) -> Result<Index, Error> {
     let (nodes, reservations) = (api.list(&Kind::NODE.all()).await?, api.reservations().await?);
-    let namespaces = api.namespaces_for(&reservations).await?;
+    let namespaces = match (api.namespaces_for(&reservations).await, only) {
+        (Err(error), Some(names)) if error.is_forbidden() => {
+            let paths: Vec<_> = names.into_iter().map(|name| Kind::NAMESPACE.named(name)).collect();
+            futures::future::try_join_all(paths.iter().map(|path| api.get(path)))
+                .await?
+                .into_iter()
+                .flatten()
+                .collect()
+        }
+        (all, _) => all?,
+    };
     Ok(Index::of(exemptions, &nodes, reservations, namespaces))
 }
 

@@ -6,6 +6,7 @@
 //! read  mirror  event  notebook       lists; list, watch and relist; Events; stopping a notebook
 //! nodes  store  evict  installation   writing nodes and reservations; evicting; finding the webhook
 //! observe                             the pods of some nodes, and what their findings depend on
+//! members                             choosing nodes for a reservation by amount
 //! ```
 
 mod api;
@@ -14,6 +15,7 @@ pub mod event;
 pub mod evict;
 pub mod installation;
 mod kind;
+pub mod members;
 mod mirror;
 pub mod nodes;
 mod notebook;

@@ -3,7 +3,7 @@
 use crate::{Api, Error, Kind, Method, Mirror, Update};
 use reserve_model::{
     k8s::Named,
-    reservation::{CRD_NAME, Reservation, Spec, Status, schema},
+    reservation::{CRD_NAME, MEMBERS, Reservation, Spec, Status, schema},
 };
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -68,6 +68,27 @@ pub async fn write(
     spec: &Spec,
     dry_run: bool,
 ) -> Result<Option<Reservation>, Error> {
+    let Some(written) = write_object(api, name, stored, spec, dry_run).await? else {
+        return Ok(None);
+    };
+    let members = spec.nodes.amount().map(|_| spec.nodes.names()).unwrap_or_default();
+    if dry_run || written.status.members == members {
+        return Ok(Some(written));
+    }
+    match update_status(api, &written, |_| json!({"members": members})).await {
+        Ok(()) => Ok(Some(Reservation { spec: Ok(spec.clone()), ..written })),
+        Err(Unwritten::Request(error)) => Err(error),
+        Err(_) => Ok(None),
+    }
+}
+
+async fn write_object(
+    api: &Api,
+    name: &str,
+    stored: Option<&Reservation>,
+    spec: &Spec,
+    dry_run: bool,
+) -> Result<Option<Reservation>, Error> {
     let path = Kind::RESERVATION.named(name);
     // A write whose answer was lost is sent again, and then conflicts with itself.
     let is_ours = |now: &Reservation| now.spec.as_ref() == Ok(spec);
@@ -80,7 +101,17 @@ pub async fn write(
     };
     let mut version = stored.meta.resource_version.clone();
     for _ in 0..ATTEMPTS {
-        let patch = json!([{"op": "add", "path": "/metadata/resourceVersion", "value": version}, {"op": "add", "path": "/spec", "value": spec}]);
+        let set = |path: &str, value: Value| json!({"op": "add", "path": path, "value": value});
+        let mut patch =
+            vec![set("/metadata/resourceVersion", json!(version)), set("/spec", json!(spec))];
+        if spec.nodes.amount().is_some() {
+            let mut whole =
+                api.get::<Value>(&path).await?.unwrap_or_default()["metadata"]["annotations"]
+                    .take();
+            whole[MEMBERS] = spec.nodes.names().join(",").into();
+            patch.push(set("/metadata/annotations", whole));
+        }
+        let patch = Value::from(patch);
         match api.call(Method::PATCH, &(path.clone() + options(dry_run)), Some(&patch)).await {
             Err(error) if error.is(409) || error.is(404) => {}
             result => return result.map(Some),

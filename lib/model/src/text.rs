@@ -76,6 +76,12 @@ pub fn moment(time: Timestamp) -> String {
     time.strftime(format).to_string()
 }
 
+/// `Tue 2027-01-12 14:00 EST`.
+pub fn local(time: Timestamp, zone: &jiff::tz::TimeZone) -> String {
+    let format = if time.as_second() % 60 == 0 { "%a %F %R %Z" } else { "%a %F %T %Z" };
+    time.to_zoned(zone.clone()).strftime(format).to_string()
+}
+
 /// `from X until Y`, where either may be open.
 pub fn period(start: Option<Timestamp>, end: Option<Timestamp>) -> String {
     let (start, end) = (start.map_or("now".into(), moment), end.map(moment));

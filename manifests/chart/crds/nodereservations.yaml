@@ -37,9 +37,19 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Vacated")].status
       name: Vacated
       type: string
+    - jsonPath: .status.window.start
+      name: From
+      type: string
+    - jsonPath: .status.window.end
+      name: Until
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.repeat.schedule
+      name: Schedule
+      priority: 1
+      type: string
     - jsonPath: .spec.endTime
       name: End
       priority: 1
@@ -368,8 +378,23 @@ spec:
                 - Closed
                 type: string
               nodes:
-                description: "The nodes: either a fixed list of names, or a selector that follows a pool as it grows."
+                description: "The nodes: a fixed list of names, a selector that follows a pool as it grows, or an amount of what it selects."
                 properties:
+                  count:
+                    description: >-
+                      Dedicated only. This many of the selector's nodes, which are in status.members.
+                      One that fails is replaced.
+                    format: int32
+                    maximum: 5000.0
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  gpus:
+                    description: The same, for whole nodes that have this many GPUs between them.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
                   names:
                     description: Node names. These nodes also get the autoscalers' do-not-remove annotations.
                     items:
@@ -453,6 +478,10 @@ spec:
                 x-kubernetes-validations:
                 - message: give exactly one of names and selector
                   rule: has(self.names) != has(self.selector)
+                - message: give count or gpus, not both
+                  rule: "!(has(self.count) && has(self.gpus))"
+                - message: count and gpus need a selector
+                  rule: has(self.selector) || !(has(self.count) || has(self.gpus))
               protect:
                 description: >-
                   Pods that `kubectl reserve drain` leaves alone. The same matchers as admit,
@@ -651,6 +680,43 @@ spec:
                 maxLength: 1024
                 nullable: true
                 type: string
+              repeat:
+                description: >-
+                  Makes it a series of windows, which startTime and endTime then bound. Not with
+                  emptyBy or drain.at.
+                nullable: true
+                properties:
+                  duration:
+                    description: How long each window lasts, in elapsed time. At most the gap to the next start.
+                    maxLength: 32
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                    type: string
+                  schedule:
+                    description: "When each window starts: five cron fields, as in a CronJob. 2#2 is the second Tuesday."
+                    maxLength: 256
+                    pattern: ^ *[^ ]+( +[^ ]+){4} *$
+                    type: string
+                  skip:
+                    description: Local dates on which no window starts.
+                    items:
+                      format: date
+                      type: string
+                    maxItems: 1000
+                    type: array
+                  timeZone:
+                    description: >-
+                      The zone of the schedule, such as America/New_York. A time that its clocks skip
+                      starts when they have jumped; one that they repeat, the first time.
+                    maxLength: 64
+                    minLength: 1
+                    pattern: ^(UTC|GMT|[A-Za-z_]+(/[-+A-Za-z0-9_]+)+)$
+                    type: string
+                required:
+                - duration
+                - schedule
+                - timeZone
+                type: object
               startTime:
                 description: >-
                   When the nodes are taken; at once if left out. Needs the controller, or
@@ -725,6 +791,10 @@ spec:
               rule: self.mode == 'Closed' || !has(self.closeWith)
             - message: endTime must be after startTime
               rule: "!has(self.startTime) || !has(self.endTime) || self.endTime > self.startTime"
+            - message: "count and gpus are for mode Dedicated: a closed node that leaves must not be replaced"
+              rule: self.mode == 'Dedicated' || !(has(self.nodes.count) || has(self.nodes.gpus))
+            - message: "with repeat, each start is the deadline: leave out emptyBy and drain.at"
+              rule: "!has(self.repeat) || !(has(self.emptyBy) || (has(self.drain) && has(self.drain.at)))"
           status:
             description: >-
               What has been observed. `kubectl reserve status` reads the nodes themselves,
@@ -809,6 +879,12 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              members:
+                description: The nodes of a reservation by amount.
+                items:
+                  type: string
+                maxItems: 5000
+                type: array
               nodes:
                 description: How many nodes are named or selected.
                 format: int32

@@ -48,6 +48,26 @@
   verbs: [get, patch]
 {{- end }}
 {{- if .Values.pluginRoles }}
+# For `calendar`, `status` and `explain`. It reads no pod: a tenant has that right in their own namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "nodereserve-tenant") | nindent 2 }}
+rules:
+  - apiGroups: [nodereserve.dev]
+    resources: [nodereservations]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [nodereserve]
+    verbs: [get]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

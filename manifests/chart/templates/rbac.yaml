@@ -9,9 +9,10 @@ kind: ClusterRole
 metadata:
   {{- include "nodereserve.clusterMetadata" (list . "reserve-webhook") | nindent 2 }}
 rules:
+  # They are patched to keep the annotation of members, which a restore reads.
   - apiGroups: [nodereserve.dev]
     resources: [nodereservations]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [nodereserve.dev]
     resources: [nodereservations/status]
     verbs: [patch]

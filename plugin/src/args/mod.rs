@@ -5,11 +5,13 @@ mod connection;
 pub mod file;
 pub mod gpu;
 mod nodes;
+mod when;
 
 pub use connection::Connection;
 pub use gpu::{Route, TimedRoute};
 pub use input::reservation_name;
 pub use nodes::{NodeNames, Nodes};
+pub use when::WhenFlags;
 
 use crate::render::{Format, terminal};
 use anyhow::Result;

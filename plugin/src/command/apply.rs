@@ -1,8 +1,9 @@
 //! What a command says when its writes are forbidden, or stop half-way.
 
+use crate::render::terminal;
 use anyhow::{Result, anyhow, bail};
-use reserve_cluster::{Api, Error, Kind, nodes::Outcome};
-use reserve_model::text;
+use reserve_cluster::{Api, Error, Kind, event::Event, nodes::Outcome};
+use reserve_model::{reservation::Reservation, text};
 
 /// Refuses before the object is written, so that it is not left at odds with its nodes.
 pub async fn ensure_may_patch(api: &Api, node: Option<&str>) -> Result<()> {
@@ -35,4 +36,12 @@ pub fn finished(outcome: &Outcome, again: &str) -> Result<()> {
     let done = text::listed(done, 20).unwrap_or("none".into());
     let left = text::listed(&outcome.unfinished, 20).unwrap_or("any others".into());
     bail!("stopped half-way: {error}. Nodes done: {done}. Not done: {left}. Run {again} to finish")
+}
+
+/// Leaves an Event that says what was changed, and by whom. The change stands without it.
+pub async fn record(api: &Api, reservation: &Reservation, reason: &'static str, what: &str) {
+    let message = text::inert(&format!("{reason} by {}: {what}", api.user().await));
+    if let Err(error) = Event::new(&reservation.meta, reason, message).send(api).await {
+        terminal::warn(&format!("No Event records this change: {error}"));
+    }
 }

@@ -80,7 +80,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let exemptions =
         webhook.ok().flatten().as_ref().map_or_else(Exemptions::default, Configuration::exemptions);
     let controller = exemptions.daemon_set_controllers.first().cloned().unwrap_or_default();
-    let index = installation::index(&api, exemptions).await?;
+    let namespaces = pods.iter().map(|(_, pod)| &*pod.meta.namespace).collect();
+    let index = installation::index(&api, exemptions, Some(namespaces)).await?;
     let explain = |(subject, pod): (String, Pod)| {
         // Who made a pod is not stored, so it is taken to be who it says.
         let user = match pod.mirror_uid() {

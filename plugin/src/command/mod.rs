@@ -2,10 +2,12 @@
 
 mod apply;
 pub mod blockers;
+pub mod calendar;
 pub mod cordon;
 pub mod doctor;
 pub mod drain;
 pub mod explain;
+pub mod export;
 pub mod handover;
 pub mod notify;
 pub mod rank;

@@ -148,6 +148,9 @@ async fn write(api: &Api, plan: &Release, dry_run: bool) -> Result<()> {
             store::Unwritten::Request(error) => failed(done, error),
             why => why.into(),
         })?;
+        if !dry_run {
+            apply::record(api, reservation, "Released", "all its nodes, and it was deleted").await;
+        }
     }
     let Some((stored, spec)) = &plan.shrunk else { return Ok(()) };
     if !dry_run && !plan.handovers.is_empty() {
@@ -161,6 +164,14 @@ async fn write(api: &Api, plan: &Release, dry_run: bool) -> Result<()> {
         "someone changed reservation {} meanwhile, so no node was released: run this again",
         stored.name()
     );
+    if !dry_run {
+        let gone = stored
+            .readable()
+            .into_iter()
+            .flat_map(|old| old.nodes.names())
+            .filter(|it| !spec.nodes.names().contains(it));
+        apply::record(api, stored, "Released", &text::some(gone, 20)).await;
+    }
     Ok(())
 }
 

@@ -1,8 +1,7 @@
 //! What `taint` and `cordon` share: choose the nodes, check, store the object, change the nodes.
 
 use crate::{
-    args,
-    args::{Connection, DataOutput, DryRun, DryRunFlag, Nodes, each, reservation_name},
+    args::{Connection, DataOutput, DryRun, DryRunFlag, Nodes, WhenFlags, each, reservation_name},
     command::{Exit, apply},
     render::{
         self, Format,
@@ -18,21 +17,17 @@ use reserve_cluster::{
     store,
 };
 use reserve_model::{
-    allocate::{Ranked, Target, conflicts, eligible, pick, rank},
+    allocate::{Eligibility, Ranked, Target, Wish, conflicts, pick, rank},
     edit::{self, ClusterSnapshot, Concern, Edit},
-    input,
     k8s::Node,
-    reservation::{
-        CRD_NAME, Mode, Reservation, Reservations, Risk, Spec, StrangerPolicy, Times, When,
-    },
+    reservation::{Amount, CRD_NAME, Mode, Reservation, Risk, StrangerPolicy},
     status::{After, next_command},
     text,
 };
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 use strum::VariantArray;
 
 const ATTEMPTS: u64 = 8;
-const WHEN: &str = "When";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -42,10 +37,13 @@ pub struct Args {
     #[command(flatten)]
     nodes: Nodes,
     /// Only this many of those nodes, the least disruptive first. Members stay
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    count: Option<u32>,
+    #[arg(long, value_name = "N", group = "amount", value_parser = clap::value_parser!(i32).range(1..))]
+    count: Option<i32>,
+    /// Only as many of those nodes as have this many GPUs between them
+    #[arg(long, value_name = "N", group = "amount", value_parser = clap::value_parser!(i32).range(1..))]
+    gpus: Option<i32>,
     /// What counts most, of: protected, work-gpus, work, gpus, data, cpu, memory. The rest follow in that order
-    #[arg(long, value_name = "KEY,..", value_delimiter = ',', requires = "count")]
+    #[arg(long, value_name = "KEY,..", value_delimiter = ',', requires = "amount")]
     sort_by: Vec<String>,
     /// Why; shown in denials and notices
     #[arg(long, value_name = "TEXT")]
@@ -66,21 +64,8 @@ pub struct Args {
     dry_run: DryRunFlag,
     #[command(flatten)]
     output: DataOutput,
-    /// When the nodes are taken: 2027-01-11T09:00:00Z, '2027-01-11 09:00' (local time), +2h [default: now]
-    #[arg(long, value_name = "TIME", help_heading = WHEN)]
-    start: Option<String>,
-    /// When they are given back [default: never]
-    #[arg(long, value_name = "TIME", help_heading = WHEN)]
-    end: Option<String>,
-    /// How long after the start they are given back: 90m, 3d, 1w
-    #[arg(long, conflicts_with = "end", help_heading = WHEN)]
-    duration: Option<String>,
-    /// Hold the nodes this long before the start, and tell those on them to leave. 0 takes it back
-    #[arg(long, value_name = "DURATION", help_heading = WHEN)]
-    lead: Option<String>,
-    /// The date by which people are asked to leave. It evicts nothing
-    #[arg(long, value_name = "TIME", help_heading = WHEN)]
-    empty_by: Option<String>,
+    #[command(flatten)]
+    when: WhenFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -90,19 +75,12 @@ enum Strangers {
     Warn,
 }
 
-fn when(flag: &str, text: &Option<String>) -> Result<Option<When>> {
-    Ok(text
-        .as_ref()
-        .map(|text| args::time(flag, text, &jiff::tz::TimeZone::system()))
-        .transpose()?)
-}
-
 impl Args {
     pub fn edit(&self) -> Result<Edit> {
         Ok(Edit {
             name: reservation_name(&self.name)?.into(),
             nodes: self.nodes.choice()?,
-            count: self.count.map(|count| count as usize),
+            amount: self.count.map(Amount::Nodes).or(self.gpus.map(Amount::Gpus)),
             sort_by: each(&self.sort_by)?,
             reason: self.reason.clone(),
             contact: self.contact.clone(),
@@ -113,13 +91,8 @@ impl Args {
                 Strangers::Warn => StrangerPolicy::Warn,
             }),
             accepted_risks: each(&self.accept_risk)?,
-            times: Times {
-                start: when("--start", &self.start)?,
-                end: when("--end", &self.end)?,
-                lead: args::length("--lead", &self.lead)?,
-                empty_by: when("--empty-by", &self.empty_by)?,
-                duration: self.duration.as_deref().map(input::duration).transpose()?,
-            },
+            times: self.when.read()?,
+            earliest: self.when.is_earliest(),
             ..Edit::default()
         })
     }
@@ -147,11 +120,19 @@ pub async fn run(args: &Args, edit: &Edit, connection: &Connection) -> Result<Ex
             return show(args.output.format, &plan);
         }
         if plan.action == Action::Unchanged || store(&api, &plan, stored.as_ref(), &nodes).await? {
+            // A new booking of a later time has nothing to change, on any node.
+            let is_ahead = stored.is_none()
+                && !plan.spec.in_force(api.now())
+                && !nodes.iter().any(|node| reserve_model::hold::has_trace(node, name));
             drop(nodes);
-            apply::finished(
-                &converge(&api, Scope::Reservation(name)).await,
-                "the same command again, or `kubectl reserve sync`,",
-            )?;
+            if !is_ahead {
+                let again = if edit.times.extend.is_some() {
+                    "`kubectl reserve sync`"
+                } else {
+                    "the same command again, or `kubectl reserve sync`,"
+                };
+                apply::finished(&converge(&api, Scope::Reservation(name)).await, again)?;
+            }
             return show(args.output.format, &plan);
         }
         tokio::time::sleep(Duration::from_millis(fastrand::u64(50..200 * attempt))).await;
@@ -192,14 +173,29 @@ async fn plan(
     );
     let old = stored.map(Reservation::require_spec).transpose()?;
 
-    let spec = edit.merge(old.zip(stored.map(|stored| stored.meta.creation_timestamp)), now)?;
-    let mut chosen = edit.offered(&spec, &nodes)?;
-    let mut ranked = Vec::new();
-    if let Some(count) = edit.count {
-        ranked = least_disruptive(api, count, edit, &spec, &chosen, &nodes, &reservations).await?;
-        chosen.retain(|node| ranked.iter().any(|picked| picked.name == node.name()));
+    let edit = &edit.scheduled(old, &nodes, &reservations, now)?;
+    let asked = edit.merge(old.zip(stored.map(|stored| stored.meta.creation_timestamp)), now)?;
+    let offered = edit.offered(&asked, &nodes)?;
+    let wish = Wish {
+        name,
+        spec: &asked,
+        offered: &offered,
+        amount: edit.wanted(&asked),
+        nodes: &nodes,
+        reservations: &reservations,
+        now,
+    };
+    // One that has begun cannot be given another start.
+    let advice = || old.is_none_or(|old| !old.is_open(now)).then(|| wish.advice())?;
+    let (mut chosen, mut ranked) = (offered.clone(), Vec::new());
+    if let Some(amount) = wish.amount {
+        ranked = least_disruptive(api, amount, edit, &wish).await?.map_err(|why| {
+            anyhow::anyhow!(text::join([why.0].into_iter().chain(advice()), ". "))
+        })?;
+        let picked: HashSet<_> = ranked.iter().map(|picked| &*picked.name).collect();
+        chosen.retain(|node| picked.contains(node.name()));
     }
-    let spec = edit.complete(spec, &chosen, &nodes)?;
+    let spec = edit.complete(asked.clone(), &chosen, &nodes)?;
     installation::check_support(api, &spec, old).await?;
     let daemon_sets = daemon_sets.map_err(|error| error.to_string());
     let mut snapshot = ClusterSnapshot {
@@ -211,8 +207,13 @@ async fn plan(
     room::complete_snapshot(api, &mut snapshot, old, &spec).await;
     let mut assessment = snapshot.assess(name, &spec);
     if !assessment.refusals.is_empty() {
-        bail!(refusal(&assessment.refusals));
+        let mut refusal = refusal(&assessment.refusals);
+        refusal
+            .causes
+            .extend(assessment.refusals.iter().any(|it| it.risk.is_none()).then(advice).flatten());
+        bail!(refusal);
     }
+    assessment.warnings.extend(spec.needless_skips(edit.times.skip.as_deref().unwrap_or_default()));
     let sample: Vec<_> =
         room::pods_of(api, &assessment.room_sample()).await.into_values().collect();
     assessment.weigh_room(&sample, &spec, &snapshot.namespaces);
@@ -226,6 +227,7 @@ async fn plan(
         dry_run,
         created_crd: false,
         changed: old.map(|old| edit::changed_fields(old, &spec)).unwrap_or_default(),
+        windows: spec.windows(now).take(3).collect(),
         in_force: spec.in_force(now),
         now,
         spec,
@@ -241,22 +243,23 @@ async fn plan(
     Ok((plan, stored.cloned(), nodes))
 }
 
+/// The inner error is for want of nodes.
 async fn least_disruptive(
     api: &Api,
-    count: usize,
+    amount: Amount,
     edit: &Edit,
-    spec: &Spec,
-    offered: &[&Node],
-    nodes: &[Node],
-    reservations: &Reservations,
-) -> Result<Vec<Ranked>> {
-    let (name, members) = (edit.name.as_str(), spec.nodes.names());
-    let (mut candidates, mut skipped) = (std::collections::HashSet::new(), Vec::new());
-    for node in offered
-        .iter()
-        .filter(|node| count > members.len() && !members.iter().any(|member| member == node.name()))
+    wish: &Wish<'_>,
+) -> Result<Result<Vec<Ranked>, reserve_model::Invalid>> {
+    let Wish { name, spec, nodes, reservations, now, .. } = *wish;
+    let lacking = edit.lacking(amount, spec, nodes)?;
+    let (eligibility, members) = (
+        Eligibility::new(name, spec, reservations, now),
+        spec.nodes.names().iter().collect::<HashSet<_>>(),
+    );
+    let (mut candidates, mut skipped) = (HashSet::new(), Vec::new());
+    for node in wish.offered.iter().filter(|node| lacking > 0 && !members.contains(&node.meta.name))
     {
-        match eligible(name, spec, node, reservations, api.now()) {
+        match eligibility.check(node, amount) {
             Ok(()) => _ = candidates.insert(node.name().to_string()),
             Err(why) => skipped.push((node.name().to_string(), why)),
         }
@@ -268,10 +271,10 @@ async fn least_disruptive(
     let report = Inquiry::at(Depth::Loss).run(&Source::Live(api.clone()), &target).await;
     ensure!(
         report.incomplete.is_empty(),
-        "--count cannot choose, since it could not read {}. Or name the nodes with --nodes",
+        "{amount} cannot choose, since it could not read {}. Or name the nodes with --nodes",
         report.incomplete.join("; ")
     );
-    Ok(pick(name, count, members, rank(&target.nodes, &report, &edit.sort_by), &skipped)?)
+    Ok(pick(amount, lacking, &target.nodes, rank(&target.nodes, &report, &edit.sort_by), &skipped))
 }
 
 fn refusal(concerns: &[Concern]) -> terminal::Refusal {
@@ -299,12 +302,22 @@ async fn store(
 ) -> Result<bool> {
     let written = store::write(api, &plan.name, stored, &plan.spec, false).await;
     let Some(written) = written.map_err(apply::first_write_failed)? else { return Ok(false) };
-    if plan.spec.mode == Mode::Closed {
-        return Ok(true);
-    }
-    let reservations = api.reservations().await.map_err(apply::stopped_early)?;
     let old = stored.and_then(|stored| stored.readable());
-    if conflicts(&plan.name, &plan.spec, old, nodes, &reservations, api.now()).is_empty() {
+    let stands = plan.spec.mode == Mode::Closed || {
+        let reservations = api.reservations().await.map_err(apply::stopped_early)?;
+        conflicts(&plan.name, &plan.spec, old, nodes, &reservations, api.now()).is_empty()
+    };
+    if stands {
+        let made = || {
+            format!(
+                "{} {}",
+                text::count(plan.members.len(), "node"),
+                render::change::purpose(&plan.spec)
+            )
+        };
+        let (reason, what) =
+            if old.is_some() { ("Changed", plan.changed.join("; ")) } else { ("Created", made()) };
+        apply::record(api, &written, reason, &what).await;
         return Ok(true);
     }
     match old {
@@ -328,7 +341,7 @@ fn show(format: Format, plan: &Reserved) -> Result<Exit> {
     plan.warnings.iter().for_each(|warning| terminal::warn(warning));
     match format {
         Format::Yaml if plan.dry_run => {
-            render::data(format, &Reservation::manifest(&plan.name, &plan.spec))?
+            render::document(&Reservation::manifest(&plan.name, &plan.spec))?
         }
         _ => render::emit(format, plan)?,
     }

@@ -44,6 +44,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         }
     }
 
+    let outlook = status::outlook(&nodes.iter().collect::<Vec<_>>(), &reservations, now);
+    let outlook: Vec<_> =
+        outlook.into_iter().filter(|(of, _)| members.contains_key(of)).map(|(_, it)| it).collect();
     let mut incomplete = Vec::new();
     let webhook = installation::webhook(&api).await.ok().flatten();
     let lease = installation::lease(&api, webhook.as_ref()).await;
@@ -126,7 +129,19 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         .filter(|it| name.is_none_or(|name| name == it.name()))
         .cloned()
         .collect();
-    let warnings = lease.map(|lease| lease.troubles(&shown, now)).unwrap_or_default();
+    let mut warnings =
+        [outlook, lease.map(|lease| lease.troubles(&shown, now)).unwrap_or_default()].concat();
+    // A tenant is told what is left out, and of nothing that only an operator can do.
+    let is_tenant = unread.as_ref().is_some_and(|error| error.is_forbidden())
+        && !api.may("list", Kind::POD, "", "").await.unwrap_or(true);
+    if is_tenant {
+        incomplete = vec![
+            "pods: listing other people's is forbidden to you, so who is on the nodes is left out"
+                .into(),
+        ];
+        statuses.iter_mut().for_each(|status| (status.next, status.advice) = (None, None));
+        warnings.iter_mut().for_each(|warning| warning.remedy = "Tell its contact.".into());
+    }
     let any = |phase, state| {
         statuses.iter().any(|each| {
             each.phase == phase || each.nodes.iter().any(|node| node.member.state == state)
@@ -136,7 +151,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         any(Phase::Overdue, NodeState::Drifted),
         any(Phase::Unreadable, NodeState::Missing) || !incomplete.is_empty(),
     );
-    if let Some(error) = unread.filter(|_| !statuses.is_empty()) {
+    if let Some(error) = unread.filter(|_| !statuses.is_empty() && !is_tenant) {
         render::terminal::warn(&format!("Pods that were turned away are not all shown: {error}"));
     }
     render::emit(

@@ -14,6 +14,9 @@ use reserve_model::{
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
+    /// With -l, and --count or --gpus: have the controller replace a node that fails
+    #[arg(long, conflicts_with = "close", display_order = 6)]
+    replace_failed: bool,
     #[command(flatten)]
     common: reserve::Args,
     /// Admit nobody: close the nodes with the taint nodereserve.dev/closed
@@ -25,6 +28,12 @@ pub struct Args {
     /// Admit pods of every namespace
     #[arg(short = 'A', long, conflicts_with = "namespaces", help_heading = WHO)]
     all_namespaces: bool,
+    /// Admit these namespaces too
+    #[arg(long, value_name = "NS,..", value_delimiter = ',', help_heading = WHO, conflicts_with_all = ["close", "namespaces", "all_namespaces"])]
+    add_namespace: Vec<String>,
+    /// No longer admit these. Their running pods stay, as strangers
+    #[arg(long, value_name = "NS,..", value_delimiter = ',', help_heading = WHO, conflicts_with_all = ["close", "namespaces", "all_namespaces"])]
+    remove_namespace: Vec<String>,
     /// Also let in these namespaces' pods, which follow admitted ones to their node: storage and GPU helpers. It adds; '' takes all back
     #[arg(long, value_name = "NS,..", value_delimiter = ',', help_heading = WHO)]
     helpers: Vec<String>,
@@ -62,6 +71,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         namespaces: if args.all_namespaces { vec!["*".into()] } else { trimmed(&args.namespaces) },
         helpers: (!args.helpers.is_empty())
             .then(|| trimmed(&args.helpers).into_iter().filter(|name| !name.is_empty()).collect()),
+        added_namespaces: trimmed(&args.add_namespace),
+        removed_namespaces: trimmed(&args.remove_namespace),
+        replace_failed: args.replace_failed,
         workloads: each(&args.workloads)?,
         pod_selector: args.pod_selector.as_deref().map(str::parse).transpose()?,
         service_accounts: trimmed(&args.service_accounts),

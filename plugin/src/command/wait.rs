@@ -159,8 +159,13 @@ impl Waiting<'_> {
         );
         let open = text::some(target.open_members(), 5);
         if !open.is_empty() {
+            let (spec, now) = (target.named()?.1, api.now());
+            let hold =
+                spec.window(now).and_then(|window| window.hold_from).filter(|from| *from > now);
+            let until =
+                hold.map(|from| format!(" until {}", spec.moment(from))).unwrap_or_default();
             terminal::warn(&format!(
-                "New pods can still come to {open}: see `kubectl reserve status {name}`."
+                "New pods can still come to {open}{until}: see `kubectl reserve status {name}`."
             ));
         }
         let mut occupancy = Occupancy::watch(api, target).await?;

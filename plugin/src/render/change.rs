@@ -9,7 +9,7 @@ use reserve_model::{
         Change, Step,
         record::Marked::{Annotation, Cordon},
     },
-    reservation::{Handover, Mode, Spec},
+    reservation::{Handover, Mode, Spec, Window},
     text,
 };
 use serde::Serialize;
@@ -40,6 +40,8 @@ pub struct Reserved {
     pub changed: Vec<String>,
     /// Whether the nodes change now, rather than at the start time.
     pub in_force: bool,
+    /// The first three.
+    pub windows: Vec<Window>,
     pub members: Vec<String>,
     pub nodes: Vec<Change>,
     /// The nodes that `--count` chose.
@@ -73,6 +75,8 @@ pub struct Released {
 pub struct Synced {
     pub dry_run: bool,
     pub nodes: Vec<Change>,
+    /// Changes to the members of reservations by amount.
+    pub members: Vec<String>,
     /// What `sync` cannot mend.
     pub problems: Vec<String>,
 }
@@ -134,15 +138,25 @@ pub fn purpose(spec: &Spec) -> String {
 
 /// Its other settings, a sentence each.
 pub fn terms(name: &str, spec: &Spec, now: Timestamp) -> Vec<String> {
-    let hold = spec.window(now).and_then(|it| it.hold_from).filter(|_| spec.lead().is_positive());
+    let hold = spec
+        .window(now)
+        .and_then(|it| it.hold_from)
+        .filter(|_| spec.lead().is_positive() && spec.repeat().is_none());
     let times =
         [("Held from", hold), ("Starts", spec.bounds().0), ("Ends", spec.bounds().1)].into_iter();
     let times = text::join(
-        times.filter_map(|(what, time)| Some(format!("{what} {}.", text::moment(time?)))),
+        times.filter_map(|(what, time)| Some(format!("{what} {}.", spec.moment(time?)))),
         " ",
     );
     let terms = [
         spec.nodes.followed().map(|selector| format!("Follows nodes labelled {selector}.")),
+        spec.nodes.pool().map(|(selector, amount)| {
+            format!(
+                "Keeps {} of those labelled {selector}, and replaces what fails.",
+                amount.count(amount.lacking([]))
+            )
+        }),
+        spec.repeat().map(|repeat| format!("Repeats {repeat}.")),
         (spec.mode == Mode::Dedicated).then(|| {
             format!(
                 "Taint: {}. Strangers: {:?}.",
@@ -153,12 +167,26 @@ pub fn terms(name: &str, spec: &Spec, now: Timestamp) -> Vec<String> {
         (!spec.protect.is_empty())
             .then(|| format!("Protects {}.", text::join(&spec.protect, "; "))),
         (!times.is_empty()).then_some(times),
-        spec.deadline(now).map(|by| format!("Deadline: {}.", text::moment(by))),
+        spec.deadline(now).map(|by| format!("Deadline: {}.", spec.moment(by))),
         spec.drain.as_ref().map(super::drain::consent).or(spec
             .is_timed()
             .then(|| "The controller asks people to leave, and evicts nothing.".into())),
     ];
     terms.into_iter().flatten().collect()
+}
+
+/// One window of a series.
+pub fn window(spec: &Spec, window: &Window) -> String {
+    let [held, start, end] = [window.hold_from, window.start, window.end]
+        .map(|time| text::join(time.map(|it| spec.moment(it)), ""));
+    format!(
+        "{start} to {end}{}",
+        if held == start {
+            String::new()
+        } else {
+            format!(", held {} ahead", text::length(spec.lead()))
+        }
+    )
 }
 
 pub(super) fn suffix(dry_run: bool) -> &'static str {
@@ -176,6 +204,8 @@ impl View for Reserved {
         let empty_by =
             self.spec.empty_by().map(|time| format!("To be empty by {}.", text::moment(time)));
         page.lines(terms(&self.name, &self.spec, self.now).into_iter().chain(empty_by));
+        let windows = self.windows.iter().filter(|_| self.spec.repeat().is_some());
+        page.list("First windows:", windows.map(|each| window(&self.spec, each)));
         page.list("Changed:", &self.changed);
         if !self.chosen.is_empty() {
             page.table(rank::table(&self.chosen, &self.sort_by));
@@ -230,6 +260,7 @@ impl View for Synced {
             n => format!("Changed {}{}", text::count(n, "node"), suffix(self.dry_run)),
         });
         changes(&mut page, &self.nodes, None, "CHANGE", wide);
+        page.list("Members:", &self.members);
         page.list(Tone::Warn.of("Not as asked, and beyond what sync can mend:"), &self.problems);
         page
     }

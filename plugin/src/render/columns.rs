@@ -55,6 +55,7 @@ pub fn render(page: &Page) -> String {
             Block::Heading(text) => indented(&mut out, "", text),
             Block::Lines(lines) => lines.iter().for_each(|line| indented(&mut out, "", line)),
             Block::Items(items) => items.iter().for_each(|item| indented(&mut out, "  - ", item)),
+            Block::Chart(lines) => out.extend(lines.iter().map(|it| paint(it.tone, &it.content))),
             Block::Table(rows) => table(&mut out, rows),
             Block::Command(label, command) => {
                 // A long command is continued as a shell would take it, and no word is broken.

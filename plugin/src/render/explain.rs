@@ -75,7 +75,8 @@ impl View for Explanations {
                 };
                 table
                     .row([(&fit.name).into(), result, fit.reasons.join("; ").into()])
-                    .notes(obstacles(fit));
+                    .notes(obstacles(fit))
+                    .notes([Tone::Faint.of(format!("{}.", fit.until))]);
             }
             page.table(table);
             page.list("If it were created now, the webhook would add:", &pod.adds);

@@ -49,6 +49,10 @@ pub fn render(page: &Page) -> String {
             join(table.rows.iter().map(checkbox), "\n")
         }
         Block::Table(table) => grid(table),
+        Block::Chart(lines) => format!(
+            "```text\n{}\n```",
+            join(lines.iter().map(|it| it.content.replace('`', "'")), "\n")
+        ),
         Block::Command(label, command) => format!("{label}:\n\n```sh\n{command}\n```"),
     };
     join(page.0.iter().map(block), "\n\n") + "\n"

@@ -1,12 +1,14 @@
 //! Results, and how they are printed. Nothing here can reach a cluster.
 
 pub mod blockers;
+pub mod calendar;
 pub mod change;
 mod columns;
 pub mod doctor;
 pub mod drain;
 pub mod explain;
 pub mod handover;
+pub mod ics;
 mod markdown;
 pub mod notices;
 mod page;
@@ -83,6 +85,12 @@ pub fn emit<V: View>(format: Format, view: &V) -> Result<()> {
             &view.names().iter().map(|name| shell_word(name) + "\n").collect::<String>(),
         ),
     }
+}
+
+/// Prints an object as a YAML document that stays one when it is joined to others.
+pub fn document(object: &impl Serialize) -> Result<()> {
+    terminal::print("---\n")?;
+    data(Format::Yaml, object)
 }
 
 /// Prints any value as JSON or YAML.

@@ -77,6 +77,8 @@ pub(super) enum Block {
     Lines(Vec<Text>),
     Items(Vec<Text>),
     Table(Table),
+    /// Lines that are drawn to fit, and must be shown as they are.
+    Chart(Vec<Text>),
     /// A label and a command to copy.
     Command(&'static str, String),
 }
@@ -119,6 +121,10 @@ impl Page {
         if let Some(items) = texts(items) {
             self.0.extend([Block::Lines(vec![title.into()]), Block::Items(items)]);
         }
+    }
+
+    pub fn chart(&mut self, lines: Vec<Text>) {
+        self.0.extend((!lines.is_empty()).then_some(Block::Chart(lines)));
     }
 
     pub fn table(&mut self, table: Table) {

@@ -291,7 +291,10 @@ fn reports_keep_their_text_and_json() {
     let plan =
         Release::plan(Some("move"), Some(&["wrk-94".into()]), false, &held, &reservations, now())
             .unwrap();
-    frozen("sync", &Synced { dry_run: true, nodes: plan.changes.clone(), problems: vec![] });
+    frozen(
+        "sync",
+        &Synced { dry_run: true, nodes: plan.changes.clone(), members: vec![], problems: vec![] },
+    );
     frozen(
         "release",
         &Released {
@@ -322,6 +325,7 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
         spec,
         changed: vec![],
         in_force: true,
+        windows: vec![],
         now: now(),
         members: plan.members,
         nodes: plan.changes,

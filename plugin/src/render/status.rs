@@ -20,7 +20,7 @@ const SINGLY: usize = 20;
 pub struct Status {
     pub observed_at: Timestamp,
     pub reservations: Vec<ReservationStatus>,
-    /// What the controller is asked to do, and does not.
+    /// Conflicts to come, amounts that are not met, and what the controller is asked to do and does not.
     pub warnings: Vec<Trouble>,
     pub incomplete: Vec<String>,
 }
@@ -118,6 +118,9 @@ impl ReservationStatus {
             .chain(change::terms(&self.name, spec, now))
             .map(Text::from)
             .collect();
+        let which = if spec.is_open(now) { "This window" } else { "Next window" };
+        let window = self.window.filter(|_| spec.repeat().is_some());
+        lines.extend(window.map(|it| format!("{which}: {}.", change::window(spec, &it)).into()));
         lines.extend(spec.reason.as_ref().map(|reason| format!("Reason: {reason}").into()));
         lines.extend(spec.contact.as_ref().map(|contact| format!("Contact: {contact}").into()));
         let notified = self

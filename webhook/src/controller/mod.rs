@@ -4,6 +4,7 @@
 //! was decided from the cache is made only if the API server still names this replica as the leader.
 
 mod drain;
+mod members;
 mod nodes;
 mod notices;
 mod pending;
@@ -124,6 +125,7 @@ impl Term {
             thread,
         );
         tasks.spawn_on(status::announce_empty_nodes(replica.clone(), seen.clone()), thread);
+        tasks.spawn_on(members::run(replica.clone(), seen.clone(), outbox.clone()), thread);
         tasks.spawn_on(drain::run(replica.clone(), seen, outbox.clone()), thread);
         tasks.spawn_on(outbox.deliver(), thread);
         tasks.spawn_on(pending::run(replica.clone()), thread);

@@ -11,7 +11,9 @@ use reserve_cluster::{
     nodes::{Scope, converge},
 };
 use reserve_model::{
+    allocate::{Clashes, Pool},
     hold::{self, Change, Member},
+    k8s::Node,
     reservation::Reservations,
     text,
 };
@@ -36,6 +38,25 @@ pub struct Membership {
     pub now: Timestamp,
     pub reservations: Reservations,
     pub members: BTreeMap<String, Vec<Member>>,
+    /// By reservation, a conflict that has not begun.
+    pub clashes: BTreeMap<String, String>,
+    /// By reservation that lacks some of its amount, why that cannot be made up, if it cannot.
+    pub lacks: BTreeMap<String, Option<String>>,
+}
+
+impl Membership {
+    fn look_ahead(&mut self, nodes: &[Arc<Node>], clashes: &mut Clashes) {
+        let (reservations, nodes) = (&self.reservations, nodes.iter().map(Arc::as_ref));
+        self.clashes = clashes.losers(nodes.clone(), reservations, self.now);
+        let by_name = nodes.map(|node| (node.name(), node)).collect();
+        let pools = reservations
+            .iter()
+            .filter_map(|it| Some((it, Pool::of(it, &by_name, reservations, false, self.now)?)));
+        self.lacks = pools
+            .filter(|(_, pool)| pool.lacking() > 0)
+            .map(|(it, pool)| (it.name().into(), pool.shortage()))
+            .collect();
+    }
 }
 
 /// By node: how often in a row it has had to be written, and when last.
@@ -59,6 +80,7 @@ impl Fights {
 /// Tells `settled` how things stand whenever no write is on its way into the cache.
 pub async fn run(replica: Arc<Replica>, settled: watch::Sender<Option<Arc<Membership>>>) {
     let (mut changed, mut fights) = (replica.cache.changed.subscribe(), Fights::default());
+    let mut clashes = Clashes::default();
     loop {
         changed.mark_unchanged();
         let (started, api) = (Instant::now(), replica.api.fenced());
@@ -73,8 +95,14 @@ pub async fn run(replica: Arc<Replica>, settled: watch::Sender<Option<Arc<Member
             nodes.iter().filter(|node| hold::plan(node, &reservations, now).node != ***node);
         let astray: Vec<String> = astray.map(|node| node.name().into()).collect();
         let members = hold::members(nodes.iter().map(Arc::as_ref), &reservations, now);
-        drop(nodes);
-        let seen = Membership { api, now, reservations, members };
+        let mut seen = Membership {
+            api,
+            now,
+            reservations,
+            members,
+            clashes: BTreeMap::new(),
+            lacks: BTreeMap::new(),
+        };
         // Thinking takes at most a third of the time, however busy the cluster is.
         let rest = (started.elapsed() * 2).max(Duration::from_millis(50));
         let rest = rest.max(fights.pause(&astray));
@@ -90,6 +118,10 @@ pub async fn run(replica: Arc<Replica>, settled: watch::Sender<Option<Arc<Member
             tokio::time::sleep(boundary.unwrap_or(RESYNC).min(if mended { RESYNC } else { RETRY }));
         // After a write the cache is behind, and a status from it would report drift that is gone.
         let is_behind = mended && !astray.is_empty();
+        if !is_behind {
+            seen.look_ahead(&nodes, &mut clashes);
+        }
+        drop(nodes);
         settled.send_replace((!is_behind).then(|| seen.into()));
         tokio::time::sleep(if mended { rest } else { RETRY }).await;
         tokio::select! { _ = changed.changed() => {}, () = wake => {} }

@@ -61,18 +61,30 @@ async fn report(replica: &Replica, nodes: &Membership, pods: &Seen, outbox: &Out
             continue;
         };
         let members = members.get(reservation.name()).map_or(&[][..], Vec::as_slice);
-        let (new, news) =
-            Observation { reservation, members, occupants, blind: pods.blind, now: *now }.status();
+        let (new, news) = Observation {
+            reservation,
+            members,
+            occupants,
+            blind: pods.blind,
+            clash: nodes.clashes.get(reservation.name()),
+            lack: nodes.lacks.get(reservation.name()),
+            now: *now,
+        }
+        .status();
         let message = |news: &News| {
             let (kind, blocking) = match news.reason {
                 Reason::Overdue => (MessageKind::Overdue, Some(occupants.nodes.values())),
                 Reason::Vacated => (MessageKind::Vacated, None),
                 Reason::EndingSoon => (MessageKind::EndingSoon, None),
+                Reason::Short => (MessageKind::Short, None),
                 _ => return None,
             };
             let uids = blocking.into_iter().flatten().flat_map(|on| &on.blocking);
             let paths = uids.filter_map(|uid| pods.paths.get(uid).cloned()).collect();
-            let since = reservation.status.condition("Vacated").map(|it| it.last_transition_time);
+            let since = reservation
+                .status
+                .condition(if kind == MessageKind::Short { "Ready" } else { "Vacated" })
+                .map(|it| it.last_transition_time);
             let since = since.filter(|_| kind != MessageKind::EndingSoon);
             let occasion = (since, new.window.map(|it| it.end), reservation.deadline(*now));
             Some(Message::new(reservation, kind, occasion, &news.message, paths, *now))

@@ -3,7 +3,7 @@
 use super::{Index, PodRequest, Route, gates::Gate};
 use crate::{
     k8s::{Node, Pod, Taint, Toleration},
-    reservation::{Mode, Placement, Spec, held_label, required_holder},
+    reservation::{Mode, Placement, Window, held_label, required_holder},
     text,
 };
 use serde::Serialize;
@@ -44,6 +44,12 @@ pub struct Fit {
     /// How many of them the pod's own selector and affinity rule out.
     pub unselected_nodes: usize,
     pub kept_off_by: Vec<Obstruction>,
+    /// The current window, or the next.
+    pub window: Option<Window>,
+    pub contact: Option<String>,
+    /// The last two in words.
+    #[serde(skip)]
+    pub until: String,
 }
 
 /// A taint that the pod would still not tolerate.
@@ -120,15 +126,16 @@ reservations: self.gates.iter().map(fit).collect(),
                 })
                 .collect(),
         };
-        match gate.spec().map(Spec::bounds) {
-            Some((Some(start), _)) if now < start => {
-                reasons.push(format!("it starts {}", text::moment(start)))
+        let window = gate.spec().and_then(|spec| spec.window(now));
+        reasons.extend(gate.spec().and_then(|spec| {
+            match (window, spec.bounds().1) {
+                (Some(window), _) => window
+                    .start
+                    .filter(|it| now < *it)
+                    .map(|it| format!("it starts {}", spec.moment(it))),
+                (None, end) => Some(format!("it ended {}", spec.moment(end?.min(now)))),
             }
-            Some((_, Some(end))) if end <= now => {
-                reasons.push(format!("it ended {}", text::moment(end)))
-            }
-            _ => {}
-        }
+        }));
 
         let member = |node: &&Node| match gate.spec() {
             Some(spec) => spec.nodes.selects(node) && !spec.spares(node),
@@ -161,6 +168,9 @@ reservations: self.gates.iter().map(fit).collect(),
             rule: matched.map(|(index, _)| index + 1),
             placement: matched.map(|(_, rule)| rule.placement.unwrap_or_default()),
             steered: false,
+            window,
+            contact: gate.spec().and_then(|spec| spec.contact.clone()),
+            until: gate.until_and_whom(now),
             reasons,
             nodes: nodes.len(),
             unselected_nodes: nodes.iter().filter(|node| is_unselected(node)).count(),

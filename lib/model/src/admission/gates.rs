@@ -75,6 +75,13 @@ impl Gate {
         self.reservation.readable()
     }
 
+    pub fn until_and_whom(&self, now: Timestamp) -> String {
+        let unreadable = || {
+            "It holds its nodes until it is mended. Contact: your cluster's administrators".into()
+        };
+        self.spec().map_or_else(unreadable, |spec| crate::text::inert(&spec.until_and_whom(now)))
+    }
+
     /// Whether tolerations and steering apply: from its creation until it has left the last node.
     pub fn is_live(&self, now: Timestamp) -> bool {
         self.on_nodes || self.spec().is_some_and(|spec| !spec.has_ended(now))

@@ -25,11 +25,14 @@ pub struct Mutation<'a> {
     pub preferred: Vec<&'a [Requirement]>,
     /// Conditions that keep it off the nodes of `steered`.
     pub avoided: Vec<&'a Requirement>,
+    /// Of the first of `steered`: until when, and whom to ask.
+    pub until: Option<String>,
 }
 
 impl<'a> Mutation<'a> {
-    fn steer(&mut self, gate: &'a Gate) {
+    fn steer(&mut self, gate: &'a Gate, now: Timestamp) {
         if gate.policy() != StrangerPolicy::Warn {
+            self.until.get_or_insert_with(|| gate.until_and_whom(now));
             self.steered.push(gate.name());
             self.avoided.push(&gate.elsewhere);
         }
@@ -38,7 +41,8 @@ impl<'a> Mutation<'a> {
     pub fn warning(&self) -> Option<String> {
         let names = text::listed(&self.steered, 3)?;
         Some(format!(
-            "this pod is kept off the nodes of reservation {names}, which does not admit it"
+            "this pod is kept off the nodes of reservation {names}, which does not admit it. {}",
+            self.until.as_ref()?
         ))
     }
 }
@@ -73,7 +77,7 @@ impl Index {
         // Steered, so that it stays Pending. The DaemonSet controller gives up a round of creations
         // at the first refusal, which would keep its pods off the open nodes too.
         if let Route::Pinned(node) = route {
-            self.passed_on(pod, node, now).for_each(|gate| mutation.steer(gate));
+            self.passed_on(pod, node, now).for_each(|gate| mutation.steer(gate, now));
         }
         if !matches!(route, Route::Scheduled) {
             return mutation;
@@ -108,7 +112,7 @@ impl Index {
         let tolerations = [pod.spec.tolerations.as_slice(), &mutation.tolerations].concat();
         for (gate, pass) in self.gates.passed(&tolerations, &admitted, now) {
             if !gate.refuses(&pass, now) && !gate.is_avoided_by(pod) {
-                mutation.steer(gate);
+                mutation.steer(gate, now);
             }
         }
         mutation

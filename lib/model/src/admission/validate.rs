@@ -29,8 +29,10 @@ pub struct Breach {
     pub way: WayIn,
     /// The node, if the pod can run on no other.
     pub only_node: Option<String>,
-    /// Whom the nodes are for, why, and whom to ask.
+    /// Whom the nodes are for, and why.
     about: String,
+    /// Until when, and whom to ask.
+    until: String,
 }
 
 /// In words, what to change.
@@ -54,35 +56,42 @@ pub enum WayIn {
 }
 
 impl Verdict {
-    fn note(&mut self, gate: &Gate, way: WayIn) {
+    fn note(&mut self, gate: &Gate, way: WayIn, now: Timestamp) {
         let mut about = match gate.spec() {
             None => "its nodes admit nobody".into(),
             Some(spec) if spec.mode == Mode::Closed => "its nodes are closed to new pods".into(),
             Some(spec) => format!("its nodes are for {}", text::some(&spec.admit, 3)),
         };
-        for spec in gate.spec().iter() {
-            about.extend(spec.reason.iter().map(|reason| format!(". Reason: {reason}")));
-            about.extend(spec.contact.iter().map(|contact| format!(". Contact: {contact}")));
-        }
+        about.extend(
+            gate.spec().and_then(|it| it.reason.as_ref()).map(|it| format!(". Reason: {it}")),
+        );
         let only_node = if let WayIn::NodeName(node) = &way { Some(node.clone()) } else { None };
-        let breach =
-            Breach { reservation: gate.name().into(), way, only_node, about: text::inert(&about) };
+        let breach = Breach {
+            reservation: gate.name().into(),
+            way,
+            only_node,
+            about: text::inert(&about),
+            until: gate.until_and_whom(now),
+        };
         let warns = gate.policy() == StrangerPolicy::Warn;
         if warns { self.warned.push(breach) } else { self.denied.push(breach) }
     }
 
     /// The message of the 403, if it is a denial.
     pub fn denial(&self) -> Option<String> {
-        let (Breach { reservation, about, way, .. }, others) = self.denied.split_first()?;
+        let (Breach { reservation, about, until, way, .. }, others) = self.denied.split_first()?;
         let others = text::listed(others.iter().map(|each| &each.reservation), 5);
         let also = others.map(|names| format!(" Also refused by {names}.")).unwrap_or_default();
-        Some(format!("reservation {reservation} does not admit this pod: {about}. {way}.{also}"))
+        Some(format!(
+            "reservation {reservation} does not admit this pod: {about}. {until}. {way}.{also}"
+        ))
     }
 
     pub fn warning(&self) -> Option<String> {
         let names = text::listed(self.warned.iter().map(|each| &each.reservation), 3)?;
         Some(format!(
-            "this pod may run on the nodes of reservation {names}, which does not admit it"
+            "this pod may run on the nodes of reservation {names}, which does not admit it. {}",
+            self.warned[0].until
         ))
     }
 }
@@ -108,14 +117,14 @@ impl Index {
             Route::Exempt => {}
             Route::Named(node) => {
                 self.barring(pod, node, now)
-                    .for_each(|gate| verdict.note(gate, WayIn::NodeName(node.into())));
+                    .for_each(|gate| verdict.note(gate, WayIn::NodeName(node.into()), now));
                 let debugs =
                     pod.spec.host_pid && pod.meta.controller().is_none() && !is_controller(user);
                 verdict.unless_may_patch = debugs.then(|| node.into());
             }
             Route::Pinned(node) => {
                 self.passed_on(pod, node, now)
-                    .for_each(|gate| verdict.note(gate, WayIn::DaemonSet(node.into())));
+                    .for_each(|gate| verdict.note(gate, WayIn::DaemonSet(node.into()), now));
             }
             Route::Scheduled => {
                 let admitted = self.gates.admitting(pod, &self.namespaces, now);
@@ -123,15 +132,17 @@ impl Index {
                 for (gate, pass) in passed.into_iter().filter(|(gate, _)| gate.is_enforced(now)) {
                     match pass {
                         Pass::Exact(taint) if old.is_none() && gate.refuses(&pass, now) => {
-                            verdict.note(gate, WayIn::Toleration(taint.clone()));
+                            verdict.note(gate, WayIn::Toleration(taint.clone()), now);
                         }
                         _ if gate.is_avoided_by(pod) => {}
                         _ => match old.map(|old| &old.spec.tolerations) {
-                            None => {
-                                verdict.note(gate, WayIn::Unsteered(gate.elsewhere.key.clone()))
-                            }
+                            None => verdict.note(
+                                gate,
+                                WayIn::Unsteered(gate.elsewhere.key.clone()),
+                                now,
+                            ),
                             Some(old) if gate.is_opened(old, &pod.spec.tolerations) => {
-                                verdict.note(gate, WayIn::Update)
+                                verdict.note(gate, WayIn::Update, now)
                             }
                             Some(_) => {}
                         },
@@ -162,7 +173,7 @@ impl Index {
         for gate in self.barring(pod, node, now) {
             let holder = record.holders.get(gate.name());
             if holder.is_some_and(|holder| holder.wants.barrier().iter().any(repels)) {
-                verdict.note(gate, WayIn::Binding(node.into()));
+                verdict.note(gate, WayIn::Binding(node.into()), now);
             }
         }
         verdict

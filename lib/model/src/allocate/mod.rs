@@ -2,10 +2,16 @@
 
 mod choose;
 mod conflicts;
+mod earliest;
 mod rank;
+mod replace;
 mod target;
+#[cfg(test)]
+mod tests;
 
-pub use choose::{Choice, Ineligible, eligible, pick};
-pub use conflicts::conflicts;
+pub use choose::{Choice, Eligibility, Ineligible, pick};
+pub use conflicts::{Clashes, conflicts};
+pub use earliest::Wish;
 pub use rank::{Cost, Ranked, SortKey, rank};
+pub use replace::{Pool, Presence};
 pub use target::Target;

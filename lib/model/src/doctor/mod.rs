@@ -155,6 +155,10 @@ pub fn controller(leader: Option<String>, webhook: Option<&Configuration>) -> Ch
     }
 }
 
+pub fn outlook((name, trouble): (String, text::Trouble)) -> Check {
+    Check::warning(&format!("reservation {name}"), trouble.detail, trouble.remedy)
+}
+
 /// What the controller is asked to do, and does not.
 pub fn duties(troubles: Vec<text::Trouble>) -> impl Iterator<Item = Check> {
     troubles.into_iter().map(|it| Check::failed("controller's duties", it.detail, it.remedy))

@@ -13,7 +13,7 @@ use crate::{
 };
 use jiff::Timestamp;
 use serde::Serialize;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 /// The cluster as it is. An `Err` says what could not be read.
 #[derive(Debug)]
@@ -106,10 +106,16 @@ impl<'a> ClusterSnapshot<'a> {
         let is_new = |node: &&Node| !is_member(self.reservations, node);
         review.obstacles(&members, &plans, conflicts, &is_new);
 
+        let overlapping = self
+            .reservations
+            .specs()
+            .filter(|(it, theirs)| it.name() == name || theirs.overlaps(spec, self.now));
+        let overlapping: HashSet<_> =
+            overlapping.map(|(each, _)| each.name()).chain([name]).collect();
         let taken = |reservations: &Reservations, node: &Node| {
-            reservations
-                .selecting(node)
-                .any(|(_, each)| each.overlaps(spec, self.now) && !each.spares(node))
+            reservations.selecting(node).any(|(it, each)| {
+                overlapping.contains(it.name()) && !each.has_ended(self.now) && !each.spares(node)
+            })
         };
         let others = self.reservations.with(name, None);
         let open = |node: &&Node| {
@@ -145,6 +151,7 @@ impl<'a> ClusterSnapshot<'a> {
         warnings.extend(self.pinned(name, spec, &taken));
         warnings.extend(helpers.map(|helpers| format!("{helpers} {}", helpers.remedy())));
         warnings.extend(self.missing_namespaces(old, spec));
+        warnings.extend(self.closures(name, old, spec, &members));
         warnings.extend(old.into_iter().flat_map(|old| self.losses(old, spec)));
         review.result
     }

@@ -2,10 +2,11 @@
 
 use super::ClusterSnapshot;
 use crate::{
-    k8s::Pod,
-    reservation::{Rule, Spec},
+    k8s::{Node, Pod},
+    reservation::{Mode, Rule, Spec},
     text,
 };
+use std::collections::BTreeMap;
 
 impl ClusterSnapshot<'_> {
     pub(super) fn losses(&self, old: &Spec, new: &Spec) -> Vec<String> {
@@ -25,13 +26,47 @@ impl ClusterSnapshot<'_> {
         let earlier = new.bounds().1.filter(|end| was.is_none_or(|was| *end < was));
         let was = was.map_or("never".into(), text::moment);
         let losses = [
-            unadmitted.map(|names| format!("-n replaces the namespaces, so it no longer admits {names}. To keep them, name them too.")),
+            unadmitted.map(|names| format!("It no longer admits {names}. -n replaces the namespaces, and --add-namespace adds to them.")),
             strangers.map(|pods| format!("These pods become strangers, which run on and which `drain` would evict: {pods}.")),
             unprotected.map(|names| format!("--protect replaces the rules, so it no longer protects {names}. To keep them, name them too.")),
             exposed.map(|pods| format!("These pods are no longer protected: {pods}.")),
             earlier.map(|end| format!("The end moves earlier, from {was} to {}.", text::moment(end))),
         ];
         losses.into_iter().flatten().collect()
+    }
+
+    /// Where a closure and a booking meet on `members`, of which one is new or has new times. The closure wins.
+    pub(super) fn closures(
+        &self,
+        name: &str,
+        old: Option<&Spec>,
+        new: &Spec,
+        members: &[&Node],
+    ) -> Vec<String> {
+        let is_same = |old: &Spec| {
+            (old.bounds(), old.repeat(), &old.nodes) == (new.bounds(), new.repeat(), &new.nodes)
+        };
+        let others = members
+            .iter()
+            .filter(|_| !old.is_some_and(is_same))
+            .flat_map(|node| self.reservations.selecting(node));
+        let others: BTreeMap<_, _> = others
+            .filter(|(_, it)| it.mode != new.mode)
+            .map(|(it, spec)| (it.name(), spec))
+            .collect();
+        let warning = |(other, theirs): (&str, &Spec)| {
+            let first = new.first_clash(theirs, self.now).filter(|first| *first > self.now)?;
+            let (closed, (booked, spec)) = if new.mode == Mode::Closed {
+                (name, (other, theirs))
+            } else {
+                (other, (name, new))
+            };
+            Some(format!(
+                "Reservation {closed} closes nodes of {booked} on {}, so its pods cannot start there then.",
+                spec.moment(first)
+            ))
+        };
+        others.into_iter().filter_map(warning).take(8).collect()
     }
 
     /// A warning for each namespace that `new` is the first to name, and that does not exist.

@@ -2,17 +2,19 @@
 
 use crate::{
     Invalid,
-    allocate::{Choice, SortKey},
+    allocate::{Choice, SortKey, Wish},
     hold::record::{Mark, Record},
     invalid,
     k8s::{Lifetime, Node, Selector, Taint, is_accelerator},
     reservation::{
-        CloseWith, Mode, NodeSet, Placement, Risk, Rule, Spec, StrangerPolicy, Times, Workload,
+        Amount, CloseWith, Mode, NodeSet, Placement, Reservations, Risk, Rule, Spec,
+        StrangerPolicy, Times, When, Workload, glob_matches,
     },
     text,
 };
 use jiff::Timestamp;
 use serde_json::{Value, json};
+use std::collections::HashMap;
 
 /// The flags of one command.
 #[derive(Debug, Clone, Default)]
@@ -21,10 +23,16 @@ pub struct Edit {
     /// `None` dedicates the nodes.
     pub close_with: Option<CloseWith>,
     pub nodes: Option<Choice>,
-    pub count: Option<usize>,
+    pub amount: Option<Amount>,
+    /// Whether to store the selector and the amount, so that the controller keeps it up.
+    pub replace_failed: bool,
+    /// `--start earliest`.
+    pub earliest: bool,
     pub sort_by: Vec<SortKey>,
     pub taints: Vec<Taint>,
     pub namespaces: Vec<String>,
+    pub added_namespaces: Vec<String>,
+    pub removed_namespaces: Vec<String>,
     /// Namespaces of pods that follow admitted ones to their node. An empty list takes them all back.
     pub helpers: Option<Vec<String>>,
     pub workloads: Vec<Workload>,
@@ -99,6 +107,7 @@ impl Edit {
     fn merge_rule(&self, spec: &mut Spec) -> Result<(), Invalid> {
         let mut rule = spec.admit.first().cloned().unwrap_or_default();
         replace(&mut rule.namespaces, &self.namespaces);
+        self.amend_namespaces(&mut rule)?;
         replace(&mut rule.workloads, &self.workloads);
         replace(&mut rule.service_account_names, &self.service_accounts);
         rule.pod_selector = self.pod_selector.clone().or(rule.pod_selector);
@@ -133,11 +142,129 @@ impl Edit {
         Ok(())
     }
 
+    fn amend_namespaces(&self, rule: &mut Rule) -> Result<(), Invalid> {
+        let (name, is_open) = (&self.name, rule.namespaces.is_empty());
+        if is_open
+            && rule.namespace_selector.is_some()
+            && !(self.added_namespaces.is_empty() && self.removed_namespaces.is_empty())
+        {
+            invalid!(
+                "reservation {name} admits namespaces by their labels: label the namespace, or use `kubectl edit nres {name}`"
+            );
+        }
+        let all = [&rule.namespaces[..], &self.added_namespaces].concat();
+        replace(&mut rule.namespaces, &all);
+        for gone in &self.removed_namespaces {
+            if !rule.namespaces.contains(gone) && !all.iter().any(|glob| glob_matches(glob, gone)) {
+                invalid!(
+                    "reservation {name} does not admit {}: it admits {}",
+                    crate::quoted(gone),
+                    text::some(&rule.namespaces, 10)
+                );
+            }
+            rule.namespaces.retain(|kept| kept != gone);
+            if let Some(glob) = rule.namespaces.iter().find(|glob| glob_matches(glob, gone)) {
+                invalid!("{glob} would still admit {gone}: list the namespaces that stay with -n");
+            }
+            if rule.namespaces.is_empty() {
+                invalid!(
+                    "{gone} is the last namespace that {name} admits: add another, or release it"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The same flags, with `--start earliest` made a time. A booking that has its time keeps it.
+    pub fn scheduled(
+        &self,
+        stored: Option<&Spec>,
+        nodes: &[Node],
+        reservations: &Reservations,
+        now: Timestamp,
+    ) -> Result<Self, Invalid> {
+        let mut edit = self.clone();
+        if !self.earliest || stored.is_some_and(|stored| !stored.has_ended(now)) {
+            return Ok(edit);
+        }
+        let Some(length) = self.times.duration.filter(|_| self.times.every.is_none()) else {
+            invalid!(
+                "--start earliest looks for room for one window: add --duration, and leave out --every"
+            );
+        };
+        edit.times.start = Some(When::At(now));
+        let spec = edit.merge(stored.map(|stored| (stored, None)), now)?;
+        let offered = &edit.offered(&spec, nodes)?;
+        let wish = Wish {
+            name: &self.name,
+            spec: &spec,
+            offered,
+            amount: self.wanted(&spec),
+            nodes,
+            reservations,
+            now,
+        };
+        let Some(start) = wish.earliest(now) else {
+            let what = wish
+                .amount
+                .map_or("all of these nodes".into(), |amount| format!("enough nodes for {amount}"));
+            invalid!(
+                "at no time in the next 400 days are {what} free for {}: ask for less, or offer more nodes. `kubectl reserve calendar` shows what is booked",
+                text::length(length)
+            );
+        };
+        edit.times.start = Some(When::At(start));
+        Ok(edit)
+    }
+
+    /// How much is to be chosen, if not all that is offered.
+    pub fn wanted(&self, spec: &Spec) -> Option<Amount> {
+        self.amount.or(spec.nodes.amount().filter(|_| self.nodes.is_some()))
+    }
+
+    /// How much of `amount` the nodes that `spec` has do not make up. One that has left keeps its place.
+    pub fn lacking(&self, amount: Amount, spec: &Spec, nodes: &[Node]) -> Result<i64, Invalid> {
+        let by_name: HashMap<_, _> = nodes.iter().map(|node| (node.name(), node)).collect();
+        let (absent, names) = (Node::default(), spec.nodes.names());
+        let members: Vec<_> =
+            names.iter().map(|name| by_name.get(&**name).copied().unwrap_or(&absent)).collect();
+        let lacking = amount.lacking(members.iter().copied());
+        let is_spare = |node: &&Node| amount.of(node) > 0 && lacking + amount.of(node) <= 0;
+        if members.iter().any(is_spare) && self.pool(spec)?.is_none() {
+            let (has, flag) = (
+                amount.count(amount.lacking([]) - lacking),
+                if let Amount::Gpus(_) = amount { "--gpus" } else { "--count" },
+            );
+            invalid!(
+                "it already has {has}, and {flag} never drops one: use `kubectl reserve release {} --nodes ...`",
+                self.name
+            );
+        }
+        Ok(lacking)
+    }
+
+    /// Where the members come from, if it is or becomes a reservation by amount.
+    fn pool<'a>(&'a self, spec: &'a Spec) -> Result<Option<(&'a Selector, Amount)>, Invalid> {
+        let stored = spec.nodes.pool();
+        let selector = match &self.nodes {
+            Some(Choice::Selector(selector)) => Some(selector),
+            Some(Choice::Names(_)) => None,
+            None => stored.map(|(selector, _)| selector),
+        };
+        match selector.zip(self.amount.or(spec.nodes.amount())) {
+            _ if !self.replace_failed && stored.is_none() => Ok(None),
+            None => invalid!(
+                "--replace-failed takes its nodes from a pool: give -l SELECTOR, with --count or --gpus, and name no node"
+            ),
+            pool => Ok(pool),
+        }
+    }
+
     /// Whether the reservation is to follow its selector, rather than fix what it matches now.
     fn follows(&self) -> Option<&Selector> {
         match &self.nodes {
             Some(Choice::Selector(selector))
-                if self.close_with.is_none() && self.count.is_none() =>
+                if self.close_with.is_none() && self.amount.is_none() =>
             {
                 Some(selector)
             }
@@ -148,12 +275,17 @@ impl Edit {
     /// The nodes that the flags offer. With `--count`, the caller picks among them.
     pub fn offered<'a>(&self, spec: &Spec, nodes: &'a [Node]) -> Result<Vec<&'a Node>, Invalid> {
         let is_new = spec.nodes == NodeSet::default();
+        if let Some((selector, _)) = self.pool(spec)?.filter(|_| spec.nodes.is_by_name()) {
+            return Choice::Selector(selector.clone())
+                .resolve(nodes, &[])
+                .map(|all| if self.wanted(spec).is_some() { all } else { Vec::new() });
+        }
         match (&self.nodes, spec.nodes.followed()) {
             (None, _) if is_new => {
                 invalid!("say which nodes: --nodes a,b, --nodes-from FILE or -l SELECTOR")
             }
             (_, Some(selector))
-                if self.follows().is_none() && (self.nodes.is_some() || self.count.is_some()) =>
+                if self.follows().is_none() && (self.nodes.is_some() || self.amount.is_some()) =>
             {
                 invalid!(
                     "reservation {} follows {selector}, so nodes cannot be added by name: label them, or release it first",
@@ -187,7 +319,13 @@ impl Edit {
         nodes: &[Node],
     ) -> Result<Spec, Invalid> {
         let is_new = spec.nodes == NodeSet::default();
-        match self.follows().filter(|_| spec.nodes.names().is_empty()) {
+        if let Some((selector, amount)) = self.pool(&spec)? {
+            spec.nodes = NodeSet::by_amount(selector, amount, spec.nodes.names().to_vec());
+        }
+        match self
+            .follows()
+            .filter(|_| spec.nodes.names().is_empty() && spec.nodes.amount().is_none())
+        {
             Some(selector) => {
                 let followed = NodeSet::following(selector);
                 let dropped =
@@ -203,7 +341,8 @@ impl Edit {
             None => spec.nodes.add(chosen)?,
         }
         if is_new && spec.mode == Mode::Dedicated {
-            if spec.taints.is_empty() {
+            // A replacement would not have a taint that only these members have.
+            if spec.taints.is_empty() && spec.nodes.amount().is_none() {
                 spec.taints.extend(adoptable(chosen, nodes, self.follows().is_some()));
             }
             // Pods that already tolerate it are someone's working set-up, and denying them would stop it.
@@ -260,7 +399,9 @@ pub fn changed_fields(old: &Spec, new: &Spec) -> Vec<String> {
             .admit
             .iter()
             .map(|rule| format!("{rule} ({:?})", rule.placement.unwrap_or_default()));
-        fields["nodes"] = json!(spec.nodes.followed().map(Selector::to_string));
+        let pool = spec.nodes.pool().map(|(selector, amount)| format!("{amount} of {selector}"));
+        fields["nodes"] = json!(pool.or(spec.nodes.followed().map(Selector::to_string)));
+        fields["repeat"] = json!(spec.repeat().map(ToString::to_string));
         fields["drain"] = json!(spec.drain.as_ref().map(|drain| json!(drain).to_string()));
         fields["taints"] = text::join(&spec.taints, ", ").into();
         fields["admit"] = text::join(placed, "; ").into();

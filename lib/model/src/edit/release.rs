@@ -138,6 +138,11 @@ impl Release {
                 "reservation {name} follows the selector {selector}, and would take the nodes again: change their labels, or release all of it"
             );
         }
+        if let Some(amount) = spec.nodes.amount() {
+            invalid!(
+                "reservation {name} books {amount}, and would take other nodes: lower that with `kubectl reserve taint {name}`, or release all of it"
+            );
+        }
         // An interrupted run has dropped its nodes from the spec, and freed only some of them.
         let dropped = |node: &String| !spec.nodes.names().contains(node);
         let resumes = marked(name, nodes).any(|node| only.contains(node) && dropped(node));

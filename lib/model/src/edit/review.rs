@@ -116,9 +116,10 @@ impl Review<'_> {
         now: Timestamp,
     ) {
         let spec = self.spec;
-        let new_start = !spec.is_open(now)
-            && !spec.has_ended(now)
-            && stored.is_none_or(|old| old.bounds().0 != spec.bounds().0);
+        let new_series = spec.repeat().is_some() && stored.is_none_or(|old| old.repeat().is_none());
+        let is_ahead = !spec.is_open(now) && !spec.has_ended(now) && spec.repeat().is_none();
+        let new_start =
+            new_series || (is_ahead && stored.is_none_or(|old| old.bounds().0 != spec.bounds().0));
         let new_end =
             spec.bounds().1.is_some() && stored.is_none_or(|old| old.bounds().1 != spec.bounds().1);
         if (new_start || new_end) && *controller != Ok(true) {
@@ -132,7 +133,10 @@ impl Review<'_> {
         if spec.has_ended(now) {
             self.warn("The reservation has ended, so it holds no node. Give it a later --end, or release it.".into());
         }
-        if new_end && spec.mode == Mode::Closed {
+        if spec.nodes.amount().is_some() && *controller != Ok(true) {
+            self.warn("No controller is running, so a failed node is replaced only when you run `kubectl reserve sync`.".into());
+        }
+        if (new_end || new_series) && spec.mode == Mode::Closed {
             self.risk(Risk::Reopens, "At its end the nodes reopen, whatever is being done to them. For a deadline that changes nothing, use --empty-by.".into());
         }
     }

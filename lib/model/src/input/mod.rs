@@ -2,6 +2,7 @@
 
 mod allowance;
 mod documents;
+mod every;
 mod nodes;
 mod sheet;
 mod templates;
@@ -10,7 +11,8 @@ mod transcode;
 
 pub use allowance::Allowance;
 pub use documents::Documents;
+pub use every::every;
 pub use nodes::{node_names, pod_path, reservation_name};
 pub use sheet::node_names_in_file;
 pub use templates::templates;
-pub use time::{duration, time};
+pub use time::{dates, duration, time};

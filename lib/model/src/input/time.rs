@@ -1,9 +1,12 @@
 //! Times and durations.
 
-use crate::{Invalid, invalid, quoted, reservation::When};
+use crate::{
+    Invalid, invalid, quoted,
+    reservation::{MOST_SKIPPED, When, zone_named},
+};
 use jiff::{
     SignedDuration, Span, SpanRelativeTo, Timestamp, Zoned,
-    civil::DateTime,
+    civil::{Date, DateTime},
     tz::{Offset, TimeZone},
 };
 
@@ -73,13 +76,46 @@ fn named_zone(name: &str) -> Result<TimeZone, Invalid> {
         let time: Timestamp = format!("1970-01-01T00:00{name}").parse().ok()?;
         Some(TimeZone::fixed(Offset::from_seconds(-i32::try_from(time.as_second()).ok()?).ok()?))
     };
-    let zone = match name.to_uppercase().as_str() {
-        "UTC" | "GMT" => Some(TimeZone::UTC),
-        // Abbreviations are refused even where the database has one: EST is an hour off all summer.
-        _ if name.contains('/') => TimeZone::get(name).ok(),
-        _ => offset(),
-    };
+    let zone = zone_named(name).ok().or_else(offset);
     zone.ok_or_else(|| Invalid(format!("the time zone {} is unknown or ambiguous: use UTC, an offset like -05:00, or a name like America/New_York", quoted(name))))
+}
+
+/// Dates, and ranges like `2027-03-15..2027-03-19`, separated by commas, semicolons or white space.
+pub fn dates(text: &str) -> Result<Vec<Date>, Invalid> {
+    let date = |word: &str| {
+        let numbers: Vec<_> =
+            word.split(['-', '/', '.']).map(|part| part.parse::<i16>().ok()).collect();
+        let date = match numbers[..] {
+            [Some(year @ 1970..), Some(month @ ..=12), Some(day @ ..=31)] => {
+                Date::new(year, month as i8, day as i8).ok()
+            }
+            _ => None,
+        };
+        date.ok_or_else(|| {
+            Invalid(format!(
+                "{} is not a date, or an ambiguous one: write the year first, as in 2027-03-16",
+                quoted(word)
+            ))
+        })
+    };
+    let mut dates = Vec::new();
+    for word in super::every::plain_dashes(text)
+        .split(|c: char| c.is_whitespace() || c == ',' || c == ';')
+        .filter(|word| !word.is_empty())
+    {
+        let (first, last) = word.split_once("..").unwrap_or((word, word));
+        let (first, last) = (date(first)?, date(last)?);
+        dates.extend(
+            first.series(Span::new().days(1)).take_while(|day| *day <= last).take(MOST_SKIPPED + 1),
+        );
+        if last < first || dates.len() > MOST_SKIPPED {
+            invalid!(
+                "{} runs backwards, or makes more than {MOST_SKIPPED} dates: write the earlier date first",
+                quoted(word)
+            );
+        }
+    }
+    Ok(dates)
 }
 
 #[cfg(test)]

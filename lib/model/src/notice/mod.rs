@@ -30,10 +30,11 @@ pub struct Notice {
 pub fn request(spec: &Spec, now: Timestamp) -> Vec<String> {
     let when = spec
         .leave_by(now)
-        .map_or("as soon as you can".into(), |time| format!("by {}", text::moment(time)));
-    let ask = format!(
+        .map_or("as soon as you can".into(), |time| format!("by {}", spec.moment(time)));
+    let mut ask = format!(
         "Please save your work and stop it {when}. Started again after that, it runs on another node."
     );
+    ask.extend(spec.repeat().map(|repeat| format!(" The nodes are reserved {repeat}.")));
     [ask].into_iter().chain(why_and_whom(spec)).collect()
 }
 
@@ -99,7 +100,7 @@ pub fn notices(spec: &Spec, report: &Report) -> Vec<Notice> {
     let by = spec
         .leave_by(now)
         .filter(|_| spec.is_timed() || spec.empty_by().is_some_and(|by| by > now))
-        .map(|time| format!(" by {}", text::moment(time)))
+        .map(|time| format!(" by {}", spec.moment(time)))
         .unwrap_or_default();
     let fate = if spec.mode == Mode::Closed {
         "being taken out of service"

@@ -1,6 +1,8 @@
 //! Gives every pod all of its findings.
 
-use super::{Finding, NodeReport, PodReport, Report, Residents, Scratch, people, role, work::work};
+use super::{
+    Finding, NodeReport, PodReport, Report, Residents, Role, Scratch, people, role, work::work,
+};
 use crate::{
     k8s::{
         Budget, InlineCsi, Job, Named, Namespaces, Node, Pod, ResourceClaim, Selector, Taint,
@@ -67,9 +69,12 @@ impl Context {
         Self { now, ..Self::default() }
     }
 
-    pub fn blocks(&self, pod: &Pod) -> bool {
+    fn role(&self, pod: &Pod) -> Role {
         role(pod, self.reservation.as_ref().and_then(Reservation::readable), &self.namespaces)
-            .blocks()
+    }
+
+    pub fn blocks(&self, pod: &Pod) -> bool {
+        self.role(pod).blocks()
     }
 
     pub fn report(self, nodes: &[Node], mut residents: Residents) -> Report {
@@ -193,6 +198,7 @@ impl Context {
             created_at: meta.creation_timestamp,
             arrived_at: pod.arrived_at(),
             grace_period: pod.grace_period(),
+            is_admitted: self.role(pod) == Role::Admitted,
             unselected: self.selector.iter().any(|selector| !selector.matches(&meta.labels)),
             blocking,
             gpus,

@@ -104,6 +104,8 @@ pub struct PodReport {
     pub arrived_at: Option<Timestamp>,
     #[serde(skip)]
     pub grace_period: i64,
+    #[serde(skip)]
+    pub is_admitted: bool,
     /// Whether a drain's `--pod-selector` leaves it out.
     #[serde(skip)]
     pub unselected: bool,

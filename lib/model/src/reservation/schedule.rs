@@ -2,11 +2,15 @@
 //!
 //! A *window* is one span from a start to an end. Its *hold* begins earlier, by the lead.
 
-use super::{Reservation, Spec};
+use super::{Repeat, Reservation, Spec};
 use crate::{Invalid, invalid, text};
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+/// How far ahead series are compared: this long, or this many windows.
+pub const HORIZON: SignedDuration = SignedDuration::from_hours(400 * 24);
+pub const MOST_WINDOWS: usize = 2000;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -54,9 +58,58 @@ impl Spec {
 
     /// The window that is open at `now`, or else the next. `None` once it has ended.
     pub fn window(&self, now: Timestamp) -> Option<Window> {
-        let (start, end) = self.bounds();
+        let (mut start, mut end) = self.bounds();
+        if let Some(repeat) = &self.repeat {
+            let just_before = start.map(|start| later(start, SignedDuration::from_nanos(-1)));
+            let next = repeat.start_after(
+                later(now, -repeat.duration.0).max(just_before.unwrap_or(Timestamp::MIN)),
+            )?;
+            let over = Some(later(next, repeat.duration.0))
+                .filter(|it| end.is_none_or(|end| *it <= end))?;
+            (start, end) = (Some(next), Some(over));
+        }
         let hold_from = start.map(|start| later(start, -self.lead()));
         end.is_none_or(|end| now < end).then_some(Window { hold_from, start, end })
+    }
+
+    /// The window at `now` or the next, and those that follow.
+    pub fn windows(&self, now: Timestamp) -> impl Iterator<Item = Window> {
+        std::iter::successors(self.window(now), |window| self.window(window.end?))
+    }
+
+    /// As many of those as are compared with other reservations'.
+    pub fn windows_in_sight(&self, now: Timestamp) -> impl Iterator<Item = Window> {
+        let horizon = later(self.first_moment(now), HORIZON);
+        self.windows(now).take(MOST_WINDOWS).take_while(move |window| window.start <= Some(horizon))
+    }
+
+    pub fn repeat(&self) -> Option<&Repeat> {
+        self.repeat.as_ref()
+    }
+
+    /// The zone of its series.
+    pub fn zone(&self) -> Option<&TimeZone> {
+        self.repeat.as_ref()?.zone()
+    }
+
+    /// `time` for a person: in the zone of its series, or else in UTC.
+    pub fn moment(&self, time: Timestamp) -> String {
+        self.zone().map_or_else(|| text::moment(time), |zone| text::local(time, zone))
+    }
+
+    /// What is wrong with a series, and shows only in its windows.
+    pub fn check_series(&self, now: Timestamp) -> Result<(), Invalid> {
+        let Some(repeat) = &self.repeat else { return Ok(()) };
+        for (start, end) in self.windows_in_sight(now).filter_map(|it| it.start.zip(it.end)) {
+            if let Some(next) = repeat.start_after(start).filter(|next| *next < end) {
+                let (length, gap) = (repeat.duration, text::length(next.duration_since(start)));
+                invalid!(
+                    "the series overlaps itself: the window of {} lasts {length}, and the next starts after {gap}. Make it shorter",
+                    self.moment(start)
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Whether the controller tells people to leave.
@@ -84,6 +137,16 @@ impl Spec {
     }
 
     pub(super) fn check_times(&self) -> Result<(), Invalid> {
+        if let Some(repeat) = &self.repeat {
+            repeat.check()?;
+            if self.empty_by.is_some()
+                || self.drain.as_ref().is_some_and(|drain| drain.at.is_some())
+            {
+                invalid!(
+                    "in a series each start is the deadline: use --lead or `drain --at start`, and neither --empty-by nor a drain at a time"
+                );
+            }
+        }
         match self.start_time.zip(self.end_time).filter(|(start, end)| end <= start) {
             Some((start, end)) => invalid!(
                 "the end ({}) is not after the start ({}): move one of them",
@@ -127,10 +190,27 @@ impl Spec {
             .or(Some(self.first_moment(now)).filter(|it| *it > now))
     }
 
-    /// Whether a window of each is open at some time from `now` on.
+    /// The first time from `now` on at which a window of each is open.
+    pub fn first_clash(&self, other: &Self, now: Timestamp) -> Option<Timestamp> {
+        let mut time =
+            [self.start_time, other.start_time].into_iter().flatten().fold(now, Timestamp::max);
+        let horizon = later(time, HORIZON);
+        // Each round passes at least one window of either.
+        for _ in 0..2 * MOST_WINDOWS {
+            let both = [self.window(time)?, other.window(time)?];
+            time = both.iter().filter_map(|window| window.start).fold(time, Timestamp::max);
+            if time > horizon {
+                break;
+            }
+            if both.iter().all(|window| window.end.is_none_or(|end| time < end)) {
+                return Some(time);
+            }
+        }
+        None
+    }
+
     pub fn overlaps(&self, other: &Self, now: Timestamp) -> bool {
-        let both_started = self.first_moment(now).max(other.first_moment(now));
-        !self.has_ended(both_started) && !other.has_ended(both_started)
+        self.first_clash(other, now).is_some()
     }
 }
 
@@ -141,10 +221,12 @@ impl Reservation {
         spec.deadline(now).or(self.meta.creation_timestamp)
     }
 
-    /// Whether it was made before its start.
+    /// Whether it is a series, or was made before its start.
     pub fn is_booked_ahead(&self) -> bool {
         let created = self.meta.creation_timestamp;
-        self.readable().zip(created).is_some_and(|(spec, created)| !spec.is_open(created))
+        self.readable()
+            .zip(created)
+            .is_some_and(|(spec, created)| spec.repeat.is_some() || !spec.is_open(created))
     }
 
     /// The deadline or `emptyBy` that has passed, so that a blocking pod makes it overdue.

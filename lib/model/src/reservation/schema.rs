@@ -98,6 +98,14 @@ fn glob() -> Value {
     json!({"maxLength": 63, "pattern": format!("^({DNS_LABEL}|([a-z0-9][-a-z0-9]*)?[*])$")})
 }
 
+pub(super) fn repeat(schema: &mut Schema) {
+    let (fields, zone) = ("^ *[^ ]+( +[^ ]+){4} *$", "^(UTC|GMT|[A-Za-z_]+(/[-+A-Za-z0-9_]+)+)$");
+    extend(
+        schema,
+        &[json!({"properties": {"schedule": {"pattern": fields}, "timeZone": {"pattern": zone}}})],
+    );
+}
+
 pub(super) fn drain(schema: &mut Schema) {
     extend(
         schema,
@@ -137,10 +145,14 @@ pub(super) fn node_set(schema: &mut Schema) {
         schema,
         &[
             json!({"properties": {"names": {"items": dns_name()}}}),
-            rules(&[(
-                "has(self.names) != has(self.selector)",
-                "give exactly one of names and selector",
-            )]),
+            rules(&[
+                ("has(self.names) != has(self.selector)", "give exactly one of names and selector"),
+                ("!(has(self.count) && has(self.gpus))", "give count or gpus, not both"),
+                (
+                    "has(self.selector) || !(has(self.count) || has(self.gpus))",
+                    "count and gpus need a selector",
+                ),
+            ]),
         ],
     );
 }
@@ -191,6 +203,14 @@ pub(super) fn spec(schema: &mut Schema) {
                 ),
                 ("self.mode == 'Closed' || !has(self.closeWith)", "closeWith is for mode Closed"),
                 (window, "endTime must be after startTime"),
+                (
+                    "self.mode == 'Dedicated' || !(has(self.nodes.count) || has(self.nodes.gpus))",
+                    "count and gpus are for mode Dedicated: a closed node that leaves must not be replaced",
+                ),
+                (
+                    "!has(self.repeat) || !(has(self.emptyBy) || (has(self.drain) && has(self.drain.at)))",
+                    "with repeat, each start is the deadline: leave out emptyBy and drain.at",
+                ),
             ]),
             json!({"properties": {
                 "startTime": {"pattern": TIME},
@@ -223,7 +243,10 @@ pub fn crd() -> Value {
         condition("Active"),
         condition("Ready"),
         condition("Vacated"),
+        column("From", "string", ".status.window.start"),
+        column("Until", "string", ".status.window.end"),
         column("Age", "date", ".metadata.creationTimestamp"),
+        wide("Schedule", ".spec.repeat.schedule"),
         wide("End", ".spec.endTime"),
         wide("Reason", ".spec.reason"),
     ]);

@@ -1,6 +1,6 @@
 //! What an admin asks for. The doc comments here are what `kubectl explain nres` prints.
 
-use super::{Length, NodeSet, Rule, Status, StoredDrain, schema};
+use super::{Length, NodeSet, Repeat, Rule, Status, StoredDrain, schema};
 use crate::{
     Invalid, invalid,
     k8s::{Namespaces, Pod, Taint},
@@ -32,7 +32,7 @@ use strum::{Display, VariantArray};
 pub struct Spec {
     /// Dedicated: only admitted pods are scheduled on the nodes. Closed: no new pod is. It cannot be changed.
     pub mode: Mode,
-    /// The nodes: either a fixed list of names, or a selector that follows a pool as it grows.
+    /// The nodes: a fixed list of names, a selector that follows a pool as it grows, or an amount of what it selects.
     pub nodes: NodeSet,
     /// Dedicated only. The taints that keep other pods off; by default nodereserve.dev/reserved=NAME:NoSchedule.
     /// A taint that a node already has is adopted, and stays after release.
@@ -64,6 +64,9 @@ pub struct Spec {
     /// How long before each start the nodes are held, and those on them told to leave, such as 2h.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) lead_time: Option<Length>,
+    /// Makes it a series of windows, which startTime and endTime then bound. Not with emptyBy or drain.at.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) repeat: Option<Repeat>,
     /// What the controller evicts, and when. Without it, the controller removes nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drain: Option<StoredDrain>,
@@ -143,6 +146,27 @@ impl Spec {
         self.contact.as_deref().unwrap_or("ask your cluster's administrators")
     }
 
+    /// For a tenant who has been kept off: for how long, and whom to ask.
+    pub fn until_and_whom(&self, now: Timestamp) -> String {
+        let at = |time| self.moment(time);
+        let until =
+            match self.window(now).map(|it| (it.hold_from.filter(|from| *from > now), it.end)) {
+                None => "has ended".into(),
+                Some((None, None)) => "holds its nodes until it is released".into(),
+                Some((None, Some(end))) => format!("holds its nodes until {}", at(end)),
+                Some((Some(from), end)) => format!(
+                    "holds its nodes from {} until {}",
+                    at(from),
+                    end.map_or("it is released".into(), at)
+                ),
+            };
+        let again = self.repeat().filter(|_| !self.has_ended(now)).map_or("", |_| ", and repeats");
+        format!(
+            "It {until}{again}. Contact: {}",
+            self.contact.as_deref().unwrap_or("your cluster's administrators")
+        )
+    }
+
     pub fn cordons(&self) -> bool {
         self.mode == Mode::Closed && self.close_with != Some(CloseWith::Taint)
     }
@@ -164,12 +188,21 @@ impl Spec {
 
     /// The oldest schema revision that has all its fields.
     pub fn revision(&self) -> u32 {
-        if self.is_timed() { 2 } else { 1 }
+        if self.is_timed() || self.repeat.is_some() || self.nodes.amount().is_some() {
+            2
+        } else {
+            1
+        }
     }
 
     /// The schema's rules that safety rests on, for objects that got past an older or laxer schema.
     pub fn check(&self) -> Result<(), Invalid> {
         self.nodes.check()?;
+        if self.mode == Mode::Closed && self.nodes.amount().is_some() {
+            invalid!(
+                "count and gpus are for a Dedicated reservation, since a closed node that leaves must not be replaced"
+            );
+        }
         if self.admit.is_empty() == (self.mode == Mode::Dedicated) {
             invalid!(
                 "admit is required for a Dedicated reservation, and not allowed for a Closed one"

@@ -26,6 +26,10 @@ pub struct Status {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// The nodes of a reservation by amount.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 5000))]
+    pub members: Vec<String>,
     /// The current window, or the next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Window>,

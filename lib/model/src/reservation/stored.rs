@@ -1,6 +1,6 @@
 //! Stored reservations, readable or not, and the look-up from a node to those that select it.
 
-use super::{API_VERSION, KIND, Spec, Status};
+use super::{API_VERSION, KIND, MEMBERS, Spec, Status};
 use crate::{
     Invalid, invalid,
     k8s::{Meta, Node},
@@ -32,8 +32,9 @@ struct Stored {
 impl From<Stored> for Reservation {
     fn from(stored: Stored) -> Self {
         let spec = Spec::deserialize(stored.spec).map_err(|error| error.to_string());
-        let spec = spec.and_then(|spec| spec.check().map(|()| spec).map_err(|why| why.0));
+        let mut spec = spec.and_then(|spec| spec.check().map(|()| spec).map_err(|why| why.0));
         let status = Status::deserialize(stored.status).unwrap_or_default();
+        spec.iter_mut().for_each(|spec| spec.nodes.load_members(&stored.metadata, &status));
         Self { meta: stored.metadata, spec, status }
     }
 }
@@ -53,9 +54,20 @@ impl Reservation {
         self.spec.as_ref().map_err(|why| Invalid(format!("reservation {name} is unreadable ({why}): upgrade this plugin, or mend it with `kubectl edit nres {name}`")))
     }
 
-    /// Whether it is the same object as `earlier`, and nobody has edited its spec since.
+    /// Whether it is the same object as `earlier`, and nobody has changed its spec or members since.
     pub fn has_spec_of(&self, earlier: &Self) -> bool {
         (&self.meta.uid, self.meta.generation) == (&earlier.meta.uid, earlier.meta.generation)
+            && self.members() == earlier.members()
+    }
+
+    /// Its members, if it is by amount.
+    pub fn members(&self) -> Option<&[String]> {
+        self.readable().filter(|it| it.nodes.amount().is_some()).map(|it| it.nodes.names())
+    }
+
+    /// Whether it came before `other`, and so wins a conflict.
+    pub fn is_older_than(&self, other: &Self) -> bool {
+        (self.meta.creation_timestamp, self.name()) < (other.meta.creation_timestamp, other.name())
     }
 
     /// One that is not stored yet.
@@ -66,7 +78,27 @@ impl Reservation {
 
     /// The object as it is sent to the API server, or kept in Git.
     pub fn manifest(name: &str, spec: &Spec) -> Value {
-        json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": {"name": name}, "spec": spec})
+        let mut metadata = json!({"name": name});
+        if spec.nodes.amount().is_some() {
+            metadata["annotations"] = json!({MEMBERS: spec.nodes.names().join(",")});
+        }
+        json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec})
+    }
+
+    /// A stored object without what the API server gave it, readable or not, so that it can be applied anywhere.
+    pub fn exported(stored: &Value) -> Value {
+        let own = &stored["metadata"];
+        let members = Self::deserialize(stored).ok().and_then(|it| Some(it.members()?.join(",")));
+        let mut metadata = json!({"name": own["name"], "labels": own["labels"], "annotations": own["annotations"]});
+        json_patch::merge(
+            &mut metadata,
+            &json!({"annotations": {MEMBERS: members, "kubectl.kubernetes.io/last-applied-configuration": null}}),
+        );
+        metadata
+            .as_object_mut()
+            .into_iter()
+            .for_each(|it| it.retain(|_, value| !value.is_null() && *value != json!({})));
+        json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": stored["spec"]})
     }
 
     /// The warning for an edit that a GitOps tool may undo.

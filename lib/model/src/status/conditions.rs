@@ -33,6 +33,9 @@ pub enum Reason {
     NodesNotHeld,
     /// An earlier window still has some of its nodes.
     Queued,
+    /// A member has failed, and a free node can take its place.
+    Replacing,
+    Short,
     Vacated,
     Occupied,
     Overdue,
@@ -53,6 +56,10 @@ pub struct Observation<'a> {
     pub occupants: &'a Occupants,
     /// Whether the watch of pods is down. One that has only just begun is not.
     pub blind: bool,
+    /// A conflict that has not begun.
+    pub clash: Option<&'a String>,
+    /// If it lacks some of its amount: why that cannot be made up, if it cannot.
+    pub lack: Option<&'a Option<String>>,
     pub now: Timestamp,
 }
 
@@ -125,7 +132,10 @@ impl Observation<'_> {
     }
 
     fn accepted(&self) -> Judged {
-        match (&self.reservation.spec, self.problems(|member| member.in_conflict)) {
+        match (
+            &self.reservation.spec,
+            self.problems(|member| member.in_conflict).or(self.clash.cloned()),
+        ) {
             (Err(why), _) => (Reason::Unreadable, why.clone()),
             (_, Some(conflicts)) => (Reason::Conflict, conflicts),
             _ => (Reason::Accepted, String::new()),
@@ -144,6 +154,11 @@ impl Observation<'_> {
     fn ready(&self) -> Judged {
         let astray =
             self.problems(|it| matches!(it.state, NodeState::Drifted | NodeState::Missing));
+        if let Some(lack) = self.lack {
+            return lack
+                .clone()
+                .map_or((Reason::Replacing, String::new()), |why| (Reason::Short, why));
+        }
         match (self.active(), astray, self.problems(Member::is_queued)) {
             (Reason::Ended, ..) if any(self.members, NodeState::Drifted) => (
                 Reason::Overdue,
@@ -201,6 +216,9 @@ fn news(aspect: Aspect, before: Option<Reason>, reason: Reason, message: &str) -
         (Aspect::Ready, Reason::Ended) => {
             (false, "the reservation has ended, and its nodes are free".into())
         }
+        (Aspect::Active, Reason::NotStarted) if before == Some(Reason::InForce) => {
+            (false, "its hold is over, until the next window".into())
+        }
         (Aspect::Ready, Reason::Overdue) => {
             (true, format!("the reservation has ended, and is overdue: {message}"))
         }
@@ -208,7 +226,9 @@ fn news(aspect: Aspect, before: Option<Reason>, reason: Reason, message: &str) -
             (false, "no pod blocks its nodes any more".into())
         }
         (Aspect::Accepted, Reason::Unreadable)
-        | (_, Reason::Conflict | Reason::NodesNotHeld | Reason::Overdue) => (true, message.into()),
+        | (_, Reason::Conflict | Reason::Short | Reason::NodesNotHeld | Reason::Overdue) => {
+            (true, message.into())
+        }
         _ => return None,
     };
     Some(News { reason, warning, message })

@@ -1,8 +1,40 @@
 //! Where each reservation stands, and what to run next.
 
+pub mod calendar;
 mod conditions;
 pub mod handover;
 mod next;
+/// By reservation, what will go wrong or has: a conflict that has not begun, or an amount that is not met.
+pub fn outlook(
+    nodes: &[&Node],
+    reservations: &Reservations,
+    now: Timestamp,
+) -> Vec<(String, Trouble)> {
+    let by_name = nodes.iter().map(|node| (node.name(), *node)).collect();
+    let clashes = Clashes::default()
+        .losers(nodes.iter().copied(), reservations, now)
+        .into_iter()
+        .map(|(name, why)| {
+            let detail = format!("Reservation {name} is not accepted: {why}.");
+            (
+                name,
+                Trouble { detail, remedy: "Give it other nodes or times, or release it.".into() },
+            )
+        });
+    let short = reservations.iter().filter_map(|each| {
+        let why = Pool::of(each, &by_name, reservations, false, now)?.shortage()?;
+        let detail = format!("Reservation {} lacks nodes: {why}.", each.name());
+        Some((
+            each.name().into(),
+            Trouble {
+                detail,
+                remedy: "Mend or free a node of its pool, or lower its amount.".into(),
+            },
+        ))
+    });
+    clashes.chain(short).collect()
+}
+
 #[cfg(test)]
 mod tests;
 
@@ -10,8 +42,11 @@ pub use conditions::{News, Observation, Reason};
 pub use next::{After, next_command};
 
 use crate::{
+    allocate::{Clashes, Pool},
     hold::{Member, NodeState},
-    reservation::Reservation,
+    k8s::Node,
+    reservation::{Reservation, Reservations},
+    text::Trouble,
 };
 use jiff::Timestamp;
 use serde::Serialize;

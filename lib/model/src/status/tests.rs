@@ -38,7 +38,8 @@ fn observed(
         reservation: reservation.clone().into(),
         nodes: [("n1".into(), on)].into(),
     };
-    Observation { reservation, members, occupants, blind: false, now }.status()
+    Observation { reservation, members, occupants, blind: false, clash: None, lack: None, now }
+        .status()
 }
 
 fn reasons(status: &crate::reservation::Status) -> Vec<&str> {

@@ -62,7 +62,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     }
 
     let exemptions = webhook.as_ref().map(Configuration::exemptions).unwrap_or_default();
-    match installation::index(&api, exemptions).await {
+    match installation::index(&api, exemptions, None).await {
         Err(error) => checks.push(Check::unknown("reservations", error.to_string())),
         Ok(index) => {
             if let Some(webhook) = &webhook {
@@ -73,6 +73,12 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 lease
                     .iter()
                     .flat_map(|it| doctor::duties(it.troubles(index.reservations(), api.now()))),
+            );
+            let nodes: Vec<_> = index.nodes().map(|node| &**node).collect();
+            checks.extend(
+                reserve_model::status::outlook(&nodes, index.reservations(), api.now())
+                    .into_iter()
+                    .map(doctor::outlook),
             );
             let daemon_sets = api.list::<Controller>(&Kind::DAEMON_SET.all()).await;
             checks.push(made("DaemonSets", daemon_sets, |daemon_sets| {

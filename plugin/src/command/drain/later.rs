@@ -86,6 +86,15 @@ pub async fn run(args: &Args, time: &str, connection: &Connection) -> Result<Exi
             written.map_err(apply::first_write_failed)?.is_some(),
             "someone changed reservation {name} meanwhile, so nothing was stored: run this again"
         );
+        if !drain.dry_run {
+            apply::record(
+                &api,
+                &stored,
+                "Changed",
+                &reserve_model::edit::changed_fields(&old, &spec).join("; "),
+            )
+            .await;
+        }
     }
     // The notice can move the hold.
     if !drain.dry_run && spec.in_force(api.now()) != old.in_force(api.now()) {

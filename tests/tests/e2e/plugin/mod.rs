@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod blockers;
+mod booking;
 mod checks;
 mod choosing;
 mod connection;

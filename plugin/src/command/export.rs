@@ -1,0 +1,35 @@
+//! `export`.
+
+use crate::{
+    args::{Connection, reservation_name},
+    command::Exit,
+    render,
+};
+use reserve_cluster::Kind;
+use reserve_model::reservation::{Reservation, Reservations};
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// One reservation [default: all]
+    name: Option<String>,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<Exit> {
+    let name = args.name.as_deref().map(reservation_name).transpose()?;
+    let mut stored: Vec<Value> =
+        connection.connect().await?.list_any(&Kind::RESERVATION.all()).await?;
+    if let Some(name) = name {
+        stored
+            .iter()
+            .flat_map(Reservation::deserialize)
+            .collect::<Reservations>()
+            .find(name, &[])?;
+        stored.retain(|object| object["metadata"]["name"] == name);
+    }
+    // Oldest first, so that a restore keeps who wins a conflict, as far as whole seconds allow.
+    stored.sort_by_key(|object| object["metadata"]["creationTimestamp"].to_string());
+    stored.iter().try_for_each(|object| render::document(&Reservation::exported(object)))?;
+    Ok(Exit::Done)
+}
