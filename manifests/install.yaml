@@ -381,6 +381,201 @@ spec:
                 nullable: true
                 pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
                 type: string
+              lend:
+                description: |-
+                  Dedicated only. Who may borrow the nodes while they are idle, with pods that the scheduler can always displace.
+                  The same matchers as admit, without placement.
+                items:
+                  description: Matches pods. Every field that is given must match.
+                  minProperties: 1
+                  properties:
+                    namespaceSelector:
+                      description: Selects namespaces by their labels.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: Conditions on labels, as in a Deployment's selector.
+                          items:
+                            description: One condition on one label.
+                            properties:
+                              key:
+                                description: The label's key.
+                                maxLength: 317
+                                pattern: >-
+                                  ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: Required for In and NotIn, and not allowed otherwise.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 32
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                            - message: a key's prefix may have at most 253 characters
+                              rule: self.key.indexOf('/') <= 253
+                          maxItems: 8
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          description: Labels that must have exactly these values.
+                          maxProperties: 16
+                          type: object
+                          x-kubernetes-validations:
+                          - message: every key must be a valid label key
+                            rule: >-
+                              self.all(key,
+                              key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                              key.indexOf('/') <= 253)
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "an empty selector would match everything: name a label"
+                        rule: >-
+                          (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                          (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                    namespaces:
+                      description: >-
+                        Namespace names. A trailing * matches any ending, so "*" alone is every
+                        namespace.
+                      items:
+                        maxLength: 63
+                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?|([a-z0-9][-a-z0-9]*)?[*])$
+                        type: string
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                    placement:
+                      description: "For admit only. Allow: tolerate the nodes. Prefer (the default): also favour them. Require: run nowhere else."
+                      enum:
+                      - Allow
+                      - Prefer
+                      - Require
+                      - null
+                      nullable: true
+                      type: string
+                    podSelector:
+                      description: Selects pods by their labels.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: Conditions on labels, as in a Deployment's selector.
+                          items:
+                            description: One condition on one label.
+                            properties:
+                              key:
+                                description: The label's key.
+                                maxLength: 317
+                                pattern: >-
+                                  ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: Required for In and NotIn, and not allowed otherwise.
+                                items:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                  type: string
+                                maxItems: 32
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-validations:
+                            - message: In and NotIn need values; Exists and DoesNotExist take none
+                              rule: >-
+                                (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                0)
+                            - message: a key's prefix may have at most 253 characters
+                              rule: self.key.indexOf('/') <= 253
+                          maxItems: 8
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          description: Labels that must have exactly these values.
+                          maxProperties: 16
+                          type: object
+                          x-kubernetes-validations:
+                          - message: every key must be a valid label key
+                            rule: >-
+                              self.all(key,
+                              key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                              key.indexOf('/') <= 253)
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "an empty selector would match everything: name a label"
+                        rule: >-
+                          (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                          (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                    serviceAccountNames:
+                      description: The service accounts that a pod may run as.
+                      items:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                    workloads:
+                      description: >-
+                        Kinds of pod, recognised by the labels that their launchers set. Any one may
+                        match.
+                      items:
+                        enum:
+                        - spark-executor
+                        - spark-driver
+                        - dask-worker
+                        - dask-scheduler
+                        - ray-worker
+                        - ray-head
+                        - notebook
+                        - gpu
+                        type: string
+                      maxItems: 16
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                  type: object
+                  x-kubernetes-validations:
+                  - message: needs namespaces or a namespaceSelector
+                    rule: has(self.namespaces) || has(self.namespaceSelector)
+                  - message: placement is for admit
+                    rule: "!has(self.placement)"
+                maxItems: 16
+                minItems: 1
+                type: array
               mode:
                 description: "Dedicated: only admitted pods are scheduled on the nodes. Closed: no new pod is. It cannot be changed."
                 enum:
@@ -797,6 +992,8 @@ spec:
               rule: self.mode != 'Dedicated' || has(self.admit)
             - message: admit and taints are for mode Dedicated
               rule: self.mode == 'Dedicated' || !(has(self.admit) || has(self.taints))
+            - message: lend is for mode Dedicated
+              rule: self.mode == 'Dedicated' || !has(self.lend)
             - message: closeWith is for mode Closed
               rule: self.mode == 'Closed' || !has(self.closeWith)
             - message: endTime must be after startTime
@@ -940,6 +1137,121 @@ spec:
                   - pods
                   type: object
                 type: array
+              usage:
+                description: What it has used. `kubectl reserve usage` brings it up to now.
+                nullable: true
+                properties:
+                  at:
+                    description: The time of the totals, from which the rates hold.
+                    format: date-time
+                    type: string
+                  cpuSeconds:
+                    description: The same for CPUs.
+                    properties:
+                      borrowed:
+                        description: What running borrowers requested.
+                        format: double
+                        type: number
+                      reserved:
+                        description: What the nodes can allocate.
+                        format: double
+                        type: number
+                      unknown:
+                        description: The part of reserved that no controller watched.
+                        format: double
+                        type: number
+                      used:
+                        description: What running admitted pods requested.
+                        format: double
+                        type: number
+                    required:
+                    - borrowed
+                    - reserved
+                    - unknown
+                    - used
+                    type: object
+                  cpus:
+                    description: The same for CPUs.
+                    properties:
+                      borrowed:
+                        description: What running borrowers requested.
+                        format: double
+                        type: number
+                      reserved:
+                        description: What the nodes can allocate.
+                        format: double
+                        type: number
+                      unknown:
+                        description: The part of reserved that no controller watched.
+                        format: double
+                        type: number
+                      used:
+                        description: What running admitted pods requested.
+                        format: double
+                        type: number
+                    required:
+                    - borrowed
+                    - reserved
+                    - unknown
+                    - used
+                    type: object
+                  gpuSeconds:
+                    description: GPUs times seconds.
+                    properties:
+                      borrowed:
+                        description: What running borrowers requested.
+                        format: double
+                        type: number
+                      reserved:
+                        description: What the nodes can allocate.
+                        format: double
+                        type: number
+                      unknown:
+                        description: The part of reserved that no controller watched.
+                        format: double
+                        type: number
+                      used:
+                        description: What running admitted pods requested.
+                        format: double
+                        type: number
+                    required:
+                    - borrowed
+                    - reserved
+                    - unknown
+                    - used
+                    type: object
+                  gpus:
+                    description: The same parts, as GPUs at that time.
+                    properties:
+                      borrowed:
+                        description: What running borrowers requested.
+                        format: double
+                        type: number
+                      reserved:
+                        description: What the nodes can allocate.
+                        format: double
+                        type: number
+                      unknown:
+                        description: The part of reserved that no controller watched.
+                        format: double
+                        type: number
+                      used:
+                        description: What running admitted pods requested.
+                        format: double
+                        type: number
+                    required:
+                    - borrowed
+                    - reserved
+                    - unknown
+                    - used
+                    type: object
+                required:
+                - at
+                - cpuSeconds
+                - cpus
+                - gpuSeconds
+                - gpus
+                type: object
               window:
                 description: The current window, or the next.
                 nullable: true
@@ -974,6 +1286,20 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+# Choosing this class is a pod's owner's consent to being preempted. It is above -10, below which
+# the cluster autoscaler would neither add a node for the pod nor keep one.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: nodereserve-borrower
+  labels:
+    app.kubernetes.io/name: reserve-webhook
+    app.kubernetes.io/part-of: nodereserve
+    app.kubernetes.io/version: "0.1.0"
+value: -5
+preemptionPolicy: Never
+description: May borrow idle reserved nodes, and is preempted when their owners need them.
 ---
 # Some clusters, such as GKE, allow a system priority class only where a quota covers it.
 apiVersion: v1
@@ -1040,6 +1366,9 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [nodereserve]
@@ -1078,6 +1407,9 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: [list]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses]
     verbs: [list]
@@ -1127,6 +1459,9 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: [list]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [get]
   - apiGroups: [storage.k8s.io]
     resources: [csinodes, storageclasses]
     verbs: [list]
@@ -1680,11 +2015,16 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    # The defaults are spelled out, or a server-side apply conflicts with them.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [nodereserve.dev]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
         resources: [nodereservations, nodereservations/status]
+        scope: "*"
   matchConditions:
     - name: not-the-controller
       expression: request.userInfo.username != "system:serviceaccount:nodereserve:reserve-webhook"

@@ -92,3 +92,9 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+
+# dashboard.json in a ConfigMap, for Grafana's sidecar. Its panel of busy GPUs needs prometheusRule.
+grafanaDashboard:
+  enabled: false
+  # Empty means grafana_dashboard: "1".
+  labels: {}

@@ -15,6 +15,7 @@ Reserve nodes:
   release   Give nodes back, as they were
   status    Show each node's state, and the next command to run
   calendar  Show what is booked and what is free, on a timeline
+  usage     Show what each reservation has used, lent and left idle
   export    Print reservations as YAML, for Git or a restore
   sync      Apply every reservation once, where no controller runs
 
@@ -72,7 +73,7 @@ pub enum Verb {
   # 16 GPUs for 3 days, as soon as they are free
   kubectl reserve taint run -l nvidia.com/gpu.product=A100 --gpus 16 -n lab \\
     --start earliest --duration 3d --replace-failed")]
-    Taint(taint::Args),
+    Taint(Box<taint::Args>),
     /// Close nodes to new pods. Running pods stay. Run it again to change what you name
     #[command(after_help = "Examples:
   # Close the four GPU nodes that are least in use, and leave a class alone
@@ -81,7 +82,7 @@ pub enum Verb {
 
   # Print the object for GitOps, and change nothing
   kubectl reserve cordon move --nodes 'wrk-[94-96,101]' --dry-run -o yaml")]
-    Cordon(cordon::Args),
+    Cordon(Box<cordon::Args>),
     /// Give nodes back, as they were. Taints and cordons that others put there stay
     #[command(after_help = "Examples:
   kubectl reserve release spark
@@ -104,6 +105,11 @@ pub enum Verb {
   # For a calendar program
   kubectl reserve calendar --duration 90d -o ics > reservations.ics")]
     Calendar(calendar::Args),
+    /// Show what each reservation has used, lent and left idle, in GPU and CPU hours
+    #[command(after_help = "Examples:
+  kubectl reserve usage
+  kubectl reserve usage -o csv > term.csv")]
+    Usage(usage::Args),
     /// Print reservations as YAML that kubectl apply takes, for Git or a restore
     #[command(after_help = "Examples:
   kubectl reserve export > reservations.yaml")]
@@ -180,12 +186,13 @@ pub enum Verb {
 impl Verb {
     pub async fn run(self, connection: &Connection) -> anyhow::Result<Exit> {
         match self {
-            Self::Taint(args) => taint::run(args, connection).await,
-            Self::Cordon(args) => cordon::run(args, connection).await,
+            Self::Taint(args) => taint::run(*args, connection).await,
+            Self::Cordon(args) => cordon::run(*args, connection).await,
             Self::Release(args) => release::run(args, connection).await,
             Self::Status(args) => status::run(args, connection).await,
             Self::Calendar(args) => calendar::run(args, connection).await,
             Self::Export(args) => export::run(args, connection).await,
+            Self::Usage(args) => usage::run(args, connection).await,
             Self::Sync(args) => sync::run(args, connection).await,
             Self::Rank(args) => rank::run(args, connection).await,
             Self::Blockers(args) => blockers::run(args, connection).await,

@@ -33,7 +33,7 @@ fn values_of(argument: &str) -> Option<Values> {
     Some(match argument {
         "name" => Values::Live(Kind::RESERVATION),
         "nodes" => Values::Live(Kind::NODE),
-        "namespace" | "namespaces" | "protect" | "helpers" | "add_namespace"
+        "namespace" | "namespaces" | "protect" | "helpers" | "lend" | "add_namespace"
         | "remove_namespace" => Values::Live(Kind::NAMESPACE),
         "workloads" => Values::Presets,
         "accept_risk" => Values::Risks,

@@ -123,7 +123,10 @@ pub fn dask_operator(cluster: &Cluster) -> Client {
         let mut apply = cluster.kubectl_command("apply --server-side --filename");
         Outcome::of(apply.arg(file.unwrap().path())).expect(0);
     }
-    cluster.kubectl("wait --for=condition=Established crd --all").expect(0);
+    // kubectl fails, and does not wait, while a definition has no conditions at all.
+    crate::eventually("the definitions are served", || {
+        cluster.kubectl("wait --for=condition=Established crd --all").code == 0
+    });
     kopf.args([
         "run",
         "--standalone",

@@ -220,6 +220,11 @@ impl Webhook {
         format!("https://{}", self.listen.address())
     }
 
+    /// `127.0.0.1:PORT`
+    pub fn admin_address(&self) -> String {
+        self.admin.address()
+    }
+
     /// A GET on the admin address, or `None` if nothing answers.
     pub fn admin(&self, path: &str) -> Option<Response> {
         http::agent("")

@@ -85,7 +85,9 @@ fn rows(schema: &Value, path: &str, page: &mut String) {
             .replace('\n', " ")
             .replace('*', "\\*");
         *page += &format!("| `{path}` | {kind} | {meaning} |\n");
-        if !name.ends_with("elector") && name != "protect" {
+        if !name.ends_with("elector")
+            && !["protect", "lend", "cpuSeconds", "gpus", "cpus"].contains(&name.as_str())
+        {
             rows(item, &format!("{path}."), page);
         }
     }

@@ -10,20 +10,31 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use std::{borrow::Cow, sync::Mutex, time::Duration};
+use reserve_model::reservation::Usage;
+use std::{
+    borrow::Cow,
+    sync::{Mutex, atomic::AtomicU64},
+    time::Duration,
+};
 
 type Label = [(&'static str, &'static str); 1];
+type Pair = [(&'static str, Cow<'static, str>); 2];
 
 pub struct Metrics {
     registry: Registry,
     decisions: Family<[(&'static str, Cow<'static, str>); 3], Counter>,
     durations: Family<Label, Histogram, fn() -> Histogram>,
     errors: Family<Label, Counter>,
-    nodes: Family<[(&'static str, Cow<'static, str>); 2], Gauge>,
+    nodes: Family<Pair, Gauge>,
     /// Held while a family is filled again, so that no scrape sees it half full.
     recounting: Mutex<()>,
-    evictions: Family<[(&'static str, Cow<'static, str>); 2], Counter>,
+    evictions: Family<Pair, Counter>,
     overdue: Family<[(&'static str, String); 1], Gauge>,
+    gpu_seconds: Family<Pair, Counter<f64, AtomicU64>>,
+    cpu_seconds: Family<Pair, Counter<f64, AtomicU64>>,
+    gpus: Family<Pair, Gauge<f64, AtomicU64>>,
+    cpus: Family<Pair, Gauge<f64, AtomicU64>>,
+    held_nodes: Family<Pair, Gauge>,
     pub undelivered: Gauge,
     pub dropped_messages: Counter,
     pub drift_repairs: Counter,
@@ -46,6 +57,11 @@ impl Default for Metrics {
             recounting: Mutex::default(),
             evictions: Family::default(),
             overdue: Family::default(),
+            gpu_seconds: Family::default(),
+            cpu_seconds: Family::default(),
+            gpus: Family::default(),
+            cpus: Family::default(),
+            held_nodes: Family::default(),
             undelivered: Gauge::default(),
             dropped_messages: Counter::default(),
             drift_repairs: Counter::default(),
@@ -67,6 +83,11 @@ impl Default for Metrics {
             "overdue" overdue "1 for each reservation that is overdue, on the leader"
             "undelivered_messages" undelivered "Messages that wait for their receiver, on the leader"
             "dropped_messages" dropped_messages "Messages given up because too many waited"
+            "gpu_seconds" gpu_seconds "GPUs times seconds held, by reservation and part, on the leader"
+            "cpu_seconds" cpu_seconds "CPUs times seconds held, by reservation and part, on the leader"
+            "gpus" gpus "GPUs held now, by reservation and part, on the leader"
+            "cpus" cpus "CPUs held now, by reservation and part, on the leader"
+            "held_node" held_nodes "1 for each node that a reservation holds, on the leader"
             "drift_repairs" drift_repairs "Nodes mended after another party changed them"
             "unreadable_reservations" unreadable "Reservations that this version cannot read"
             "leader" leader "1 on the replica that runs the controller"
@@ -109,12 +130,52 @@ impl Metrics {
         }
     }
 
+    /// Replaces every reservation's totals and rates, and the pairs of a reservation and a node that it holds.
+    pub fn show_usage<'a>(
+        &self,
+        usage: impl IntoIterator<Item = (&'a str, &'a Usage)>,
+        held: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) {
+        let _whole = self.recounting.lock();
+        [&self.gpu_seconds, &self.cpu_seconds].iter().for_each(|family| family.clear());
+        [&self.gpus, &self.cpus].iter().for_each(|family| family.clear());
+        self.held_nodes.clear();
+        for (name, usage) in usage {
+            let labels = |part: &'static str| {
+                [("reservation", name.to_string().into()), ("part", part.into())]
+            };
+            for (family, totals) in
+                [(&self.gpu_seconds, usage.gpu_seconds), (&self.cpu_seconds, usage.cpu_seconds)]
+            {
+                totals
+                    .parts()
+                    .into_iter()
+                    .for_each(|(part, it)| _ = family.get_or_create(&labels(part)).inc_by(it));
+            }
+            for (family, rates) in [(&self.gpus, usage.gpus), (&self.cpus, usage.cpus)] {
+                rates
+                    .parts()
+                    .into_iter()
+                    .for_each(|(part, it)| _ = family.get_or_create(&labels(part)).set(it));
+            }
+        }
+        for (name, node) in held {
+            self.held_nodes
+                .get_or_create(&[
+                    ("reservation", name.to_string().into()),
+                    ("node", node.to_string().into()),
+                ])
+                .set(1);
+        }
+    }
+
     /// Forgets what only a leader knows.
     pub fn resign(&self) {
         self.leader.set(0);
         self.undelivered.set(0);
         self.count_nodes([]);
         self.mark_overdue([]);
+        self.show_usage([], []);
     }
 
     /// Replaces every count of nodes. Each comes as a reservation, a state and a number.

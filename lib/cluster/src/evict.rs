@@ -4,7 +4,7 @@ use crate::{Api, Error, Kind, Method, Query, notebook};
 use reserve_model::{
     drain::{Attempt, Detail, Reprieve, Terms, recheck},
     k8s::{Budget, Meta, Named, Node, Pod},
-    pods::{Context, PodReport},
+    pods::{Context, PodReport, unfit},
     reservation::Reservation,
 };
 use serde_json::json;
@@ -43,7 +43,10 @@ impl Evictor<'_> {
             api.list::<Node>(&node),
             api.list::<Named>(&namespace)
         )?;
+        let waiting =
+            api.waiting(reservation.as_ref().filter(|_| unfit(&pod, false).is_none())).await?;
         let context = Context {
+            waiting,
             reservation,
             reservations,
             namespaces: namespace.into_iter().collect(),

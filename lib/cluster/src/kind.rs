@@ -27,6 +27,7 @@ impl Kind {
     pub const JOB: Self = Self::new("batch", "jobs");
     pub const CONFIG_MAP: Self = Self::new("", "configmaps");
     pub const OWN_REVIEW: Self = Self::new("authentication.k8s.io", "selfsubjectreviews");
+    pub const PRIORITY_CLASS: Self = Self::new("scheduling.k8s.io", "priorityclasses");
     pub const CRON_JOB: Self = Self::new("batch", "cronjobs");
     pub const STORAGE_CLASS: Self = Self::new("storage.k8s.io", "storageclasses");
     pub const CSI_NODE: Self = Self::new("storage.k8s.io", "csinodes");

@@ -9,7 +9,7 @@
 //! k8s  text                              slim Kubernetes objects; words for people
 //! reservation                            the object, when it holds, and which nodes
 //! hold  gpu  pods                        what a node needs; whether its GPUs are in use; what a pod is
-//! admission  allocate  drain             what a new pod gets; which nodes; a pod's next step
+//! admission  allocate  drain  usage      what a new pod gets; which nodes; a pod's next step; totals
 //! edit  status  notice  doctor  input    a command's change; states; what people are told; self-test; files
 //! ```
 
@@ -27,6 +27,7 @@ pub mod pods;
 pub mod reservation;
 pub mod status;
 pub mod text;
+pub mod usage;
 
 #[cfg(test)]
 mod samples;

@@ -7,11 +7,16 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    # The defaults are spelled out, or a server-side apply conflicts with them.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [nodereserve.dev]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE, DELETE]
         resources: [nodereservations, nodereservations/status]
+        scope: "*"
   matchConditions:
     - name: not-the-controller
       expression: request.userInfo.username != {{ printf "system:serviceaccount:%s:reserve-webhook" .Release.Namespace | toJson }}

@@ -101,4 +101,21 @@ spec:
           annotations:
             summary: The certificate of reserve-webhook expires within 14 days.
             description: Its renewal is overdue. Run `kubectl reserve doctor`.
+    - name: nodereserve-usage
+      rules:
+        - record: nodereserve:gpus
+          expr: max by (reservation, part) (reserve_gpus{ {{- $ours -}} })
+        # DCGM's node label is Hostname or hostname. Under MIG only the profiling metric is there, and an
+        # instance counts as one GPU, as it does for Kubernetes. A shared GPU is listed once for each pod.
+        - record: nodereserve:node_gpus_busy
+          expr: >-
+            sum by (node) (max by (node, gpu, GPU_I_ID) (label_replace(label_replace(
+            DCGM_FI_DEV_GPU_UTIL{GPU_I_ID=""} / 100
+            or on (Hostname, hostname, gpu) DCGM_FI_PROF_GR_ENGINE_ACTIVE{GPU_I_ID=""}
+            or DCGM_FI_PROF_GR_ENGINE_ACTIVE{GPU_I_ID!=""},
+            "node", "$1", "Hostname", "(.+)"), "node", "$1", "hostname", "(.+)")))
+        - record: nodereserve:gpus_busy
+          expr: >-
+            sum by (reservation) (max by (reservation, node) (reserve_held_node{ {{- $ours -}} })
+            * on (node) group_left nodereserve:node_gpus_busy)
 {{- end }}

@@ -6,7 +6,7 @@ use crate::{
     render::{self, explain::Explanations, terminal},
 };
 use anyhow::{Context, Result, ensure};
-use reserve_cluster::{Kind, installation};
+use reserve_cluster::{Api, Kind, Query, installation};
 use reserve_model::{
     input::templates,
     k8s::Pod,
@@ -82,6 +82,14 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let controller = exemptions.daemon_set_controllers.first().cloned().unwrap_or_default();
     let namespaces = pods.iter().map(|(_, pod)| &*pod.meta.namespace).collect();
     let index = installation::index(&api, exemptions, Some(namespaces)).await?;
+    let mut pending = Vec::new();
+    if index.reservations().specs().any(|(_, spec)| !spec.lend.is_empty()) {
+        for (_, pod) in &mut pods {
+            warnings.extend(resolve_priority(&api, pod).await);
+        }
+        match api.list(&Query::pods_on("")).await { Ok(all) => pending = all,
+Err(_) => warnings.push("Other people's Pending pods could not be read, so whether a borrower keeps one waiting is left out.".into()), }
+    }
     let explain = |(subject, pod): (String, Pod)| {
         // Who made a pod is not stored, so it is taken to be who it says.
         let user = match pod.mirror_uid() {
@@ -89,7 +97,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             None if pod.has_daemon_set_owner() => controller.clone(),
             None => String::new(),
         };
-        index.explain(subject, &pod, &user, api.now())
+        index.explain(subject, &pod, &user, &pending, api.now())
     };
     warnings.dedup();
     warnings.iter().for_each(|warning| terminal::warn(warning));
@@ -98,4 +106,22 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         &Explanations { pods: pods.into_iter().map(explain).collect(), warnings },
     )?;
     Ok(Exit::Done)
+}
+
+/// Gives a template what the API server would take from its PriorityClass, or says why it could not.
+async fn resolve_priority(api: &Api, pod: &mut Pod) -> Option<String> {
+    let name = pod
+        .spec
+        .priority_class_name
+        .as_ref()
+        .filter(|it| pod.spec.priority.is_none() && !it.is_empty())?;
+    let Ok(Some(class)) = api.get::<serde_json::Value>(&Kind::PRIORITY_CLASS.named(name)).await
+    else {
+        return Some(format!(
+            "The PriorityClass {name} could not be read, so its priority is left out."
+        ));
+    };
+    pod.spec.priority = class["value"].as_i64().map(|value| value as i32);
+    pod.spec.never_preempts = class["preemptionPolicy"] == "Never";
+    None
 }

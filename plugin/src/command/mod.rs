@@ -16,6 +16,7 @@ mod reserve;
 pub mod status;
 pub mod sync;
 pub mod taint;
+pub mod usage;
 pub mod verify;
 pub mod version;
 pub mod wait;

@@ -17,6 +17,7 @@ use reserve_model::{
     k8s::{Node, Pod},
     reservation::Handover,
     text,
+    usage::Totals,
 };
 use serde_json::{Value, json};
 use std::{
@@ -49,14 +50,17 @@ pub struct Args {
 
 const AGAIN: &str = "the same command again";
 
-/// Evidence that goes with the object. After an error or Ctrl-C, it is printed on the way out.
-struct Unprinted<'a>(&'a [Handover]);
+/// Evidence and totals that go with the object. After an error or Ctrl-C, it is printed on the way out.
+struct Unprinted<'a>(&'a [Handover], &'a [Totals]);
 
 impl Drop for Unprinted<'_> {
     fn drop(&mut self) {
         for proof in self.0 {
             terminal::note(&format!("Handed over: {}", render::handover::evidence(proof)));
         }
+        self.1
+            .iter()
+            .for_each(|it| terminal::note(&format!("Usage of {}", render::usage::summary(it))));
     }
 }
 
@@ -74,6 +78,12 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let mut stays = plan.stays.clone();
     stays.extend(stranded_pods(&api, &plan).await);
 
+    let counted: Vec<_> = plan.deleted.iter().filter(|each| each.status.usage.is_some()).collect();
+    let usage = if counted.is_empty() {
+        Vec::new()
+    } else {
+        super::usage::totals(&api, &counted, &[]).await.reservations
+    };
     let scope = name.map_or(Scope::All, Scope::Reservation);
     if args.record.is_none()
         && let Some(nodes) = text::listed(plan.handovers.iter().map(|proof| &proof.node), 5)
@@ -89,7 +99,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         if let Some(path) = args.record.as_ref().filter(|_| !rehearsal) {
             record(&api, &plan, path).await?;
         }
-        let mut evidence = Unprinted(if rehearsal { &[] } else { &plan.handovers });
+        let mut evidence =
+            if rehearsal { Unprinted(&[], &[]) } else { Unprinted(&plan.handovers, &usage) };
         write(&api, &plan, rehearsal).await?;
         if rehearsal {
             nodes::dry_run(&api, &plan.changes).await?;
@@ -103,7 +114,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             }
             apply::finished(&converge(&api, scope).await, AGAIN)?;
         }
-        evidence.0 = &[];
+        (evidence.0, evidence.1) = (&[], &[]);
     }
     plan.warnings.iter().for_each(|warning| terminal::warn(warning));
     let deleted = plan.deleted.iter().map(|each| each.name().into()).collect();
@@ -112,6 +123,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         deleted,
         nodes: plan.changes,
         handovers: plan.handovers,
+        usage,
         record: args
             .record
             .filter(|_| !args.dry_run.is_set())

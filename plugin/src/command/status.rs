@@ -5,7 +5,7 @@ use crate::{
     command::Exit,
     render::{
         self,
-        status::{Blocker, NodeStatus, ReservationStatus, Status},
+        status::{Blocker, Lent, NodeStatus, ReservationStatus, Status},
     },
 };
 use anyhow::Result;
@@ -18,8 +18,8 @@ use reserve_model::{
     allocate::Target,
     drain::Timetable,
     hold::NodeState,
-    k8s::Node,
-    pods::{Report, role},
+    k8s::{Node, Pod},
+    pods::{Finding, Report, Role, Size, role},
     status::{self, After, Phase, next_command},
 };
 
@@ -73,13 +73,27 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     for (name, mut members) in members {
         let reservation = reservations.get(&name);
         let spec = reservation.and_then(|each| each.readable());
-        let mut strangers = Vec::new();
+        let (mut strangers, mut lent) = (Vec::new(), Lent::default());
+        let waiting = api.waiting(reservation).await;
+        let waiting = waiting
+            .map_err(|error| incomplete.push(format!("Pending pods: {error}")))
+            .unwrap_or_default();
+        let role = |pod: &Pod| role(pod, spec, &index.namespaces);
         for member in &mut members {
             let pods = residents
                 .on(&member.name)
                 .filter(|_| spec.is_some_and(|spec| !spec.has_ended(now)));
-            let blocking = pods
-                .map(|pods| pods.iter().filter(|pod| role(pod, spec, &index.namespaces).blocks()));
+            let blocking =
+                pods.map(|pods| pods.iter().filter(|pod| waiting.is_blocked_by(pod, role(pod))));
+            for pod in pods
+                .into_iter()
+                .flatten()
+                .filter(|pod| member.state == NodeState::Held && role(pod) == Role::Borrower)
+            {
+                lent.pods.push(pod.meta.path());
+                lent.size = lent.size.plus(Size::in_use_by(pod));
+                lent.keeps_waiting = waiting.behind(pod).map(String::from).or(lent.keeps_waiting);
+            }
             let paths: Option<Vec<_>> =
                 blocking.map(|pods| pods.map(|pod| pod.meta.path()).collect());
             spec.zip(paths.as_ref())
@@ -98,6 +112,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 .chain(stuck.outlived(|ended| ended == name))
                 .collect(),
             spec: spec.cloned(),
+            lent: spec.filter(|spec| !spec.lend.is_empty() && incomplete.is_empty()).map(|_| lent),
             problem: reservation.and_then(|each| each.spec.clone().err()),
             window: spec.and_then(|spec| spec.window(now)),
             deadline: reservation.and_then(|each| each.deadline(now)),
@@ -175,7 +190,12 @@ fn describe_pods(status: &mut ReservationStatus, target: &Target, report: &Repor
         pods.extend(blocking.map(|pod| Blocker {
             pod: pod.path(),
             contact: pod.contact.clone(),
-            leave: timetable.as_ref().and_then(|it| it.leave(pod, &target.nodes[index])),
+            leave: timetable.as_ref().and_then(|it| {
+                let borrows = status.lent.iter().any(|lent| lent.pods.contains(&pod.path()));
+                let mut pod = pod.clone();
+                pod.findings.extend(borrows.then_some(Finding::Borrower { keeps_waiting: None }));
+                it.leave(&pod, &target.nodes[index])
+            }),
         }));
     }
 }

@@ -37,6 +37,9 @@ pub struct Args {
     /// Also let in these namespaces' pods, which follow admitted ones to their node: storage and GPU helpers. It adds; '' takes all back
     #[arg(long, value_name = "NS,..", value_delimiter = ',', help_heading = WHO)]
     helpers: Vec<String>,
+    /// Lend the nodes, while they are idle, to these namespaces' pods of the class nodereserve-borrower. '' ends it
+    #[arg(long, value_name = "NS,..", value_delimiter = ',', help_heading = WHO, conflicts_with = "close")]
+    lend: Vec<String>,
     /// Only these kinds of pod: spark-executor, spark-driver, dask-worker, dask-scheduler, ray-worker, ray-head, notebook, gpu
     #[arg(long = "for", value_name = "PRESET,..", value_delimiter = ',', help_heading = WHO)]
     workloads: Vec<String>,
@@ -66,11 +69,15 @@ enum Pull {
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let trimmed =
         |names: &[String]| names.iter().map(|name| name.trim().to_string()).collect::<Vec<_>>();
+    let given = |names: &[String]| {
+        (!names.is_empty())
+            .then(|| trimmed(names).into_iter().filter(|name| !name.is_empty()).collect())
+    };
     let edit = Edit {
         close_with: args.close.then_some(CloseWith::Taint),
         namespaces: if args.all_namespaces { vec!["*".into()] } else { trimmed(&args.namespaces) },
-        helpers: (!args.helpers.is_empty())
-            .then(|| trimmed(&args.helpers).into_iter().filter(|name| !name.is_empty()).collect()),
+        helpers: given(&args.helpers),
+        lend: given(&args.lend),
         added_namespaces: trimmed(&args.add_namespace),
         removed_namespaces: trimmed(&args.remove_namespace),
         replace_failed: args.replace_failed,

@@ -218,6 +218,7 @@ impl Blockers {
                 (FindingKind::DaemonSet, "DaemonSet pod"),
                 (FindingKind::Mirror, "mirror pod"),
                 (FindingKind::Finished, "finished pod"),
+                (FindingKind::Borrower, "borrower"),
             ];
             let noun = nouns.into_iter().find(|(kind, _)| pod.has(*kind));
             *staying.entry(noun.map_or("admitted pod", |(_, noun)| noun)).or_default() += 1;

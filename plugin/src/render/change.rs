@@ -62,6 +62,8 @@ pub struct Released {
     pub deleted: Vec<String>,
     pub nodes: Vec<Change>,
     pub handovers: Vec<Handover>,
+    /// The totals of those that are deleted.
+    pub usage: Vec<reserve_model::usage::Totals>,
     /// The file that `--record` wrote.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub record: Option<String>,
@@ -164,6 +166,7 @@ pub fn terms(name: &str, spec: &Spec, now: Timestamp) -> Vec<String> {
                 spec.policy()
             )
         }),
+        (!spec.lend.is_empty()).then(|| format!("Lends to {}.", text::join(&spec.lend, "; "))),
         (!spec.protect.is_empty())
             .then(|| format!("Protects {}.", text::join(&spec.protect, "; "))),
         (!times.is_empty()).then_some(times),
@@ -246,6 +249,7 @@ impl View for Released {
             format!("Hand-over evidence, which is {kept}:"),
             self.handovers.iter().map(handover::evidence),
         );
+        super::usage::tables(&mut page, &self.usage);
         page.list(Tone::Warn.of("What stays:"), &self.stays);
         page
     }

@@ -54,6 +54,14 @@ impl View for Explanations {
                     pod.subject
                 ),
                 _ if pod.denial.is_some() => format!("{} would be refused", pod.subject),
+                _ if admitting.is_empty()
+                    && let Some(lenders) = text::listed(
+                        pod.reservations.iter().filter(|it| it.borrower).map(|it| &it.name),
+                        5,
+                    ) =>
+                {
+                    format!("{} is a borrower from {lenders}", pod.subject)
+                }
                 _ if admitting.is_empty() => {
                     format!("{} is admitted by no reservation", pod.subject)
                 }
@@ -69,6 +77,7 @@ impl View for Explanations {
             for fit in &pod.reservations {
                 let result = match fit.placement {
                     Some(placement) => Tone::Good.of(format!("admitted ({placement:?})")),
+                    None if fit.borrower => Tone::Good.of("borrower"),
                     None => {
                         Tone::Warn.of(if fit.steered { "steered away" } else { "not admitted" })
                     }

@@ -17,6 +17,7 @@ pub mod rank;
 mod snapshots;
 pub mod status;
 pub mod terminal;
+pub mod usage;
 pub mod verify;
 
 pub use page::{Page, Table, Text, Tone, shell_flags, shell_word};

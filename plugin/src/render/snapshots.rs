@@ -132,6 +132,7 @@ fn status(reason: &str) -> Status {
         notified_at: Some(now()),
         window: spec.window(now()),
         deadline: None,
+        lent: None,
         spec: Some(spec),
         nodes: members
             .into_iter()
@@ -303,6 +304,7 @@ fn reports_keep_their_text_and_json() {
             nodes: plan.changes,
             handovers: plan.handovers,
             record: None,
+            usage: vec![],
             stays: plan.stays,
             warnings: plan.warnings,
         },
@@ -346,6 +348,7 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
             format!("Pod spark/{role}"),
             &read(json!({"metadata": {"namespace": "spark", "labels": {"spark-role": role}}})),
             "",
+            &[],
             now(),
         )
     };

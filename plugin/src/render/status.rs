@@ -4,7 +4,7 @@ use super::{Page, Table, Text, Tone, View, change, node_names};
 use jiff::Timestamp;
 use reserve_model::{
     hold::{Member, NodeState},
-    pods::Leave,
+    pods::{Leave, Size},
     reservation::{Mode, Spec, Window},
     status::Phase,
     text,
@@ -41,12 +41,43 @@ pub struct ReservationStatus {
     pub window: Option<Window>,
     /// When a lead time or a stored drain wants the nodes free.
     pub deadline: Option<Timestamp>,
+    /// Only if it lends.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lent: Option<Lent>,
     pub nodes: Vec<NodeStatus>,
     /// What to do about nodes that are missing or in conflict.
     pub advice: Option<String>,
     /// Pods that it keeps from running anywhere.
     pub stuck_pods: Vec<Trouble>,
     pub next: Option<String>,
+}
+
+/// What borrowers have now.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Lent {
+    pub pods: Vec<String>,
+    #[serde(flatten)]
+    pub size: Size,
+    /// A Pending admitted pod that cannot preempt them, so that they block.
+    pub keeps_waiting: Option<String>,
+}
+
+impl Lent {
+    fn line(&self) -> Text {
+        let Some(pods) = text::listed(&self.pods, 3) else { return "Nothing is lent now.".into() };
+        let (gpus, cpu) = (
+            text::count(self.size.gpus as usize, "GPU"),
+            text::decimal(self.size.millicores as f64 / 1000.0),
+        );
+        let lent = format!("Lent now: {gpus} and {cpu} CPU, to {pods}.");
+        match &self.keeps_waiting {
+            None => lent.into(),
+            Some(pod) => Tone::Warn.of(format!(
+                "{lent} {pod} is admitted and Pending, and cannot preempt borrowers, so they block."
+            )),
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -121,6 +152,7 @@ impl ReservationStatus {
         let which = if spec.is_open(now) { "This window" } else { "Next window" };
         let window = self.window.filter(|_| spec.repeat().is_some());
         lines.extend(window.map(|it| format!("{which}: {}.", change::window(spec, &it)).into()));
+        lines.extend(self.lent.as_ref().map(Lent::line));
         lines.extend(spec.reason.as_ref().map(|reason| format!("Reason: {reason}").into()));
         lines.extend(spec.contact.as_ref().map(|contact| format!("Contact: {contact}").into()));
         let notified = self

@@ -116,7 +116,7 @@ impl Drain {
                 }
             };
             let is_same = |now: &Occupants| {
-                now.nodes == occupants.nodes
+                now.is_blocked_as(&occupants)
                     && now.reservation.has_spec_of(&occupants.reservation)
                     && now.reservation.status.told == occupants.reservation.status.told
             };

@@ -11,6 +11,7 @@ mod pending;
 mod pods;
 mod status;
 mod tell;
+mod usage;
 
 use crate::replica::Replica;
 use anyhow::{Result, anyhow};
@@ -126,6 +127,7 @@ impl Term {
         );
         tasks.spawn_on(status::announce_empty_nodes(replica.clone(), seen.clone()), thread);
         tasks.spawn_on(members::run(replica.clone(), seen.clone(), outbox.clone()), thread);
+        tasks.spawn_on(usage::run(replica.clone(), seen.clone()), thread);
         tasks.spawn_on(drain::run(replica.clone(), seen, outbox.clone()), thread);
         tasks.spawn_on(outbox.deliver(), thread);
         tasks.spawn_on(pending::run(replica.clone()), thread);

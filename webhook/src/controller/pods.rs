@@ -21,6 +21,8 @@ pub struct Seen {
     pub occupants: BTreeMap<String, Occupants>,
     /// By UID, the `namespace/name` of each pod that blocks a reservation which has a deadline.
     pub paths: HashMap<String, String>,
+    /// Whether the watch is down, and whether it has been for some time.
+    pub failing: bool,
     pub blind: bool,
 }
 
@@ -42,7 +44,10 @@ pub async fn run(replica: Arc<Replica>, counted: watch::Sender<Arc<Seen>>) {
         let now = replica.api.second();
         let matters =
             nodes.iter().filter(|it| Occupants::concerned(&reservations, it, now).next().is_some());
-        let wanted: HashSet<_> = matters.map(|node| node.name().to_string()).collect();
+        let lends =
+            reservations.specs().any(|(_, spec)| !spec.lend.is_empty() && !spec.has_ended(now));
+        let wanted: HashSet<_> =
+            matters.map(|node| node.name().to_string()).chain(lends.then(String::new)).collect();
         followed.follow(wanted).await;
 
         let (started, pods) = (Instant::now(), followed.by_node());
@@ -69,7 +74,9 @@ pub async fn run(replica: Arc<Replica>, counted: watch::Sender<Arc<Seen>>) {
             tracing::warn!(why, "the watch of pods failed, and will be retried");
         }
         let blind = followed.failure().is_some_and(|(lasted, _)| lasted > BLIND_AFTER);
-        counted.send_replace(Seen { occupants, paths, blind }.into());
+        counted.send_replace(
+            Seen { occupants, paths, failing: followed.failure().is_some(), blind }.into(),
+        );
         drop((pods, nodes));
 
         // Counting takes a tenth of the time, however busy the cluster is.

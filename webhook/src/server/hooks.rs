@@ -135,7 +135,8 @@ fn mutate(replica: &Replica, request: &admission::PodRequest) -> Answer {
     let mutation = index.mutate(request);
     mutation.admitted.iter().for_each(|name| replica.metrics.decided("mutate", "admitted", name));
     mutation.steered.iter().for_each(|name| replica.metrics.decided("mutate", "steered", name));
-    if mutation.admitted.is_empty() && mutation.steered.is_empty() {
+    mutation.borrowed.iter().for_each(|name| replica.metrics.decided("mutate", "borrowed", name));
+    if mutation.admitted.is_empty() && mutation.steered.is_empty() && mutation.borrowed.is_empty() {
         replica.metrics.decided("mutate", "untouched", "");
     }
     Answer { patch: mutation.patch(request.pod), warning: mutation.warning(), denial: None }

@@ -126,6 +126,10 @@ impl Inquiry {
             let is_local = |claim: &String| Some(volumes.get(claim)?.is_local(node?, &all));
             pod.claims().filter(|claim| is_local(claim) == Some(true)).collect::<Vec<_>>()
         };
+        let waiting = match source.api() {
+            Some(api) => api.waiting(target.reservation.as_ref()).await,
+            None => Ok(Default::default()),
+        };
         let mut context = Context {
             now: source.now(),
             reservation: target.reservation.clone(),
@@ -140,6 +144,10 @@ impl Inquiry {
             // They only add to a finding that needs the same consent.
             jobs: jobs.unwrap_or_default(),
             selector: self.selector,
+            waiting: noted(
+                waiting.map_err(|error| format!("Pending pods: {error}")),
+                &mut incomplete,
+            ),
             workers: noted(workers, &mut incomplete),
             webhook: webhook.map(|configuration| configuration.exemptions()),
             usage: usage.0,

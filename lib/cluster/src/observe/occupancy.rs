@@ -6,7 +6,7 @@ use futures::future::select_all;
 use reserve_model::{
     allocate::Target,
     k8s::{Named, Namespaces, Pod},
-    pods::{PodReport, role},
+    pods::{PodReport, Waiting, role},
     reservation::Spec,
 };
 use std::{
@@ -24,6 +24,9 @@ pub struct Occupancy {
     /// Each with whether it has brought its first list.
     pods: Vec<(Mirror<Pod>, bool)>,
     relabelled: Option<Mirror<Named>>,
+    /// Only where it lends: the admitted pods that have no node, by UID.
+    pending: Option<(Mirror<Pod>, HashMap<String, Pod>)>,
+    waiting: Waiting,
     nodes: BTreeMap<String, Blocking>,
     /// Each occupant's node.
     homes: HashMap<String, String>,
@@ -42,11 +45,15 @@ impl Occupancy {
             false => target.nodes.iter().map(|node| Query::pods_on(node.name())).collect(),
         };
         let reads_labels = target.reservations.reads_namespace_labels();
+        let lends =
+            target.reservation.iter().flat_map(|it| &it.spec).any(|spec| !spec.lend.is_empty());
         Ok(Self {
             pods: queries.into_iter().map(|query| (Mirror::new(api, query), false)).collect(),
             relabelled: reads_labels.then(|| Mirror::new(api, Kind::NAMESPACE.all())),
             nodes: target.nodes.iter().map(|node| (node.name().into(), Blocking::new())).collect(),
             homes: HashMap::new(),
+            pending: lends.then(|| (Mirror::new(api, Query::pods_on("")), HashMap::new())),
+            waiting: api.waiting(target.reservation.as_ref()).await?,
             spec: target.reservation.as_ref().and_then(|each| each.readable().cloned()),
             namespaces: api.namespaces_for(&target.reservations).await?,
             trouble: None,
@@ -72,20 +79,39 @@ impl Occupancy {
 
     async fn next(&mut self) -> (Update<Pod>, usize) {
         loop {
-            let Self { nodes, spec, namespaces, .. } = self;
+            let Self { nodes, spec, namespaces, waiting, .. } = self;
             let blocks = |pod: &Pod| {
                 nodes.contains_key(&pod.spec.node_name)
-                    && role(pod, spec.as_ref(), namespaces).blocks()
+                    && waiting.is_blocked_by(pod, role(pod, spec.as_ref(), namespaces))
             };
             let pods: Vec<_> =
                 self.pods.iter_mut().map(|(mirror, _)| Box::pin(mirror.next(blocks))).collect();
             let namespace = async { Some(self.relabelled.as_mut()?.next(|_| true).await) };
-            let namespace = tokio::select! {
-                Some(found) = async { Some(select_all(Some(pods).filter(|pods| !pods.is_empty())?).await) } => return (found.0, found.1),
-                Some(namespace) = namespace => namespace,
+            let pending = async {
+                let (mirror, pods) = self.pending.as_mut()?;
+                match mirror.next(|pod| Waiting::power(pod).is_some()).await {
+                    Update::Put(pod) => _ = pods.insert(pod.meta.uid.clone(), pod),
+                    Update::Gone(uid) => _ = pods.remove(&uid),
+                    _ => {}
+                }
+                Some(Waiting::among(pods.values(), spec.as_ref()?, namespaces))
+            };
+            let pod = async move {
+                let (update, mirror, _) =
+                    select_all(Some(pods).filter(|pods| !pods.is_empty())?).await;
+                Some((update, mirror))
+            };
+            let (waiting, namespace) = tokio::select! {
+                Some(now) = pending => (Some(now), None),
+                Some(found) = pod => return found,
+                Some(namespace) = namespace => (None, Some(namespace)),
                 else => std::future::pending().await,
             };
-            if let Update::Put(now) = namespace
+            if let Some(now) = waiting.filter(|now| *now != self.waiting) {
+                self.waiting = now;
+                self.pods.iter_mut().for_each(|(mirror, _)| mirror.relist());
+            }
+            if let Some(Update::Put(now)) = namespace
                 && self
                     .namespaces
                     .get(&now.meta.name)

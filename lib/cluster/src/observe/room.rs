@@ -48,7 +48,8 @@ pub async fn complete_snapshot(
 ) {
     let members =
         snapshot.nodes.iter().filter(|node| spec.nodes.selects(node)).map(|node| node.name());
-    let members: Vec<_> = members.take(MOST_NODES).collect();
+    let lends_otherwise = old.is_some_and(|old| !old.lend.is_empty() && old.lend != spec.lend);
+    let members: Vec<_> = members.take(MOST_NODES).chain(lends_otherwise.then_some("")).collect();
     let gains_nodes = old.is_none_or(|old| old.nodes != spec.nodes);
     let workloads = async |(kind, name): (Kind, &'static str)| {
         let listed: Option<Vec<Controller>> =

@@ -3,6 +3,7 @@
 use super::{Index, PodRequest, Route, gates::Gate};
 use crate::{
     k8s::{Node, Pod, Taint, Toleration},
+    pods::{Role, Waiting, role, unfit},
     reservation::{Mode, Placement, Window, held_label, required_holder},
     text,
 };
@@ -37,6 +38,8 @@ pub struct Fit {
     pub rule: Option<usize>,
     pub placement: Option<Placement>,
     pub steered: bool,
+    /// Whether it is lent to, while the nodes are idle.
+    pub borrower: bool,
     /// The rule that matched, or what each rule misses.
     pub reasons: Vec<String>,
     /// How many nodes the reservation has.
@@ -65,15 +68,19 @@ pub struct Obstruction {
 }
 
 impl Index {
-    /// `pod` as if its creator asked for it now.
+    /// `pod` as if its creator asked for it now. `pending` are the pods that have no node.
     pub fn explain(
         &self,
         subject: String,
         pod: &Pod,
         user: &str,
+        pending: &[Pod],
         now: jiff::Timestamp,
     ) -> Explanation {
-        let request = PodRequest { pod, old: None, user, now };
+        // A borrower that has been scheduled did not name its node.
+        let mut unbound = pod.clone();
+        unbound.spec.node_name.retain(|_| pod.meta.uid.is_empty() || unfit(pod, false).is_some());
+        let request = PodRequest { pod: &unbound, old: None, user, now };
         let mutation = self.mutate(&request);
         let mut adds: Vec<_> =
             mutation.tolerations.iter().map(|each| format!("toleration {each}")).collect();
@@ -91,13 +98,13 @@ impl Index {
                 .map(|it| format!("required node affinity {} DoesNotExist", it.key)),
         );
 
-        let mut patched = pod.clone();
+        let mut patched = unbound.clone();
         patched.spec.tolerations.extend_from_slice(&mutation.tolerations);
         let mut verdict = self.validate(&PodRequest { pod: &patched, ..request });
         verdict.denied.retain(|breach| !mutation.steered.contains(&breach.reservation.as_str()));
         let fit = |gate: &Gate| Fit {
             steered: mutation.steered.contains(&gate.name()) || gate.is_avoided_by(pod),
-            ..self.fit(gate, &patched, mutation.admitted.contains(&gate.name()), now)
+            ..self.fit(gate, &patched, mutation.admitted.contains(&gate.name()), pending, now)
         };
         let ended = self.ended_requirement(pod, now).filter(|_| pod.spec.node_name.is_empty());
         Explanation {
@@ -111,7 +118,14 @@ reservations: self.gates.iter().map(fit).collect(),
         }
     }
 
-    fn fit(&self, gate: &Gate, pod: &Pod, admitted: bool, now: jiff::Timestamp) -> Fit {
+    fn fit(
+        &self,
+        gate: &Gate,
+        pod: &Pod,
+        admitted: bool,
+        pending: &[Pod],
+        now: jiff::Timestamp,
+    ) -> Fit {
         let namespace = &self.namespaces;
         let matched = gate.spec().and_then(|spec| spec.admits(pod, namespace));
         let mut reasons = match (&gate.reservation.spec, matched) {
@@ -126,6 +140,17 @@ reservations: self.gates.iter().map(fit).collect(),
                 })
                 .collect(),
         };
+        let lender = gate.spec().filter(|spec| !spec.lend.is_empty() && !spec.has_ended(now));
+        let why_not = unfit(pod, pod.meta.uid.is_empty());
+        let borrower = why_not.is_none()
+            && lender.is_some_and(|it| role(pod, Some(it), namespace) == Role::Borrower);
+        reasons.extend(lender.and_then(|spec| Some(match why_not {
+_ if matched.is_some() => Waiting::power(pod).map(|_| "it cannot preempt every borrower, so those block while it is Pending".into())?,
+_ if !spec.lends_to(pod, namespace) => format!("it is no borrower, since the nodes are lent only to {}", text::some(&spec.lend, 3)),
+Some(why) => format!("it is no borrower, since {why}"),
+None => match Waiting::among(pending, spec, namespace).behind(pod) {
+Some(waiting) => format!("it is a borrower, and blocks, since {waiting} is admitted, Pending and cannot preempt it"),
+None => "it is a borrower, and is preempted when an admitted pod needs the room".into(), }, })));
         let window = gate.spec().and_then(|spec| spec.window(now));
         reasons.extend(gate.spec().and_then(|spec| {
             match (window, spec.bounds().1) {
@@ -168,6 +193,7 @@ reservations: self.gates.iter().map(fit).collect(),
             rule: matched.map(|(index, _)| index + 1),
             placement: matched.map(|(_, rule)| rule.placement.unwrap_or_default()),
             steered: false,
+            borrower,
             window,
             contact: gate.spec().and_then(|spec| spec.contact.clone()),
             until: gate.until_and_whom(now),

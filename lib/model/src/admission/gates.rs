@@ -2,6 +2,7 @@
 
 use crate::{
     k8s::{Namespaces, Pod, Requirement, Taint, Term, Toleration},
+    pods::unfit,
     reservation::{Mode, Placement, Reservation, Reservations, Spec, StrangerPolicy, held_label},
 };
 use jiff::Timestamp;
@@ -130,10 +131,11 @@ impl Gate {
     }
 }
 
-/// A gate that admits a pod.
+/// A gate that admits a pod, or lends to it.
 pub struct Admission<'a> {
     pub gate: &'a Gate,
     pub placement: Placement,
+    pub borrows: bool,
 }
 
 #[derive(Debug, Default)]
@@ -145,15 +147,19 @@ pub struct Gates {
     any_namespace: Vec<usize>,
     /// By a barrier's key, then its value.
     by_taint: HashMap<String, HashMap<String, Vec<usize>>>,
+    /// Gates with a `lend` rule.
+    lenders: Vec<usize>,
     pub reads_namespace_labels: bool,
 }
 
 impl Gates {
     pub fn new(reservations: &Reservations, recorded: &Recorded) -> Self {
-        let mut gates = Self::default();
+        let mut gates = Self {
+            reads_namespace_labels: reservations.reads_namespace_labels(),
+            ..Self::default()
+        };
         for (index, gate) in reservations.iter().map(|each| Gate::new(each, recorded)).enumerate() {
             for rule in gate.spec().into_iter().flat_map(|spec| &spec.admit) {
-                gates.reads_namespace_labels |= rule.namespace_selector.is_some();
                 if rule.namespaces.is_empty()
                     || rule.namespaces.iter().any(|glob| glob.ends_with('*'))
                 {
@@ -168,6 +174,9 @@ impl Gates {
                 let values = gates.by_taint.entry(key.clone()).or_default();
                 values.entry(value.clone()).or_default().push(index);
             }
+            gates
+                .lenders
+                .extend(gate.spec().is_some_and(|it| !it.lend.is_empty()).then_some(index));
             gates.all.push(gate);
         }
         gates
@@ -187,7 +196,7 @@ impl Gates {
         indices.into_iter().map(|index| &self.all[index]).filter(move |gate| gate.is_live(now))
     }
 
-    /// The live gates that admit `pod`.
+    /// The live gates that admit `pod`, or lend to it.
     pub fn admitting(
         &self,
         pod: &Pod,
@@ -198,9 +207,30 @@ impl Gates {
         let indices = named.chain(&self.any_namespace);
         let admission = |gate| {
             let (_, rule) = Gate::spec(gate)?.admits(pod, namespace)?;
-            Some(Admission { gate, placement: rule.placement.unwrap_or_default() })
+            Some(Admission { gate, placement: rule.placement.unwrap_or_default(), borrows: false })
         };
-        self.live(indices.copied().collect(), now).filter_map(admission).collect()
+        let mut all: Vec<_> =
+            self.live(indices.copied().collect(), now).filter_map(admission).collect();
+        if unfit(pod, true).is_none() {
+            all.extend(self.lending(pod, namespace, now).map(|gate| Admission {
+                gate,
+                placement: Placement::Allow,
+                borrows: true,
+            }));
+        }
+        all
+    }
+
+    /// The live gates that do not admit `pod`, and would lend to it if it were fit.
+    pub fn lending(
+        &self,
+        pod: &Pod,
+        namespaces: &Namespaces,
+        now: Timestamp,
+    ) -> impl Iterator<Item = &Gate> {
+        let lends =
+            |spec: &Spec| spec.lends_to(pod, namespaces) && spec.admits(pod, namespaces).is_none();
+        self.live(self.lenders.clone(), now).filter(move |gate| gate.spec().is_some_and(lends))
     }
 
     /// The live gates that do not admit a pod, and that its tolerations get it past.

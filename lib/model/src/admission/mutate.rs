@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     k8s::{Requirement, Term, Toleration},
+    pods::{Unfit, unfit},
     reservation::{Placement, StrangerPolicy},
     text,
 };
@@ -16,6 +17,10 @@ use jiff::Timestamp;
 pub struct Mutation<'a> {
     /// The reservations that admit it.
     pub admitted: Vec<&'a str>,
+    /// Those that lend to it.
+    pub borrowed: Vec<&'a str>,
+    /// One that would, and why it does not, if the pod has chosen a negative priority.
+    pub near_miss: Option<String>,
     /// The reservations that it is steered away from.
     pub steered: Vec<&'a str>,
     pub tolerations: Vec<Toleration>,
@@ -39,11 +44,13 @@ impl<'a> Mutation<'a> {
     }
 
     pub fn warning(&self) -> Option<String> {
-        let names = text::listed(&self.steered, 3)?;
-        Some(format!(
-            "this pod is kept off the nodes of reservation {names}, which does not admit it. {}",
-            self.until.as_ref()?
-        ))
+        let steered = text::listed(&self.steered, 3).zip(self.until.as_ref());
+        let steered = steered.map(|(names, until)| format!("this pod is kept off the nodes of reservation {names}, which does not admit it. {until}"));
+        self.near_miss
+            .clone()
+            .into_iter()
+            .chain(steered)
+            .reduce(|one, other| format!("{one}. Also, {other}"))
     }
 }
 
@@ -66,7 +73,20 @@ impl Index {
             return mutation;
         }
         let admitted = self.gates.admitting(pod, &self.namespaces, now);
-        mutation.admitted = admitted.iter().map(|each| each.gate.name()).collect();
+        for each in &admitted {
+            if each.borrows { &mut mutation.borrowed } else { &mut mutation.admitted }
+                .push(each.gate.name());
+        }
+        if let Some(why) = unfit(pod, true).filter(|why| *why != Unfit::Priority) {
+            let lender = self.gates.lending(pod, &self.namespaces, now).next();
+            mutation.near_miss = lender.map(|gate| {
+                format!(
+                    "this pod cannot borrow the nodes of reservation {}, since {why}. {}",
+                    gate.name(),
+                    gate.until_and_whom(now)
+                )
+            });
+        }
         for taint in admitted.iter().flat_map(|each| &each.gate.taints) {
             if !Toleration::any(&pod.spec.tolerations, taint)
                 && !Toleration::any(&mutation.tolerations, taint)

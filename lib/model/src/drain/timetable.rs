@@ -79,6 +79,11 @@ impl<'a> Timetable<'a> {
             None => Spared::NoDrain,
             Some(Step::Keep(needs)) => Spared::Needs(needs),
             Some(Step::Skip) => Spared::OtherNamespace,
+            _ if !pod.has(FindingKind::Borrower)
+                && self.spec.has_lent_to(self.reservation.name(), &pod.tolerations) =>
+            {
+                Spared::Borrowing
+            }
             _ if self.is_latecomer(pod, node) => Spared::Latecomer,
             _ => match self.eviction(pod, told.copied().filter(|told| told.evicts)) {
                 (_, time) if self.window.end.is_some_and(|end| end <= time) => Spared::NoTime,

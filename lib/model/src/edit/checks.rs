@@ -29,7 +29,7 @@ pub struct ClusterSnapshot<'a> {
     pub namespaces: Namespaces,
     /// Deployments and the like, each with its kind.
     pub workloads: Vec<(&'static str, Controller)>,
-    /// On the reservation's nodes.
+    /// On the reservation's nodes; and those that have none, if it lends less than it did.
     pub pods: Vec<Pod>,
     /// By the `namespace/name` of their claims.
     pub volumes: HashMap<String, PersistentVolume>,
@@ -152,7 +152,7 @@ impl<'a> ClusterSnapshot<'a> {
         warnings.extend(helpers.map(|helpers| format!("{helpers} {}", helpers.remedy())));
         warnings.extend(self.missing_namespaces(old, spec));
         warnings.extend(self.closures(name, old, spec, &members));
-        warnings.extend(old.into_iter().flat_map(|old| self.losses(old, spec)));
+        warnings.extend(old.into_iter().flat_map(|old| self.losses(name, old, spec)));
         review.result
     }
 }

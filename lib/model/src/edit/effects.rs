@@ -3,16 +3,22 @@
 use super::ClusterSnapshot;
 use crate::{
     k8s::{Node, Pod},
+    pods::{Role, role},
     reservation::{Mode, Rule, Spec},
     text,
 };
 use std::collections::BTreeMap;
 
 impl ClusterSnapshot<'_> {
-    pub(super) fn losses(&self, old: &Spec, new: &Spec) -> Vec<String> {
+    pub(super) fn losses(&self, name: &str, old: &Spec, new: &Spec) -> Vec<String> {
         let dropped = |rules: fn(&Spec) -> &[Rule]| {
             let matches = |spec, pod: &Pod| Rule::any_matches(rules(spec), pod, &self.namespaces);
-            let lost = |pod: &&Pod| !pod.is_bystander() && matches(old, pod) && !matches(new, pod);
+            let lost = |pod: &&Pod| {
+                !pod.is_bystander()
+                    && !pod.spec.node_name.is_empty()
+                    && matches(old, pod)
+                    && !matches(new, pod)
+            };
             let names = |spec| rules(spec).iter().flat_map(|rule| &rule.namespaces);
             let kept = |name: &&String| {
                 names(new).any(|glob| crate::reservation::glob_matches(glob, name))
@@ -22,6 +28,15 @@ impl ClusterSnapshot<'_> {
         };
         let ((unadmitted, strangers), (unprotected, exposed)) =
             (dropped(|spec| &spec.admit), dropped(|spec| &spec.protect));
+        let was_borrowing = |pod: &&Pod| {
+            [old, new].map(|spec| role(pod, Some(spec), &self.namespaces))
+                == [Role::Borrower, Role::Stranger]
+                && old.has_lent_to(name, &pod.spec.tolerations)
+        };
+        let (pending, running): (Vec<&Pod>, _) =
+            self.pods.iter().filter(was_borrowing).partition(|it| it.spec.node_name.is_empty());
+        let [pending, running] =
+            [pending, running].map(|pods| text::listed(pods.iter().map(|it| it.meta.path()), 10));
         let was = old.bounds().1;
         let earlier = new.bounds().1.filter(|end| was.is_none_or(|was| *end < was));
         let was = was.map_or("never".into(), text::moment);
@@ -30,6 +45,8 @@ impl ClusterSnapshot<'_> {
             strangers.map(|pods| format!("These pods become strangers, which run on and which `drain` would evict: {pods}.")),
             unprotected.map(|names| format!("--protect replaces the rules, so it no longer protects {names}. To keep them, name them too.")),
             exposed.map(|pods| format!("These pods are no longer protected: {pods}.")),
+            running.map(|pods| format!("These pods were borrowing, and run on until they are preempted. A stored drain leaves them: {pods}.")),
+            pending.map(|pods| format!("These Pending pods have a borrower's toleration, and may still land: {pods}. Delete them to prevent that.")),
             earlier.map(|end| format!("The end moves earlier, from {was} to {}.", text::moment(end))),
         ];
         losses.into_iter().flatten().collect()
@@ -72,7 +89,7 @@ impl ClusterSnapshot<'_> {
     /// A warning for each namespace that `new` is the first to name, and that does not exist.
     pub(super) fn missing_namespaces(&self, old: Option<&Spec>, new: &Spec) -> Vec<String> {
         fn named(spec: &Spec) -> impl Iterator<Item = &String> {
-            spec.admit.iter().chain(&spec.protect).flat_map(|rule| &rule.namespaces)
+            spec.ways_in().chain(&spec.protect).flat_map(|rule| &rule.namespaces)
         }
         // Every cluster has some, so none means that they could not be read.
         let Some(known) = Some(&self.namespaces).filter(|known| !known.is_empty()) else {

@@ -35,6 +35,8 @@ pub struct Edit {
     pub removed_namespaces: Vec<String>,
     /// Namespaces of pods that follow admitted ones to their node. An empty list takes them all back.
     pub helpers: Option<Vec<String>>,
+    /// Namespaces that may borrow. An empty list ends it.
+    pub lend: Option<Vec<String>>,
     pub workloads: Vec<Workload>,
     pub pod_selector: Option<Selector>,
     pub service_accounts: Vec<String>,
@@ -87,6 +89,11 @@ impl Edit {
         }
         if mode == Mode::Dedicated {
             self.merge_rule(&mut spec)?;
+        }
+        if let Some(namespaces) = &self.lend {
+            let mut rule = Rule::default();
+            replace(&mut rule.namespaces, namespaces);
+            spec.lend = Vec::from_iter((!namespaces.is_empty()).then_some(rule));
         }
         replace(&mut spec.taints, &self.taints);
         replace(&mut spec.protect, &self.protect);
@@ -405,6 +412,7 @@ pub fn changed_fields(old: &Spec, new: &Spec) -> Vec<String> {
         fields["drain"] = json!(spec.drain.as_ref().map(|drain| json!(drain).to_string()));
         fields["taints"] = text::join(&spec.taints, ", ").into();
         fields["admit"] = text::join(placed, "; ").into();
+        fields["lend"] = text::join(&spec.lend, "; ").into();
         fields["protect"] = text::join(&spec.protect, "; ").into();
         fields["acceptedRisks"] = text::join(&spec.accepted_risks, ", ").into();
         fields

@@ -32,6 +32,14 @@ pub struct PodSpec {
     pub topology_spread_constraints: Vec<Spread>,
     pub service_account_name: String,
     pub termination_grace_period_seconds: Option<i64>,
+    pub priority: Option<i32>,
+    pub priority_class_name: Option<Box<str>>,
+    #[serde(rename = "preemptionPolicy", deserialize_with = "is_never")]
+    pub never_preempts: bool,
+    #[serde(rename = "schedulerName", deserialize_with = "is_not_the_default")]
+    pub has_own_scheduler: bool,
+    #[serde(deserialize_with = "fitted")]
+    pub scheduling_gates: Vec<serde::de::IgnoredAny>,
     #[serde(rename = "restartPolicy", deserialize_with = "completes")]
     pub runs_to_completion: bool,
     #[serde(rename = "hostPID")]
@@ -164,6 +172,15 @@ fn completes<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
     Ok(Option::<Text>::deserialize(from)?.is_some_and(|Text(policy)| policy != "Always"))
 }
 
+fn is_never<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    Ok(Option::<Text>::deserialize(from)?.is_some_and(|Text(policy)| policy == "Never"))
+}
+
+fn is_not_the_default<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    Ok(Option::<Text>::deserialize(from)?
+        .is_some_and(|Text(name)| !["", "default-scheduler"].contains(&&*name)))
+}
+
 fn host_ports<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Port>, D::Error> {
     let mut ports: Vec<Port> = nullable(from)?;
     ports.retain(|port| port.host_port > 0);
@@ -206,20 +223,27 @@ impl Pod {
             })
             .collect();
         (meta.resource_version, meta.owner_references, meta.finalizers) = Default::default();
-        let PodSpec {
-            node_name,
-            service_account_name,
-            resource_claims,
-            termination_grace_period_seconds,
-            ..
-        } = spec;
+        let affinity = spec.affinity.filter(|all| !all.pod_anti_affinity.is_empty());
+        let (
+            node_selector,
+            tolerations,
+            topology_spread_constraints,
+            init_containers,
+            volumes,
+            resources,
+            overhead,
+        ) = Default::default();
         let spec = PodSpec {
-            node_name,
-            service_account_name,
-            resource_claims,
-            termination_grace_period_seconds,
             containers,
-            ..PodSpec::default()
+            affinity,
+            node_selector,
+            tolerations,
+            topology_spread_constraints,
+            init_containers,
+            volumes,
+            resources,
+            overhead,
+            ..spec
         };
         Self { meta, spec, status: PodStatus { phase: status.phase, ..PodStatus::default() } }
     }

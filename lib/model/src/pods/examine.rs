@@ -1,7 +1,8 @@
 //! Gives every pod all of its findings.
 
 use super::{
-    Finding, NodeReport, PodReport, Report, Residents, Role, Scratch, people, role, work::work,
+    Finding, NodeReport, PodReport, Report, Residents, Role, Scratch, Waiting, people, role, unfit,
+    work::work,
 };
 use crate::{
     k8s::{
@@ -38,6 +39,7 @@ pub struct Context {
     pub namespaces: Namespaces,
     pub budgets: Vec<Budget>,
     pub jobs: Vec<Job>,
+    pub waiting: Waiting,
     /// What a drain is narrowed to.
     pub selector: Option<Selector>,
 
@@ -74,7 +76,7 @@ impl Context {
     }
 
     pub fn blocks(&self, pod: &Pod) -> bool {
-        self.role(pod).blocks()
+        self.waiting.is_blocked_by(pod, self.role(pod))
     }
 
     pub fn report(self, nodes: &[Node], mut residents: Residents) -> Report {
@@ -148,7 +150,8 @@ impl Context {
     }
 
     pub(super) fn examine(&self, pod: &Pod, node: Option<&Node>, shared: &Shared) -> PodReport {
-        let (meta, blocking) = (&pod.meta, self.blocks(pod));
+        let (meta, role) = (&pod.meta, self.role(pod));
+        let blocking = self.waiting.is_blocked_by(pod, role);
         let requests =
             if pod.is_finished() { Default::default() } else { pod.effective_requests() };
         let claims: Vec<_> = (self.resource_claims.iter())
@@ -170,6 +173,9 @@ impl Context {
             pod.has_daemon_set_owner().then_some(Finding::DaemonSet),
             pod.mirror_uid().map(|_| Finding::Mirror),
             pod.is_finished().then_some(Finding::Finished),
+            (role == Role::Borrower).then(|| Finding::Borrower {
+                keeps_waiting: self.waiting.behind(pod).map(String::from),
+            }),
             self.protector(pod, node).map(|by| Finding::Protected { by }),
             work(pod).filter(|_| !pod.is_bystander()).map(|work| Finding::EndsWork {
                 work,
@@ -198,7 +204,9 @@ impl Context {
             created_at: meta.creation_timestamp,
             arrived_at: pod.arrived_at(),
             grace_period: pod.grace_period(),
-            is_admitted: self.role(pod) == Role::Admitted,
+            is_admitted: role == Role::Admitted,
+            tolerations: unfit(pod, false)
+                .map_or_else(|| pod.spec.tolerations.clone().into(), |_| Box::default()),
             unselected: self.selector.iter().any(|selector| !selector.matches(&meta.labels)),
             blocking,
             gpus,

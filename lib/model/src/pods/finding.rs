@@ -12,6 +12,7 @@ pub enum Finding {
     DaemonSet,
     Mirror,
     Finished,
+    Borrower { keeps_waiting: Option<String> },
     Protected { by: String },
     EndsWork { work: &'static str, workers: Option<usize> },
     FailsJob { job: String },
@@ -72,6 +73,9 @@ impl Finding {
     /// The particulars, where there are any.
     pub fn detail(&self, now: Timestamp) -> Option<String> {
         Some(match self {
+            Self::Borrower { keeps_waiting } => {
+                format!("keeps {} waiting", keeps_waiting.as_ref()?)
+            }
             Self::Protected { by } => format!("by {by}"),
             Self::EndsWork { work, workers: Some(n @ 1..) } => {
                 format!("{work}, with {}", text::count(*n, "worker"))
@@ -109,6 +113,9 @@ impl Finding {
     /// What it means for a blocking pod, and what to do about it.
     pub fn meaning(&self) -> Option<&'static str> {
         Some(match self {
+            Self::Borrower { keeps_waiting: Some(_) } => {
+                "an admitted pod is Pending, and cannot preempt it"
+            }
             Self::Protected { .. } => "someone asked that it be left alone",
             Self::EndsWork { .. } => "eviction ends someone's running work",
             Self::FailsJob { .. } => "its Job has no retry left for this, and fails for good",

@@ -26,6 +26,8 @@ pub enum Spared {
     OtherNamespace,
     #[display("it came after the hold and the deadline")]
     Latecomer,
+    #[display("it was borrowing the node, and can be preempted")]
+    Borrowing,
     #[display("the window ends before its notice would")]
     NoTime,
 }

@@ -1,5 +1,6 @@
 //! What a pod is to a reservation, and what evicting it would cost.
 
+mod borrower;
 mod daemons;
 mod examine;
 mod finding;
@@ -15,13 +16,14 @@ mod room;
 mod tests;
 mod work;
 
+pub use borrower::{Unfit, Waiting, unfit};
 pub use daemons::{Stranded, stranded};
 pub use examine::Context;
 pub use finding::{Consent, Finding, FindingKind, Scratch};
 pub use helpers::ShutOut;
 pub use leave::{Leave, Spared};
 pub use neighbours::neighbouring_namespaces;
-pub use occupants::{Occupants, OnNode};
+pub use occupants::{Occupants, OnNode, Size};
 pub use people::{notebook_of, stated_user};
 pub use residents::Residents;
 pub use room::{Load, Room};
@@ -39,11 +41,12 @@ pub enum Role {
     /// A DaemonSet's, a mirror or a finished pod, which stays on a node that is called empty.
     Agent,
     Admitted,
+    Borrower,
     Stranger,
 }
 
 impl Role {
-    /// Whether such a pod keeps its node from being empty.
+    /// Whether such a pod always keeps its node from being empty. A borrower does only to some [`Waiting`] pods.
     pub fn blocks(self) -> bool {
         self == Self::Stranger
     }
@@ -54,6 +57,11 @@ pub fn role(pod: &Pod, spec: Option<&Spec>, namespaces: &Namespaces) -> Role {
     match spec.and_then(|spec| spec.admits(pod, namespaces)) {
         _ if pod.is_bystander() => Role::Agent,
         Some(_) => Role::Admitted,
+        None if unfit(pod, false).is_none()
+            && spec.is_some_and(|it| it.lends_to(pod, namespaces)) =>
+        {
+            Role::Borrower
+        }
         None => Role::Stranger,
     }
 }
@@ -106,6 +114,9 @@ pub struct PodReport {
     pub grace_period: i64,
     #[serde(skip)]
     pub is_admitted: bool,
+    /// Only for a pod that could be a borrower.
+    #[serde(skip)]
+    pub tolerations: Box<[crate::k8s::Toleration]>,
     /// Whether a drain's `--pod-selector` leaves it out.
     #[serde(skip)]
     pub unselected: bool,

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub const ABILITIES: &str = "nodereserve.dev/abilities";
 pub const UNDELIVERED: &str = "nodereserve.dev/undelivered";
+pub const WATCHED_UNTIL: &str = "nodereserve.dev/watched-until";
 
 const ENABLE: &str = "upgrade the chart with `--set scheduledDrain.enabled=true`";
 
@@ -55,6 +56,11 @@ impl Lease {
     /// What its holder says that it can do. One of the first revision says nothing.
     pub fn abilities(&self) -> Option<Abilities> {
         self.note(ABILITIES).filter(|it: &Abilities| Some(&*it.holder) == self.holder())
+    }
+
+    /// Until when the rates in every reservation's usage are known to have held.
+    pub fn watched_until(&self) -> Option<Timestamp> {
+        self.note(WATCHED_UNTIL)
     }
 
     /// What the controller is asked to do, and does not.

@@ -26,7 +26,7 @@ pub use reschedule::{DrainTime, Every, Times, When};
 pub use rule::{Miss, Placement, Rule, glob_matches};
 pub use schedule::{HORIZON, MOST_WINDOWS, Window, later};
 pub use spec::{CloseWith, Mode, Risk, Spec, StrangerPolicy};
-pub use status::{Condition, Handover, Status, Told};
+pub use status::{Condition, Handover, Shares, Status, Told, Usage};
 pub use stored::{Reservation, Reservations};
 
 pub const GROUP: &str = "nodereserve.dev";

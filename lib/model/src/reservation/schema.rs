@@ -201,6 +201,7 @@ pub(super) fn spec(schema: &mut Schema) {
                     "self.mode == 'Dedicated' || !(has(self.admit) || has(self.taints))",
                     "admit and taints are for mode Dedicated",
                 ),
+                ("self.mode == 'Dedicated' || !has(self.lend)", "lend is for mode Dedicated"),
                 ("self.mode == 'Closed' || !has(self.closeWith)", "closeWith is for mode Closed"),
                 (window, "endTime must be after startTime"),
                 (
@@ -217,6 +218,7 @@ pub(super) fn spec(schema: &mut Schema) {
                 "endTime": {"pattern": TIME},
                 "emptyBy": {"pattern": TIME},
                 "admit": {"items": rules(&[(scoped, "needs namespaces or a namespaceSelector, since anyone can set a pod label")])},
+                "lend": {"items": rules(&[(scoped, "needs namespaces or a namespaceSelector"), ("!has(self.placement)", "placement is for admit")])},
                 "protect": {"items": rules(&[("!has(self.placement)", "placement is for admit")])},
             }}),
         ],

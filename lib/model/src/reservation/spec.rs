@@ -43,6 +43,11 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 16))]
     pub admit: Vec<Rule>,
+    /// Dedicated only. Who may borrow the nodes while they are idle, with pods that the scheduler can always displace.
+    /// The same matchers as admit, without placement.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(min = 1, max = 16))]
+    pub lend: Vec<Rule>,
     /// Closed only. Cordon (the default), or Taint, which uses nodereserve.dev/closed:NoSchedule. A cordon lets
     /// DaemonSets restart; a taint does not stall OpenShift's node updates.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -181,6 +186,11 @@ impl Spec {
         }
     }
 
+    /// The rules by which a pod gets its tolerations.
+    pub fn ways_in(&self) -> impl Iterator<Item = &Rule> {
+        self.admit.iter().chain(&self.lend)
+    }
+
     /// The first rule that admits `pod`, with its index.
     pub fn admits(&self, pod: &Pod, namespaces: &Namespaces) -> Option<(usize, &Rule)> {
         self.admit.iter().enumerate().find(|(_, rule)| rule.miss(pod, namespaces).is_none())
@@ -188,7 +198,11 @@ impl Spec {
 
     /// The oldest schema revision that has all its fields.
     pub fn revision(&self) -> u32 {
-        if self.is_timed() || self.repeat.is_some() || self.nodes.amount().is_some() {
+        if self.is_timed()
+            || !self.lend.is_empty()
+            || self.repeat.is_some()
+            || self.nodes.amount().is_some()
+        {
             2
         } else {
             1
@@ -208,12 +222,15 @@ impl Spec {
                 "admit is required for a Dedicated reservation, and not allowed for a Closed one"
             );
         }
-        if self.admit.iter().any(|it| it.namespaces.is_empty() && it.namespace_selector.is_none()) {
+        if self.mode == Mode::Closed && !self.lend.is_empty() {
+            invalid!("lend is for a Dedicated reservation");
+        }
+        if self.ways_in().any(|it| it.namespaces.is_empty() && it.namespace_selector.is_none()) {
             invalid!(
-                "each admit rule needs namespaces or a namespaceSelector, since anyone can set a pod label"
+                "each admit or lend rule needs namespaces or a namespaceSelector, since anyone can set a pod label"
             );
         }
-        self.admit.iter().chain(&self.protect).try_for_each(Rule::check)?;
+        self.ways_in().chain(&self.protect).try_for_each(Rule::check)?;
         for (index, taint) in self.taints.iter().enumerate() {
             taint.check()?;
             if self.taints[..index].iter().any(|earlier| earlier.same_slot(taint)) {

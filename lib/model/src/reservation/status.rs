@@ -36,6 +36,9 @@ pub struct Status {
     /// The end of the last window for which EndingSoon was announced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub announced_end: Option<Timestamp>,
+    /// What it has used. `kubectl reserve usage` brings it up to now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Box<Usage>>,
     /// The blocking pods that the controller has told to leave. One that is missing here is told again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub told: Vec<Told>,
@@ -97,4 +100,33 @@ impl Status {
     pub fn condition(&self, kind: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.r#type == kind)
     }
+}
+
+/// Totals over the time held, and the rates at which they have grown since.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    /// The time of the totals, from which the rates hold.
+    pub at: Timestamp,
+    /// GPUs times seconds.
+    pub gpu_seconds: Shares,
+    /// The same for CPUs.
+    pub cpu_seconds: Shares,
+    /// The same parts, as GPUs at that time.
+    pub gpus: Shares,
+    /// The same for CPUs.
+    pub cpus: Shares,
+}
+
+/// What was reserved, and three of its parts. The rest was idle.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Shares {
+    /// What the nodes can allocate.
+    pub reserved: f64,
+    /// What running admitted pods requested.
+    pub used: f64,
+    /// What running borrowers requested.
+    pub borrowed: f64,
+    /// The part of reserved that no controller watched.
+    pub unknown: f64,
 }

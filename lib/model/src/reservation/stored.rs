@@ -179,9 +179,9 @@ impl Reservations {
         self.specs().filter_map(|(_, spec)| spec.next_boundary(now)).min()
     }
 
-    /// Whether any admit rule has a namespace selector.
+    /// Whether any admit or lend rule has a namespace selector.
     pub fn reads_namespace_labels(&self) -> bool {
-        self.specs().flat_map(|(_, spec)| &spec.admit).any(|it| it.namespace_selector.is_some())
+        self.specs().flat_map(|(_, spec)| spec.ways_in()).any(|it| it.namespace_selector.is_some())
     }
 
     /// The reservations as it would be with `name` replaced, or deleted when there is no replacement.

@@ -250,7 +250,7 @@ fn a_refused_list_is_unknown_and_never_empty() {
         site.reserve(&format!("{verb} --as no-pods")).expect(4);
     }
     site.reserve("wait r --as no-pods").expect(1).says("RBAC").never_says("is empty");
-    site.refuses("cordon s --nodes open --count 1 --as no-pods", &["--count cannot choose"]);
+    site.refuses("cordon s --nodes open --count 1 --as no-pods", &["--count 1 cannot choose"]);
 
     let report = site.report("blockers r --as no-budgets", 3);
     assert!(text(&report["incomplete"][0]).contains("poddisruptionbudgets"));

@@ -21,9 +21,9 @@ fn marked_site() -> Site {
     Site::of([node("n1"), node("n2").taint("theirs=1:PreferNoSchedule"), node("n3").cordoned()])
 }
 
-/// Whether the request changes the cluster.
+/// Whether the request changes a node or a reservation.
 fn changes(seen: &Seen) -> bool {
-    seen.is_write() && !seen.path.contains("accessreviews") && !seen.path.contains("dryRun")
+    seen.is_write() && !["reviews", "dryRun", "/events"].iter().any(|it| seen.path.contains(it))
 }
 
 #[derive(Clone, Copy, PartialEq)]

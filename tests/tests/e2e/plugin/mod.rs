@@ -13,6 +13,7 @@ mod faults;
 mod files;
 mod gaps;
 mod helpers;
+mod lending;
 mod marks;
 mod meanwhile;
 mod nodes;

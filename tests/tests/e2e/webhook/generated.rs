@@ -34,6 +34,8 @@ struct Claim {
     taint: Value,
     rules: Vec<Rule>,
     denies: bool,
+    /// Whether `guests` may borrow its nodes.
+    lends: bool,
 }
 
 impl Claim {
@@ -56,7 +58,14 @@ impl Claim {
                 &name,
                 json!({"nodes": named(&nodes), "closeWith": with, "strangerPolicy": policy}),
             );
-            return Claim { object, nodes, taint: taint(key, ""), rules: Vec::new(), denies };
+            return Claim {
+                object,
+                nodes,
+                taint: taint(key, ""),
+                rules: Vec::new(),
+                denies,
+                lends: false,
+            };
         }
         let nodes = NODES[2 * index..][..rng.usize(1..=2)].to_vec();
         let set = if nodes.len() == 2 { pool(&format!("p{index}")) } else { named(&nodes) };
@@ -83,11 +92,12 @@ impl Claim {
             written
         };
         let admit: Vec<_> = rules.iter().map(write).collect();
+        let lend = (index != 1).then(|| json!([{"namespaces": ["guests"]}]));
         let object = dedicated(
             &name,
-            json!({"nodes": set, "taints": [taint], "admit": admit, "strangerPolicy": policy}),
+            json!({"nodes": set, "taints": [taint], "admit": admit, "strangerPolicy": policy, "lend": lend}),
         );
-        Claim { object, nodes, taint, rules, denies }
+        Claim { object, nodes, taint, rules, denies, lends: lend.is_some() }
     }
 
     /// The placement that it gives `pod`, or `None` for a stranger.
@@ -96,7 +106,11 @@ impl Claim {
             pod.namespace.starts_with(rule.namespace.trim_end_matches('*'))
                 && (pod.executor || !rule.executors_only)
         };
-        self.rules.iter().find(matches).map(|rule| rule.placement)
+        self.rules.iter().find(matches).map(|rule| rule.placement).or((self.lends
+            && pod.namespace == "guests"
+            && pod.displaceable
+            && !pod.by_name)
+            .then_some("Borrow"))
     }
 }
 
@@ -111,6 +125,7 @@ struct Wish {
     /// The nodes that it would take.
     nodes: Vec<&'static str>,
     by_name: bool,
+    displaceable: bool,
 }
 
 fn toleration(rng: &mut Rng, claims: &[Claim]) -> Value {
@@ -134,6 +149,13 @@ impl Wish {
         let object = pod(namespace, &name)
             .label("spark-role", if executor { "executor" } else { "driver" })
             .spec(json!({"tolerations": tolerations, "hostNetwork": rng.usize(..5) == 0}));
+        let (class, grace) = (
+            pick(rng, &["", "nodereserve-borrower", "nodereserve-borrower"]),
+            pick(rng, &[1, 1, 120, 121]),
+        );
+        let object = object
+            .spec(json!({"priorityClassName": class, "terminationGracePeriodSeconds": grace}));
+        let displaceable = !class.is_empty() && grace <= 120;
         let (a, b, kind) = (pick(rng, &NODES), pick(rng, &NODES), rng.usize(..5));
         let (object, nodes) = match kind {
             0 => (object.on(a), vec![a]),
@@ -144,7 +166,16 @@ impl Wish {
             }
             _ => (aimed(object, a), vec![a]),
         };
-        Wish { object, name, namespace, executor, tolerations, nodes, by_name: kind == 0 }
+        Wish {
+            object,
+            name,
+            namespace,
+            executor,
+            tolerations,
+            nodes,
+            by_name: kind == 0,
+            displaceable,
+        }
     }
 
     /// The nodes that it would take, on which it is no stranger, and which its placements allow.
@@ -209,6 +240,41 @@ fn check_scheduling(site: &Site, claims: &[Claim], wishes: &[Wish], tally: &mut 
             }
         };
         *tally.entry(case).or_default() += 1;
+    }
+}
+
+/// Borrowers take every GPU that is lent, and each pod that is admitted there still gets one.
+fn check_preemption(site: &Site, claims: &[Claim], tally: &mut Tally) {
+    let unclosed = |node: &&&str| !claims[3].nodes.contains(node);
+    for (claim, node) in claims
+        .iter()
+        .filter(|it| it.lends)
+        .flat_map(|it| it.nodes.iter().filter(unclosed).map(move |node| (it, node)))
+    {
+        let borrower = aimed(pod("guests", &format!("on-{node}")), node)
+            .gpus(1)
+            .spec(json!({"priorityClassName": "nodereserve-borrower"}));
+        site.create(borrower.label("app", "guest"));
+        assert_eq!(site.running("guests", &format!("on-{node}")), *node);
+        let namespace = claim.rules[0].namespace.replace('*', "a");
+        let owner = aimed(pod(&namespace, &format!("for-{node}")), node)
+            .gpus(1)
+            .label("spark-role", "executor");
+        let wish = Wish {
+            object: owner.clone(),
+            name: String::new(),
+            namespace: if namespace == "team-a" { "team-a" } else { "team-b" },
+            executor: true,
+            tolerations: vec![],
+            nodes: vec![node],
+            by_name: false,
+            displaceable: false,
+        };
+        if !wish.fits(claims).is_empty() {
+            site.create(owner);
+            assert_eq!(site.running(&namespace, &format!("for-{node}")), *node);
+            *tally.entry("preempted a borrower").or_default() += 1;
+        }
     }
 }
 
@@ -290,12 +356,15 @@ fn no_stranger_gets_in_no_fitting_pod_starves_and_every_denial_reaches_a_hook() 
         );
         let cluster = Cluster::shared();
         for (index, name) in NODES[..6].iter().enumerate() {
-            cluster.add_node(node(name).label("pool", &format!("p{}", index / 2)));
+            cluster.add_node(node(name).gpus(1).label("pool", &format!("p{}", index / 2)));
         }
         let site = Site::on(cluster, &[]);
         site.hold(claims.iter().map(|claim| claim.object.clone()));
         check_scheduling(&site, &claims, &wishes, &mut tally);
+        site.create(reserve_tests::objects::budget("guests", "guest", "app=guest", 0));
+        check_preemption(&site, &claims, &mut tally);
         check_match_conditions(&site, rng, &claims, &wishes, &mut tally);
     }
+    assert!(tally.remove("preempted a borrower") >= Some(3), "{tally:?}");
     assert!(tally.len() == 7 && tally.values().all(|count| *count >= 10), "{tally:?}");
 }

@@ -4,7 +4,7 @@ use super::*;
 use crate::admission::Explanation;
 
 fn explain(index: &Index, raw: Value) -> Explanation {
-    index.explain("Pod p".into(), &read(raw), "ada", now())
+    index.explain("Pod p".into(), &read(raw), "ada", &[], now())
 }
 
 #[test]

@@ -1,0 +1,27 @@
+//! Lending idle nodes, and what each reservation used.
+
+mod borrowers;
+mod monitoring;
+mod usage;
+
+use super::{timed::*, *};
+use reserve_tests::Webhook;
+
+fn borrower(name: &str) -> Pod {
+    pod("guests", name).gpus(1).spec(json!({"priorityClassName": "nodereserve-borrower"}))
+}
+
+fn priority_class(name: &str, value: i32, policy: &str) -> Value {
+    json!({"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "metadata": {"name": name}, "value": value, "preemptionPolicy": policy})
+}
+
+/// `g1`, with `gpus`, is held for `lab` and lent to `guests`.
+fn lending(gpus: u32) -> Controlled {
+    let site =
+        Controlled::start(Site::of([node("g1").gpus(gpus)]), Webhook::options().scheduled_drain());
+    site.ok("taint lab --nodes g1 -n lab --lend guests");
+    eventually("the webhook to lend", || {
+        site.dry_run(borrower("trial")).body.to_string().contains("nodereserve.dev/reserved")
+    });
+    site
+}
