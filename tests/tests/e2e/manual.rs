@@ -3,13 +3,17 @@
 use reserve_tests::{Cluster, Outcome, Webhook, binaries, json, objects::*, product, real_node};
 use std::{env, fs};
 
+/// A page's blocks in one language. Its dates are moved to 2038, which has the weekdays of 2027.
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let text = fs::read_to_string(product::workspace().join("docs").join(page)).unwrap();
+    let block = |rest: &str| rest.split("```").next().unwrap().replace("2027", "2038");
+    text.split(&format!("```{language}\n")).skip(1).map(block).collect()
+}
+
 /// The shell commands of a page, each with the exit code that its comment gives.
 fn commands(page: &str) -> Vec<(String, i32)> {
-    let text = fs::read_to_string(product::workspace().join("docs").join(page)).unwrap();
-    let blocks = text
-        .split("```sh\n")
-        .skip(1)
-        .map(|rest| rest.split("```").next().unwrap().replace("\\\n", "").replace("|\n", "|"));
+    let blocks =
+        blocks(page, "sh").into_iter().map(|it| it.replace("\\\n", "").replace("|\n", "|"));
     let code =
         |line: &str| line.split_once("# exit ").map_or(0, |(_, rest)| rest[..1].parse().unwrap());
     blocks
@@ -32,7 +36,11 @@ fn run(cluster: &Cluster, (line, code): &(String, i32), before: &[&str]) -> Outc
     let mut shell = cluster.command("bash");
     shell
         .args(["-c", line])
-        .current_dir(product::workspace())
+        .current_dir(if before.is_empty() {
+            cluster.sandbox().folder()
+        } else {
+            product::workspace()
+        })
         .env("PATH", env::join_paths(folders).unwrap());
     for home in ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"] {
         shell.env(home, cluster.sandbox().folder());
@@ -42,7 +50,12 @@ fn run(cluster: &Cluster, (line, code): &(String, i32), before: &[&str]) -> Outc
 }
 
 fn transcript(cluster: &Cluster, commands: &[(String, i32)], programs: &[&str]) -> String {
-    commands.iter().map(|command| run(cluster, command, programs).stdout).collect()
+    let (exports, others): (Vec<_>, Vec<_>) =
+        commands.iter().partition(|(line, _)| line.starts_with("export "));
+    let exports: String = exports.iter().map(|(line, _)| format!("{line}; ")).collect();
+    let outcomes =
+        others.iter().map(|(line, code)| run(cluster, &(exports.clone() + line, *code), programs));
+    outcomes.map(|it| it.stdout + &it.stderr).inspect(|output| println!("{output}")).collect()
 }
 
 #[test]
@@ -122,17 +135,68 @@ fn the_hand_over_page_moves_two_nodes_while_a_class_holds_two() {
     assert_eq!((cluster.list("nodes", "").len(), cluster.list("pods", "class-ds1").len()), (6, 6));
 }
 
-#[test]
-fn a_class_books_two_gpu_nodes_for_a_week() {
-    let cluster = Cluster::shared();
-    let _webhook = Webhook::start(&cluster);
-    add_gpu_nodes(&cluster);
+/// Four GPU nodes, another node, and a controller that leads.
+fn booking_site(cluster: &Cluster, namespaces: &[&str]) -> Webhook {
+    let webhook = Webhook::options().scheduled_drain().start(cluster);
+    for index in 1..=4 {
+        cluster.add_node(
+            node(&format!("gpu-{index}")).gpus(4).label("nvidia.com/gpu.product", "A100"),
+        );
+    }
+    cluster.add_node(node("cpu-1"));
+    namespaces.iter().for_each(|name| cluster.namespace(name));
     reserve_tests::eventually("a leader", || {
-        cluster.reserve("doctor").mentions("holds the Lease") && cluster.reserve("doctor").code == 0
+        let doctor = cluster.reserve("doctor");
+        doctor.mentions("holds the Lease") && doctor.code == 0
     });
-    let output = transcript(&cluster, &commands("reservations.md"), &[]);
+    webhook
+}
+
+#[test]
+fn the_booking_page_books_a_term_and_a_tenant_can_read_it() {
+    let cluster = Cluster::shared();
+    let _webhook = booking_site(&cluster, &["ml101", "ml101-staff", "vision", "nlp", "lab"]);
+    let output = transcript(&cluster, &commands("booking.md"), &[]);
+    assert!(output.contains("2038-03-11 16:00"), "the refusal names another time");
+    for shown in blocks("booking.md", "text") {
+        assert!(output.contains(&shown), "the page shows what was not printed:\n{shown}");
+    }
+
+    cluster.create(pod("my-team", "my-pod").gpus(8));
+    cluster.grant_in(
+        "ada",
+        "my-team",
+        json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]),
+    );
+    cluster
+        .kubectl("create clusterrolebinding ada --clusterrole nodereserve-tenant --user ada")
+        .expect(0);
+    reserve_tests::eventually("the binding", || cluster.reserve("calendar --as ada").code == 0);
+    let as_ada = |(line, code): (String, i32)| (line.replacen("   #", " --as ada #", 1), code);
+    let commands: Vec<_> = commands("tenants.md").into_iter().map(as_ada).collect();
+    assert!(transcript(&cluster, &commands, &[]).contains("ml101@example.edu"));
+}
+
+#[test]
+fn the_page_on_deadlines_stores_two_drains_and_takes_one_back() {
+    let cluster = Cluster::shared();
+    let _webhook = booking_site(&cluster, &["workshop", "class-ds1"]);
+    cluster.create(pod("research", "job").on("gpu-3"));
+    transcript(&cluster, &commands("deadlines.md"), &[]);
+    let drain = |name| cluster.get("nres", name)["spec"]["drain"].take();
+    assert_eq!(
+        (drain("workshop"), drain("move")),
+        (json!({"notice": "30m", "force": true, "stopNotebooks": true}), json!(null))
+    );
+}
+
+#[test]
+fn the_page_on_lending_lends_and_reports_usage() {
+    let cluster = Cluster::shared();
+    let _webhook = booking_site(&cluster, &["lab"]);
+    let output = transcript(&cluster, &commands("lending.md"), &[]);
+    assert!(output.contains("students-*"));
     assert!(
-        output.contains("ml101 is scheduled: 2 open") && output.contains("endTime:"),
-        "{output}"
+        fs::read_to_string(cluster.sandbox().folder().join("term.csv")).unwrap().contains("lab,")
     );
 }
