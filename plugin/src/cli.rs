@@ -9,18 +9,19 @@ const HELP: &str = "\
 
 {usage-heading} {usage}
 
-Reserve nodes:
+Keep nodes for some pods, such as Spark's or Dask's:
   taint     Dedicate nodes to some pods, or close them with a taint
-  cordon    Close nodes to new pods
-  release   Give nodes back, as they were
   status    Show each node's state, and the next command to run
+  release   Give nodes back, as they were
+
+Book GPUs, with taint's --count, --gpus, --start, --every and --lend:
   calendar  Show what is booked and what is free, on a timeline
   usage     Show what each reservation has used, lent and left idle
   export    Print reservations as YAML, for Git or a restore
-  sync      Apply every reservation once, where no controller runs
 
 Empty nodes and hand them over:
   rank      Order nodes by how little it would disrupt to empty them
+  cordon    Close nodes to new pods
   blockers  Show the pods that are still on nodes, and what evicting them would lose
   notify    Print a notice for each person who has to move
   wait      Wait until nodes are empty, or their GPUs clear
@@ -31,6 +32,7 @@ Empty nodes and hand them over:
 Troubleshoot:
   explain   Say why a pod does or does not reach reserved nodes
   doctor    Check the installation
+  sync      Apply every reservation once, where no controller runs
   version   Print the versions of the plugin and the webhook
 
 Exit codes: 0 done, empty or clear; 1 error or refusal; 2 usage; 3 blocked, busy, drifted, overdue

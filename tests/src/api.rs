@@ -241,6 +241,14 @@ impl Api {
         serde_json::from_value(response.ok()["items"].take()).unwrap_or_default()
     }
 
+    /// Each event of a watch, as its line. It begins with all that exists.
+    pub fn watch(&self, kind: &str, query: &str) -> impl Iterator<Item = String> + Send + use<> {
+        let path =
+            format!("{}?watch=true&resourceVersion=0&{query}", self.resource(kind).collection(""));
+        let body = self.send("GET", &path, &[], b"").unwrap().into_body().into_reader();
+        std::io::BufRead::lines(std::io::BufReader::new(body)).map_while(Result::ok)
+    }
+
     /// Creates the object, and its namespace if that is missing.
     #[track_caller]
     pub fn create(&self, object: impl Into<Value>) -> Value {

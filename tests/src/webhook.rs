@@ -65,7 +65,7 @@ impl WebhookOptions {
             authority,
             sandbox,
         };
-        webhook.install();
+        webhook.install(!webhook.options.unregistered);
         fs::copy(
             cluster.kubeconfig_of("nodereserve", "reserve-webhook"),
             webhook.kubectl.kubeconfig(),
@@ -98,7 +98,12 @@ impl Webhook {
         WebhookOptions::default()
     }
 
-    fn install(&self) {
+    /// Has the API server call this replica, as a Service might.
+    pub fn take_the_hooks(&self) {
+        self.install(true);
+    }
+
+    fn install(&self, with_hooks: bool) {
         let path = product::workspace().join("manifests/install.yaml");
         let mut text =
             fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
@@ -121,7 +126,7 @@ impl Webhook {
             match object["kind"].as_str() {
                 None | Some("Deployment" | "Service" | "PodDisruptionBudget") => continue,
                 Some("MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration") => {
-                    if self.options.unregistered {
+                    if !with_hooks {
                         continue;
                     }
                     object["webhooks"]

@@ -1,4 +1,4 @@
-//! The plugin installs outside the checkout in each documented way, and then runs a real command.
+//! The plugin installs outside the checkout in each documented way, and then hands over and books.
 
 use reserve_tests::{Cluster, Outcome, objects::node, product, skip};
 use std::{
@@ -38,8 +38,8 @@ fn it_runs_from_git_from_packaged_crates_and_from_a_release_archive() {
             "it builds the plugin twice more: set RESERVE_TEST_REQUIRE=packaging",
         );
     }
-    let cluster = Cluster::bare();
-    ["n1", "n2"].into_iter().for_each(|name| _ = cluster.create(node(name)));
+    let cluster = Cluster::start();
+    ["n1", "n2"].into_iter().for_each(|name| _ = cluster.add_node(node(name)));
     let (folder, version) = (cluster.sandbox().folder(), env!("CARGO_PKG_VERSION"));
     let path = |name: &str| folder.join(name).to_str().unwrap().to_string();
     let works = |bin: &Path| {
@@ -51,7 +51,15 @@ fn it_runs_from_git_from_packaged_crates_and_from_a_release_archive() {
         kubectl("reserve cordon trial --nodes n1");
         assert_eq!(cluster.get("node", "n1")["spec"]["unschedulable"], true);
         kubectl("__complete reserve release tr").says("trial");
+        kubectl("reserve handover trial").says("n1");
+        assert_eq!(cluster.get("nres", "trial")["status"]["handovers"][0]["node"], "n1");
         kubectl("reserve release trial");
+        kubectl(
+            "reserve taint class --nodes n1 -n class --every 'Tue,Thu 14:00-16:00 America/New_York' --accept-risk NoController",
+        );
+        let calendar = kubectl("reserve calendar --start +1d -o json").json();
+        assert!(calendar["windows"].as_array().unwrap().len() >= 4, "{calendar}");
+        kubectl("reserve release class");
     };
 
     let from_git = install(

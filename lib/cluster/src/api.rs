@@ -64,7 +64,7 @@ impl Api {
         config.default_retry = false;
         config.headers.push((header::USER_AGENT, header::HeaderValue::from_static(agent)));
         let server = config.cluster_url.to_string().trim_end_matches('/').into();
-        let client = kube::client::ClientBuilder::try_from((config, pause::Executor))?.build();
+        let client = crate::client::connect(config)?;
         let (listener, skew) = (Box::new(listener), Mutex::new(None));
         Ok(Self(Arc::new(Inner { client, agent, server, limits, listener, skew }), None))
     }

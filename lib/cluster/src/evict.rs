@@ -1,14 +1,16 @@
 //! The Eviction API. There is no fallback to DELETE.
 
 use crate::{Api, Error, Kind, Method, Query, notebook};
+use futures::future::{join_all, try_join_all};
 use reserve_model::{
     drain::{Attempt, Detail, Reprieve, Terms, recheck},
     k8s::{Budget, Meta, Named, Node, Pod},
     pods::{Context, PodReport, unfit},
     reservation::Reservation,
 };
+use serde::de::DeserializeOwned;
 use serde_json::json;
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 const BUDGET_RETRY: Duration = Duration::from_secs(2);
 const STOP_POLL: Duration = Duration::from_millis(250);
@@ -25,35 +27,79 @@ pub struct Evictor<'a> {
 impl Evictor<'_> {
     /// Evicts `pod` if, on a fresh read, the plan still holds for it.
     pub async fn evict(&self, pod: &PodReport) -> Attempt {
-        self.attempt(&self.api.fenced(), pod).await.unwrap_or_else(|error| failure(&error))
+        self.evict_together(std::slice::from_ref(pod)).await.remove(0)
     }
 
-    async fn attempt(&self, api: &Api, planned: &PodReport) -> Result<Attempt, Error> {
-        let path = Kind::POD.object(&planned.namespace, &planned.name);
-        let Some(pod) = api.get::<Pod>(&path).await?.filter(|now| now.meta.uid == planned.uid)
-        else {
-            return Ok(Attempt::Accepted);
+    /// The same for a few pods at once, which share the reads of all but themselves.
+    pub async fn evict_together(&self, planned: &[PodReport]) -> Vec<Attempt> {
+        let api = &self.api.fenced();
+        let read = async |planned: &PodReport| {
+            let path = Kind::POD.object(&planned.namespace, &planned.name);
+            match api.get::<Pod>(&path).await {
+                Ok(pod) => pod.filter(|now| now.meta.uid == planned.uid).ok_or(Attempt::Accepted),
+                Err(error) => Err(failure(&error)),
+            }
         };
-        let (node, namespace) =
-            (Kind::NODE.only(&pod.spec.node_name), Kind::NAMESPACE.only(&pod.meta.namespace));
-        let own = Kind::RESERVATION.named(self.reservation.name());
-        let (reservation, reservations, node, namespace) = tokio::try_join!(
-            api.get::<Reservation>(&own),
+        let pods = join_all(planned.iter().map(read)).await;
+        let around = &self.read_around(api, &pods.iter().flatten().collect::<Vec<_>>()).await;
+        let attempt = |pod: Result<Pod, Attempt>| async move {
+            match (pod, around) {
+                (Err(settled), _) => settled,
+                // Only a 404 of the pod itself says that it is gone.
+                (_, Err(error)) if error.is(404) => {
+                    Attempt::Refused(Detail::Refused(error.to_string()))
+                }
+                (_, Err(error)) => failure(error),
+                (Ok(pod), Ok((nodes, context))) => {
+                    let node = nodes.iter().find(|node| node.name() == pod.spec.node_name);
+                    self.attempt(api, pod, node, context)
+                        .await
+                        .unwrap_or_else(|error| failure(&error))
+                }
+            }
+        };
+        join_all(pods.into_iter().map(attempt)).await
+    }
+
+    /// The nodes of `pods`, and the rest that decides whether they may go.
+    async fn read_around(&self, api: &Api, pods: &[&Pod]) -> Result<(Vec<Node>, Context), Error> {
+        if pods.is_empty() {
+            return Ok(Default::default());
+        }
+        let (reservations, nodes, namespaces) = tokio::try_join!(
             api.reservations(),
-            api.list::<Node>(&node),
-            api.list::<Named>(&namespace)
+            each_named::<Node>(
+                api,
+                Kind::NODE,
+                pods.iter().map(|pod| &*pod.spec.node_name).collect()
+            ),
+            each_named::<Named>(
+                api,
+                Kind::NAMESPACE,
+                pods.iter().map(|pod| &*pod.meta.namespace).collect()
+            ),
         )?;
-        let waiting =
-            api.waiting(reservation.as_ref().filter(|_| unfit(&pod, false).is_none())).await?;
+        let reservation = reservations.get(self.reservation.name()).cloned();
+        let may_borrow = pods.iter().any(|pod| unfit(pod, false).is_none());
         let context = Context {
-            waiting,
+            waiting: api.waiting(reservation.as_ref().filter(|_| may_borrow)).await?,
             reservation,
             reservations,
-            namespaces: namespace.into_iter().collect(),
+            namespaces: namespaces.into_iter().collect(),
             selector: self.terms.selector.clone(),
             ..Context::new(api.second())
         };
-        match recheck(self.reservation, &pod, node.first(), &context, self.terms) {
+        Ok((nodes, context))
+    }
+
+    async fn attempt(
+        &self,
+        api: &Api,
+        pod: Pod,
+        node: Option<&Node>,
+        context: &Context,
+    ) -> Result<Attempt, Error> {
+        match recheck(self.reservation, &pod, node, context, self.terms) {
             // A dry run may be of nodes that are not held yet.
             Err(why) if !self.dry_run || why == Reprieve::Changed => {
                 return Ok(Attempt::Refused(Detail::Spared(why)));
@@ -83,7 +129,8 @@ impl Evictor<'_> {
         // Its own controller gets a moment, or the StatefulSet would start the pod again first.
         for _ in 0..STOP_POLLS {
             tokio::time::sleep(STOP_POLL).await;
-            let now = api.get::<Pod>(&path).await?;
+            let now =
+                api.get::<Pod>(&Kind::POD.object(&pod.meta.namespace, &pod.meta.name)).await?;
             if now.is_none_or(|now| {
                 now.meta.uid != pod.meta.uid || now.meta.deletion_timestamp.is_some()
             }) {
@@ -103,6 +150,16 @@ impl Evictor<'_> {
         let path = Kind::POD.object(namespace, name) + "/eviction";
         api.once(Method::POST, &path, Some(&eviction)).await.map(drop)
     }
+}
+
+async fn each_named<T: DeserializeOwned>(
+    api: &Api,
+    kind: Kind,
+    names: BTreeSet<&str>,
+) -> Result<Vec<T>, Error> {
+    let queries: Vec<_> = names.into_iter().map(|name| kind.only(name)).collect();
+    let lists = try_join_all(queries.iter().map(|query| api.list::<T>(query))).await?;
+    Ok(lists.into_iter().flatten().collect())
 }
 
 fn failure(error: &Error) -> Attempt {

@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! error  kind  pause                  failures; paths; noticing that the process stood still
+//! client                              connections
 //! api                                 one request
 //! read  mirror  event  notebook       lists; list, watch and relist; Events; stopping a notebook
 //! nodes  store  evict  installation   writing nodes and reservations; evicting; finding the webhook
@@ -10,6 +11,7 @@
 //! ```
 
 mod api;
+mod client;
 mod error;
 pub mod event;
 pub mod evict;

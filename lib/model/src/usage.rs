@@ -7,6 +7,7 @@ use crate::{
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
+use std::collections::{BTreeMap, HashMap};
 
 /// A leader says every second that it is watching, so after this long it is not.
 const SILENCE: SignedDuration = SignedDuration::from_secs(4);
@@ -97,6 +98,100 @@ impl Usage {
 
     pub fn rates(&self) -> Rates {
         (self.gpus, self.cpus)
+    }
+}
+
+/// One reservation's totals, as a leader keeps them.
+pub struct Account {
+    pub name: String,
+    pub usage: Usage,
+    /// Since when the status has had other rates, if it has.
+    unwritten_since: Option<Timestamp>,
+}
+
+impl Account {
+    /// Notes that the status has `usage`.
+    pub fn written(&mut self) {
+        self.unwritten_since = None;
+    }
+}
+
+/// Every reservation's totals, for as long as one replica leads.
+pub struct Books {
+    /// By UID.
+    accounts: HashMap<String, Account>,
+    opened: Timestamp,
+    /// What the leader before left on the Lease.
+    watched_before: Option<Timestamp>,
+}
+
+impl Books {
+    pub fn open(watched_before: Option<Timestamp>, now: Timestamp) -> Self {
+        Self { accounts: HashMap::new(), opened: now, watched_before }
+    }
+
+    /// Brings the totals up to `now`, and takes the rates of `all`. `failing` if the watch of pods is
+    /// down, and `lapsed` if nothing was watched since the last count.
+    pub fn count(
+        &mut self,
+        all: &BTreeMap<String, Occupants>,
+        failing: bool,
+        lapsed: bool,
+        now: Timestamp,
+    ) {
+        self.accounts
+            .retain(|uid, it| all.get(&it.name).is_some_and(|it| it.reservation.meta.uid == *uid));
+        for (name, occupants) in all {
+            let (reservation, rates) = (&occupants.reservation, rates(occupants));
+            let is_listing = !failing && occupants.nodes.values().any(|on| on.held && !on.known);
+            let (usage, unwritten_since) =
+                match (self.accounts.get(&reservation.meta.uid), &reservation.status.usage) {
+                    (Some(Account { usage, unwritten_since, .. }), _) => {
+                        let lapsed = lapsed && usage.rates() != Rates::default();
+                        let changed = if lapsed {
+                            Some(usage.at)
+                        } else {
+                            (usage.rates() != rates).then_some(now)
+                        };
+                        (usage.until((!lapsed).then_some(now), now), unwritten_since.or(changed))
+                    }
+                    (None, Some(stored)) => {
+                        let is_at_rest = stored.rates() == rates && rates == Rates::default();
+                        (
+                            stored.until(self.watched_before, now),
+                            (!is_at_rest).then(|| self.watched_before.unwrap_or(stored.at)),
+                        )
+                    }
+                    (None, None) if is_listing => continue,
+                    // It is seen to hold nothing, so its time begins when it does.
+                    (None, None) if rates == Rates::default() => {
+                        (Usage { at: now, ..Usage::default() }, None)
+                    }
+                    (None, None) => (Usage::begin(reservation, rates, self.opened, now), Some(now)),
+                };
+            let usage = Usage { gpus: rates.0, cpus: rates.1, ..usage };
+            self.accounts.insert(
+                reservation.meta.uid.clone(),
+                Account { name: name.clone(), usage, unwritten_since },
+            );
+        }
+    }
+
+    pub fn accounts(&self) -> impl Iterator<Item = &Account> {
+        self.accounts.values()
+    }
+
+    /// By UID, those whose status is to be written.
+    pub fn unwritten(&mut self) -> impl Iterator<Item = (&String, &mut Account)> {
+        self.accounts.iter_mut().filter(|(_, it)| it.unwritten_since.is_some())
+    }
+
+    /// Until when the rates that are written are known to have held. `None` while no total grows.
+    pub fn watched_until(&self) -> Option<Timestamp> {
+        let growing = self
+            .accounts()
+            .filter(|it| it.usage.rates() != Rates::default() || it.unwritten_since.is_some());
+        growing.map(|it| it.unwritten_since.unwrap_or(it.usage.at)).min()
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
 };
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use jiff::{SignedDuration, tz::TimeZone};
+use jiff::{ToSpan, tz::TimeZone};
 use reserve_cluster::Kind;
 use reserve_model::{
     k8s::Node,
@@ -43,8 +43,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let (name, choice) =
         (args.name.as_deref().map(reservation_name).transpose()?, args.nodes.choice()?);
     let zone = args.time_zone.as_deref().map(zone_named).transpose()?;
-    let length =
-        args::length("--duration", &args.duration)?.unwrap_or(SignedDuration::from_hours(14 * 24));
+    let length = args::length("--duration", &args.duration)?;
     let (api, every_node) = (connection.connect().await?, Kind::NODE.all());
     let (all, reservations) = tokio::try_join!(api.list::<Node>(&every_node), api.reservations())?;
     let (nodes, scope) = match (name, &choice) {
@@ -69,7 +68,11 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         text.as_ref().map(|it| args::time(flag, it, &zone).map(|it| it.resolve(now))).transpose()
     };
     let start = time("--start", &args.start)?.unwrap_or(now);
-    let end = time("--end", &args.end)?.unwrap_or(later(start, length));
+    let end = time("--end", &args.end)?.unwrap_or(match length {
+        Some(length) => later(start, length),
+        // By the clock, or a change to summer time would begin a fifteenth day.
+        None => start.to_zoned(zone.clone()).saturating_add(14.days()).timestamp(),
+    });
     ensure!(
         start < end,
         "the calendar would end before it starts: give a later --end, or a --duration"

@@ -14,6 +14,7 @@ use reserve_model::{
     pods::{Consent, Context, Report, Residents},
     reservation::{Reservation, Reservations},
     status,
+    usage::Totals,
 };
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
@@ -372,6 +373,60 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
         "version",
         &doctor::Versions { plugin: "0.1.0", webhook: None, kubernetes: Some("v1.34.3".into()) },
     );
+}
+
+#[test]
+fn a_calendar_and_usage_keep_their_text_and_json() {
+    let stored = |name: &str, mut spec: Value| -> Reservation {
+        (spec["mode"], spec["admit"]) = (json!("Dedicated"), json!([{"namespaces": [name]}]));
+        read(
+            json!({"metadata": {"name": name, "uid": name, "creationTimestamp": now()}, "spec": spec}),
+        )
+    };
+    let repeat = json!({"schedule": "0 14 * * Tue,Thu", "duration": "2h", "timeZone": "America/New_York", "skip": ["2027-01-19"]});
+    let job = json!({"nodes": {"names": ["wrk-96", "wrk-97"]}, "startTime": "2027-01-15T05:00:00Z", "endTime": "2027-01-18T05:00:00Z", "reason": "a paper", "contact": "ops@example.org"});
+    let reservations: Reservations = [
+        stored(
+            "class",
+            json!({"nodes": {"names": ["wrk-94", "wrk-95"]}, "leadTime": "1h", "repeat": repeat}),
+        ),
+        stored("job", job),
+    ]
+    .into_iter()
+    .collect();
+    let (nodes, end) = (open_nodes(), now() + SignedDuration::from_hours(14 * 24));
+    let calendar = status::calendar::Calendar::of(
+        &nodes.iter().collect::<Vec<_>>(),
+        &reservations,
+        status::calendar::Scope::Everything,
+        now(),
+        end,
+    );
+    frozen(
+        "calendar",
+        &calendar::Timeline {
+            calendar,
+            zone: jiff::tz::TimeZone::get("America/New_York").unwrap(),
+        },
+    );
+
+    let totals = |name: &str, [reserved, used, borrowed, unknown]: [f64; 4]| {
+        let hours = |per: f64| {
+            read(
+                json!({"reserved": reserved * per, "used": used * per, "borrowed": borrowed * per, "unknown": unknown * per}),
+            )
+        };
+        Totals {
+            name: name.into(),
+            reason: None,
+            contact: None,
+            gpu_hours: hours(1.0),
+            cpu_hours: hours(16.0),
+        }
+    };
+    let reservations =
+        vec![totals("class", [720.0, 310.5, 180.0, 0.0]), totals("job", [576.0, 540.0, 0.0, 24.0])];
+    frozen("usage", &usage::Usage { observed_at: now(), reservations, incomplete: vec![] });
 }
 
 #[test]

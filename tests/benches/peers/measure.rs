@@ -89,3 +89,44 @@ pub fn load(cluster: &Cluster, url: &str, body: &Path) -> (f64, f64) {
     assert_eq!(figures[2], 0.0, "{url} answered with errors");
     (figures[0], figures[1])
 }
+
+/// The medians of `rounds` turns of each, and the two as seconds.
+pub fn in_turn(
+    rounds: usize,
+    mut ours: impl FnMut() -> f64,
+    mut theirs: impl FnMut() -> f64,
+) -> (f64, f64, String) {
+    let (ours, theirs): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (ours(), theirs())).unzip();
+    let (ours, theirs) = (median(ours), median(theirs));
+    (ours, theirs, format!("{ours:.3} s and {theirs:.3} s"))
+}
+
+/// Every write that the API server has served, but for Leases.
+fn writes(cluster: &Cluster) -> f64 {
+    let metrics = cluster.kubectl("get --raw /metrics").expect(0).stdout;
+    let is_write = |line: &&str| {
+        ["POST", "PUT", "PATCH", "DELETE"]
+            .iter()
+            .any(|verb| line.contains(&format!("verb=\"{verb}\"")))
+    };
+    let counters = metrics
+        .lines()
+        .filter(|line| line.starts_with("apiserver_request_total") && !line.contains("leases"))
+        .filter(is_write);
+    counters.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+}
+
+pub fn report_writes_at_rest(cluster: &Cluster, of: &str) {
+    // The last statuses are followed by their Events.
+    std::thread::sleep(Duration::from_secs(5));
+    let before = writes(cluster);
+    std::thread::sleep(Duration::from_secs(20));
+    let written = writes(cluster) - before;
+    report(
+        &format!("writes at rest, {of}"),
+        "in 20 s, the Lease aside".into(),
+        written,
+        "",
+        Target::AtMost(0.0),
+    );
+}

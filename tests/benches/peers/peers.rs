@@ -54,8 +54,8 @@ pub fn empty_hook(webhook: &Webhook) -> (http::Server, String) {
     (server, url)
 }
 
-/// Registers `url` as a mutating hook for the pods of one namespace.
-pub fn register(cluster: &Cluster, namespace: &str, url: &str, ca_bundle: &Value) {
+/// Registers `url` as a `Mutating` or `Validating` hook for the pods of one namespace.
+pub fn register(cluster: &Cluster, kind: &str, namespace: &str, url: &str, ca_bundle: &Value) {
     let hook = json!({
         "name": format!("{namespace}.example.org"),
         "admissionReviewVersions": ["v1"],
@@ -64,6 +64,6 @@ pub fn register(cluster: &Cluster, namespace: &str, url: &str, ca_bundle: &Value
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
     });
-    let kind = "MutatingWebhookConfiguration";
+    let kind = format!("{kind}WebhookConfiguration");
     cluster.create(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": namespace}, "webhooks": [hook]}));
 }

@@ -1,17 +1,10 @@
 //! The plugin against kubectl. Both are started through kubectl.
 
 use crate::{
-    measure::{Target::*, median, memory, report, seconds},
+    measure::{Target::*, in_turn, median, memory, report, seconds},
     population::{add_nodes, add_pods},
 };
-use reserve_tests::Cluster;
-
-/// The medians of `rounds` turns of each.
-fn in_turn(rounds: usize, ours: impl Fn() -> f64, theirs: impl Fn() -> f64) -> (f64, f64, String) {
-    let (ours, theirs): (Vec<_>, Vec<_>) = (0..rounds).map(|_| (ours(), theirs())).unzip();
-    let (ours, theirs) = (median(ours), median(theirs));
-    (ours, theirs, format!("{ours:.3} s and {theirs:.3} s"))
-}
+use reserve_tests::{Cluster, product};
 
 pub fn run() {
     let cluster = Cluster::bare();
@@ -31,6 +24,13 @@ pub fn run() {
         "x",
         AtLeast(100.0),
     );
+    let by_itself = || {
+        let mut command = cluster.command(product::plugin());
+        command.args(["blockers", "--nodes", "n[0000-0003]"]);
+        seconds(command, 3)
+    };
+    let ours = median((0..7).map(|_| by_itself()).collect());
+    report("the same, run by itself", format!("{ours:.3} s"), drain / ours, "x", AtLeast(250.0));
     let (hundred, short_list, figures) = in_turn(7, || blockers("-l hundred=true"), raw_list);
     report(
         "blockers, 100 nodes, time to a raw list's",
@@ -43,6 +43,13 @@ pub fn run() {
     add_nodes(&cluster, 100..1000);
     add_pods(&cluster, 100..1000);
     let (thousand, list, figures) = in_turn(3, || blockers("-l hundred"), raw_list);
+    report(
+        "blockers, 1,000 nodes, time to a raw list's",
+        figures.clone(),
+        thousand / list,
+        "x",
+        AtMost(1.2),
+    );
     report(
         "blockers, 1,000 nodes, growth from 100 to a raw list's",
         format!("{figures} for a raw list"),
@@ -58,7 +65,7 @@ pub fn run() {
         format!("text {:.0} MiB, JSON {:.0} MiB", peak[0], peak[1]),
         peak[0].max(peak[1]),
         " MiB",
-        AtMost(100.0),
+        AtMost(64.0),
     );
     let ours = four();
     report(
@@ -92,4 +99,5 @@ pub fn run() {
         "x",
         AtMost(1.0),
     );
+    crate::controller::follow(&cluster);
 }

@@ -1,4 +1,4 @@
-# The least that OPA must do in our place: one toleration for Spark executors.
+# The least that OPA must do in our place: one toleration for Spark executors, and a refusal of others that have it.
 package system
 
 review := {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
@@ -9,9 +9,21 @@ toleration := {"key": "nodereserve.dev/reserved", "operator": "Equal", "value": 
 
 operations := [{"op": "add", "path": "/spec/tolerations/-", "value": toleration}]
 
-response := object.union(allowed, {"patchType": "JSONPatch", "patch": base64.encode(json.marshal(operations))}) if {
+is_executor if {
 	startswith(input.request.namespace, "spark")
 	input.request.object.metadata.labels["spark-role"] == "executor"
-} else := allowed
+}
+
+response := object.union(allowed, {"patchType": "JSONPatch", "patch": base64.encode(json.marshal(operations))}) if is_executor else := allowed
 
 main := object.union(review, {"response": response})
+
+default is_stranger := false
+
+is_stranger if {
+	not is_executor
+	some own in input.request.object.spec.tolerations
+	object.get(own, "key", "") in {"", toleration.key}
+}
+
+verdict := object.union(review, {"response": {"uid": input.request.uid, "allowed": is_stranger == false}})

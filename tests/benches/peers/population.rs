@@ -14,12 +14,26 @@ pub fn executor(namespace: &str) -> Value {
 }
 
 pub fn in_parallel(range: Range<usize>, work: impl Fn(usize) + Sync) {
+    in_lanes(8, range, work);
+}
+
+pub fn in_lanes(lanes: usize, range: Range<usize>, work: impl Fn(usize) + Sync) {
     std::thread::scope(|scope| {
-        for lane in 0..8 {
+        for lane in 0..lanes {
             let (range, work) = (range.clone(), &work);
-            scope.spawn(move || range.skip(lane).step_by(8).for_each(work));
+            scope.spawn(move || range.skip(lane).step_by(lanes).for_each(work));
         }
     });
+}
+
+/// The first is Spark's.
+pub fn reservation_name(index: usize) -> String {
+    if index == 0 { "spark".into() } else { format!("team-{index}") }
+}
+
+/// Stores a reservation, as `kubectl apply` would.
+pub fn add_reservation(api: &Api, name: &str, spec: Value) {
+    api.create(json!({"apiVersion": "nodereserve.dev/v1", "kind": "NodeReservation", "metadata": {"name": name}, "spec": spec}));
 }
 
 pub fn node_name(index: usize) -> String {

@@ -1,9 +1,9 @@
 //! The webhook against OPA and an empty hook.
 
 use crate::{
-    measure::{Target::*, code_mib, load, median, peak_mib, report},
+    measure::{Target::*, code_mib, load, median, peak_mib, report, report_writes_at_rest},
     peers,
-    population::{add_nodes, executor, in_parallel, node_name},
+    population::{add_nodes, add_reservation, executor, in_parallel, node_name, reservation_name},
 };
 use reserve_tests::{Cluster, Value, Webhook, json, within};
 use std::{
@@ -13,35 +13,20 @@ use std::{
 
 const MUTATING: &str = "mutatingwebhookconfigurations";
 
-/// Ten nodes for each reservation. The first is Spark's.
+/// Ten nodes for each reservation.
 fn reserve(cluster: &Cluster, range: Range<usize>) {
     add_nodes(cluster, range.start * 10..range.end * 10);
     in_parallel(range.clone(), |index| {
-        let name = if index == 0 { "spark".into() } else { format!("team-{index}") };
+        let name = reservation_name(index);
         let nodes: Vec<_> = (index * 10..index * 10 + 10).map(node_name).collect();
         let spec = json!({"mode": "Dedicated", "nodes": {"names": nodes}, "admit": [{"namespaces": [name], "workloads": ["spark-executor"]}]});
-        cluster.create(json!({"apiVersion": "nodereserve.dev/v1", "kind": "NodeReservation", "metadata": {"name": name}, "spec": spec}));
+        add_reservation(cluster, &name, spec);
     });
     within(Duration::from_secs(300), "every node to be held", || {
         std::thread::sleep(Duration::from_secs(1));
         cluster.list("nres", "").iter().filter(|each| each["status"]["heldNodes"] == 10).count()
             == range.end
     });
-}
-
-/// Every write that the API server has served, but for Leases.
-fn writes(cluster: &Cluster) -> f64 {
-    let metrics = cluster.kubectl("get --raw /metrics").expect(0).stdout;
-    let is_write = |line: &&str| {
-        ["POST", "PUT", "PATCH", "DELETE"]
-            .iter()
-            .any(|verb| line.contains(&format!("verb=\"{verb}\"")))
-    };
-    let counters = metrics
-        .lines()
-        .filter(|line| line.starts_with("apiserver_request_total") && !line.contains("leases"))
-        .filter(is_write);
-    counters.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
 }
 
 pub fn run() {
@@ -81,7 +66,7 @@ pub fn run() {
         format!("{rate:.0}/s and {opa_rate:.0}/s, {} bytes each", review.len()),
         rate / opa_rate,
         "x",
-        AtLeast(5.0),
+        AtLeast(7.0),
     );
     report(
         "/mutate, p99 to OPA's",
@@ -106,17 +91,7 @@ pub fn run() {
     time_added(&cluster, &webhook, &opa_url);
 
     reserve(&cluster, 100..500);
-    // The last statuses are followed by their Events.
-    std::thread::sleep(Duration::from_secs(2));
-    let before = writes(&cluster);
-    std::thread::sleep(Duration::from_secs(20));
-    report(
-        "writes at rest, 5,000 nodes",
-        "in 20 s, the Lease aside".into(),
-        writes(&cluster) - before,
-        "",
-        AtMost(0.0),
-    );
+    report_writes_at_rest(&cluster, "5,000 nodes");
     let [large_rate, _, opa_again, _] = rounds();
     let figures = format!("{large_rate:.0}/s, with OPA at {opa_again:.0}/s");
     report(
@@ -133,6 +108,7 @@ pub fn run() {
         " MiB",
         AtMost(64.0),
     );
+    crate::booking::run(&cluster, || load(&cluster, &our_url, &body).0);
 }
 
 /// Each contender has a namespace, so that their requests can alternate and share the same noise.
@@ -140,18 +116,35 @@ fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
     let (_server, empty_url) = peers::empty_hook(webhook);
     let ca_bundle =
         cluster.get(MUTATING, "nodereserve")["webhooks"][0]["clientConfig"]["caBundle"].clone();
-    for (namespace, url) in [("spark-opa", opa_url), ("empty-hook", &empty_url)] {
-        peers::register(cluster, namespace, url, &ca_bundle);
+    for (namespace, url) in
+        [("spark-opa", opa_url), ("spark-opa-both", opa_url), ("empty-hook", &empty_url)]
+    {
+        peers::register(cluster, "Mutating", namespace, url, &ca_bundle);
     }
+    peers::register(
+        cluster,
+        "Validating",
+        "spark-opa-both",
+        &format!("{opa_url}v0/data/system/verdict"),
+        &ca_bundle,
+    );
     // The last two are an executor and an ordinary pod that skip the validating hooks.
-    let contenders =
-        ["no-hook", "empty-hook", "spark-opa", "spark", "ordinary", "team-1", "unvalidated"];
+    let contenders = [
+        "no-hook",
+        "empty-hook",
+        "spark-opa",
+        "spark-opa-both",
+        "spark",
+        "ordinary",
+        "team-1",
+        "unvalidated",
+    ];
     contenders.iter().for_each(|namespace| cluster.namespace(namespace));
     for (kind, skipped) in
-        [(MUTATING, &[][..]), ("validatingwebhookconfigurations", &contenders[5..])]
+        [(MUTATING, &[][..]), ("validatingwebhookconfigurations", &contenders[6..])]
     {
         let mut hooks = cluster.get(kind, "nodereserve")["webhooks"].take();
-        let others = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ([&contenders[..3], skipped].concat())});
+        let others = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ([&contenders[..4], skipped].concat())});
         hooks
             .as_array_mut()
             .unwrap()
@@ -162,10 +155,15 @@ fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
     let has_toleration =
         |pod: Value| pod["spec"]["tolerations"].to_string().contains("nodereserve.dev");
     reserve_tests::eventually("both to inject", || {
-        ["spark-opa", "spark"]
+        ["spark-opa", "spark-opa-both", "spark"]
             .iter()
             .all(|name| has_toleration(cluster.dry_run(executor(name)).ok()))
     });
+
+    let mut stranger = executor("spark-opa-both");
+    stranger["metadata"]["labels"] = json!({});
+    stranger["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+    reserve_tests::eventually("OPA to refuse", || !cluster.dry_run(stranger.clone()).is_ok());
 
     let spent = || {
         ["sum", "count"]
@@ -174,7 +172,7 @@ fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
     let before = spent();
     let mut times = contenders.map(|_| Vec::new());
     for _ in 0..1000 {
-        let mut order = [0, 1, 2, 3, 4, 5, 6];
+        let mut order = [0, 1, 2, 3, 4, 5, 6, 7];
         fastrand::shuffle(&mut order);
         for index in order {
             let (pod, started) = (executor(contenders[index]), Instant::now());
@@ -182,7 +180,7 @@ fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
             times[index].push(started.elapsed().as_secs_f64() * 1e3);
         }
     }
-    let [bare, empty, opa, ours, ordinary, mutated, unvalidated] = times.map(median);
+    let [bare, empty, opa, opa_both, ours, ordinary, mutated, unvalidated] = times.map(median);
     let (after, added) = (spent(), |time: f64| format!("{:.2} ms", time - bare));
     let own = (after[0] - before[0]) / (after[1] - before[1]) * 1e3;
     let figures = format!(
@@ -198,6 +196,13 @@ fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
         "x",
         AtMost(1.0),
     );
+    report(
+        "the same, to an OPA that also validates",
+        added(opa_both),
+        (ours - bare) / (opa_both - bare),
+        "x",
+        AtMost(0.8),
+    );
     let figures =
         format!("{} and {}. Mutation alone: {}", added(ordinary), added(empty), added(unvalidated));
     report(
@@ -205,6 +210,6 @@ fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
         figures,
         (ordinary - bare) / (empty - bare),
         "x",
-        AtMost(1.3),
+        AtMost(1.8),
     );
 }

@@ -8,11 +8,19 @@ use std::{
 
 use serde_json::Value;
 
-use super::{RealNode, asset, isolation};
-use crate::{Outcome, binaries::on_path, product, skip::skip};
+use super::{RealNode, isolation};
+use crate::{
+    Outcome,
+    binaries::on_path,
+    product,
+    skip::{is_required, skip},
+};
 
 /// The name that the manifests use unless told another.
 const NAME: &str = concat!("reserve-webhook:", env!("CARGO_PKG_VERSION"));
+
+/// The commit of the last release.
+const RELEASED: &str = "fe0ce3d";
 
 /// What the image holds.
 pub struct WebhookImage {
@@ -27,9 +35,30 @@ pub fn run_with_webhook_image(name: &str, test: impl FnOnce(&RealNode, WebhookIm
         if on_path("buildah").is_none() {
             return skip("real-node", "it needs buildah");
         }
-        link_statically();
+        link_statically(product::workspace(), "static");
     }
-    isolation::run(name, |node| test(node, load(node)));
+    isolation::run(name, |node| test(node, load(node, "static", NAME)));
+}
+
+/// The same, with the last release's image too, under the tag `released`. `test` gets that release's source.
+pub fn run_with_released_image(name: &str, test: impl FnOnce(&RealNode, &Path)) {
+    if !is_required("upgrade") {
+        return skip("upgrade", "it builds the last release: set RESERVE_TEST_REQUIRE=upgrade");
+    }
+    let source = build_folder().0.join(RELEASED);
+    if isolation::is_about_to_enter() {
+        fs::create_dir_all(&source).unwrap();
+        let archive = source.with_extension("tar");
+        let mut git = Command::new("git");
+        git.current_dir(product::workspace()).args(["archive", RELEASED, "--output"]);
+        Outcome::of(git.arg(&archive)).expect(0);
+        Outcome::of(Command::new("tar").arg("-xf").arg(archive).arg("-C").arg(&source)).expect(0);
+        link_statically(&source, "released");
+    }
+    run_with_webhook_image(name, |node, _| {
+        load(node, "released", "reserve-webhook:released");
+        test(node, &source);
+    });
 }
 
 /// Cargo's build folder, and the name of the profile's folder in it.
@@ -41,23 +70,24 @@ fn build_folder() -> (PathBuf, PathBuf) {
 
 /// Compiles only the workspace's own crates again: Cargo keeps what a wrapper made apart from the rest. The result
 /// goes to a target folder of its own, since other tests are running the usual binary.
-fn link_statically() {
+fn link_statically(source: &Path, target: &str) {
     let (build, _) = build_folder();
     Outcome::of(
         product::cargo_build()
+            .current_dir(source)
             .args(["--bin", "reserve-webhook"])
-            .env("RUSTC_WORKSPACE_WRAPPER", asset("link-statically.sh"))
+            .env("RUSTC_WORKSPACE_WRAPPER", source.join("tests/real-node/link-statically.sh"))
             .env("CARGO_BUILD_BUILD_DIR", &build)
-            .env("CARGO_TARGET_DIR", build.join("static")),
+            .env("CARGO_TARGET_DIR", build.join(target)),
     )
     .expect(0);
 }
 
-fn load(node: &RealNode) -> WebhookImage {
+fn load(node: &RealNode, target: &str, name: &str) -> WebhookImage {
     let folder = tempfile::tempdir_in(node.sandbox().folder()).unwrap();
     let (folder, (build, profile)) = (folder.path(), build_folder());
     fs::create_dir(folder.join("context")).unwrap();
-    let binary = build.join("static").join(profile).join("reserve-webhook");
+    let binary = build.join(target).join(profile).join("reserve-webhook");
     fs::copy(binary, folder.join("context/reserve-webhook")).unwrap();
 
     let buildah = |args: &[&str]| {
@@ -68,8 +98,8 @@ fn load(node: &RealNode) -> WebhookImage {
     };
     let dockerfile = format!("--file={}", product::workspace().join("Dockerfile").display());
     let prebuilt = "--build-arg=BINARY=prebuilt";
-    buildah(&["bud", "--pull-never", &dockerfile, prebuilt, "--tag", NAME, "context"]);
-    buildah(&["push", NAME, &format!("docker-archive:image.tar:{NAME}")]);
+    buildah(&["bud", "--pull-never", &dockerfile, prebuilt, "--tag", name, "context"]);
+    buildah(&["push", name, &format!("docker-archive:image.tar:{name}")]);
     node.import_image(&folder.join("image.tar"));
     inspect(folder)
 }

@@ -157,7 +157,7 @@ fn the_booking_page_books_a_term_and_a_tenant_can_read_it() {
     let cluster = Cluster::shared();
     let _webhook = booking_site(&cluster, &["ml101", "ml101-staff", "vision", "nlp", "lab"]);
     let output = transcript(&cluster, &commands("booking.md"), &[]);
-    assert!(output.contains("2038-03-11 16:00"), "the refusal names another time");
+    assert!(output.contains("--start 2038-03-11T21:00:00Z"), "the refusal names another time");
     for shown in blocks("booking.md", "text") {
         assert!(output.contains(&shown), "the page shows what was not printed:\n{shown}");
     }
@@ -197,6 +197,8 @@ fn the_page_on_lending_lends_and_reports_usage() {
     let output = transcript(&cluster, &commands("lending.md"), &[]);
     assert!(output.contains("students-*"));
     assert!(
-        fs::read_to_string(cluster.sandbox().folder().join("term.csv")).unwrap().contains("lab,")
+        fs::read_to_string(cluster.sandbox().folder().join("term.csv"))
+            .unwrap()
+            .contains("\"lab\",")
     );
 }

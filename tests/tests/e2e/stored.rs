@@ -1,18 +1,16 @@
 //! What earlier releases stored still opens whole.
 
 use reserve_model::reservation::{Reservation, schema};
-use reserve_tests::{Cluster, Value, json};
+use reserve_tests::{
+    Cluster, Outcome, Value, json,
+    objects::{merge, node},
+};
 
-#[test]
-fn the_first_formats_of_reservations_and_records_are_read_and_released() {
-    let cluster = Cluster::shared();
+/// Stores the samples, checks that they read whole and that no node needs a change, and gives what `release --all` says.
+fn open_and_release(cluster: &Cluster, nodes: &[Value], reservations: &str) -> Outcome {
     cluster.apply(schema::crd());
-    cluster
-        .create(serde_json::from_str::<Value>(include_str!("../../stored/node-1.json")).unwrap());
-    for sample in
-        serde_json::from_str::<Vec<Value>>(include_str!("../../stored/reservations-1.json"))
-            .unwrap()
-    {
+    nodes.iter().for_each(|node| _ = cluster.create(node.clone()));
+    for sample in serde_json::from_str::<Vec<Value>>(reservations).unwrap() {
         cluster.create(sample.clone());
         let name = sample["metadata"]["name"].as_str().unwrap();
         cluster.patch_status("nres", name, sample["status"].clone());
@@ -23,7 +21,15 @@ fn the_first_formats_of_reservations_and_records_are_read_and_released() {
         );
     }
     assert_eq!(cluster.reserve("sync -o json").expect(0).json()["nodes"], json!([]));
-    cluster.reserve("release --all").expect(0).says("0a1b2c3d-1111-2222-3333-444455556666");
+    cluster.reserve("release --all").expect(0)
+}
+
+#[test]
+fn the_first_formats_of_reservations_and_records_are_read_and_released() {
+    let cluster = Cluster::shared();
+    let node = serde_json::from_str(include_str!("../../stored/node-1.json")).unwrap();
+    open_and_release(&cluster, &[node], include_str!("../../stored/reservations-1.json"))
+        .says("0a1b2c3d-1111-2222-3333-444455556666");
     let node = cluster.get("node", "n1");
     assert_eq!(
         node["spec"]["taints"],
@@ -32,5 +38,23 @@ fn the_first_formats_of_reservations_and_records_are_read_and_released() {
     assert_eq!(
         (&node["metadata"]["labels"], &node["metadata"]["annotations"]),
         (&json!({"pool": "spark"}), &Value::Null)
+    );
+}
+
+#[test]
+fn the_second_revision_and_a_record_with_a_time_are_read_and_released() {
+    let cluster = Cluster::shared();
+    let mut nodes =
+        ["n2", "n3", "n4"].map(|name| Value::from(node(name).gpus(4).label("pool", "a100")));
+    merge(
+        &mut nodes[0],
+        serde_json::from_str(include_str!("../../stored/node-1-since.json")).unwrap(),
+    );
+    open_and_release(&cluster, &nodes, include_str!("../../stored/reservations-2.json"))
+        .says("12 (37%)");
+    let node = cluster.get("node", "n2");
+    assert!(
+        node["spec"]["taints"].is_null() && node["metadata"]["annotations"].is_null(),
+        "{node}"
     );
 }

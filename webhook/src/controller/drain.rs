@@ -310,7 +310,10 @@ impl Drain {
             self.state.retries.get(&pod.uid).is_none_or(|(at, _)| *at <= Instant::now())
                 && index.node(node).is_some_and(|node| timetable.is_due(pod, node, reservations))
         };
-        self.state.pods.values().filter(is_due).map(|(_, pod)| pod.clone()).collect()
+        let mut due: Vec<_> = self.state.pods.values().filter(is_due).collect();
+        // Pods that are evicted together share the reads of their nodes and namespaces.
+        due.sort_by_key(|(node, pod)| (node, &pod.namespace));
+        due.into_iter().map(|(_, pod)| pod.clone()).collect()
     }
 
     async fn evict(&mut self, timetable: &Timetable<'_>, reservations: &Reservations) {
@@ -322,8 +325,10 @@ impl Drain {
             terms,
             dry_run: false,
         };
-        let tries: Vec<_> = due.iter().map(|pod| evictor.evict(pod)).collect();
-        let attempts: Vec<_> = stream::iter(tries).buffered(CONCURRENCY).collect().await;
+        let mut attempts = Vec::new();
+        for pods in due.chunks(CONCURRENCY) {
+            attempts.extend(evictor.evict_together(pods).await);
+        }
         let (mut evicted, mut troubles) = (Vec::new(), Vec::new());
         for (pod, attempt) in due.iter().zip(attempts) {
             let last = self.state.retries.get(&pod.uid).map_or(Duration::ZERO, |(_, pause)| *pause);

@@ -86,6 +86,7 @@ impl Context {
         };
         let report = |node: &Node| {
             let pods = residents.nodes.remove(node.name()).map(|(mut reports, pods)| {
+                reports.reserve_exact(pods.len());
                 reports.extend(pods.iter().map(|pod| self.examine(pod, Some(node), &shared)));
                 for report in reports.iter_mut().filter(|report| report.contact.is_none()) {
                     let namespace = self.namespaces.get(&report.namespace);

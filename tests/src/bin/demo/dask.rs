@@ -4,7 +4,7 @@ use crate::stage::Stage;
 use reserve_tests::{Value, json, objects::*};
 
 pub fn play(stage: &Stage) {
-    stage.act("2. Follow an autoscaled Dask pool");
+    stage.act("dask: Follow an autoscaled Dask pool");
     stage.namespace("hub");
     stage.say("The pool is at zero nodes. Terraform gives its nodes a label, and a taint spelled with '_'.");
     stage.run(

@@ -3,7 +3,7 @@
 use crate::{gpus, stage::Stage};
 
 pub fn play(stage: &Stage) {
-    stage.act("3. Hand four of eight GPU nodes over");
+    stage.act("handover: Hand four of eight GPU nodes over");
     stage.say(
         "Each node has 27 DaemonSet pods and up to 15 notebooks. A class may not be disturbed.",
     );

@@ -1,25 +1,34 @@
 //! `cargo demo`: the whole product on a real control plane, with simulated nodes.
 
+mod booking;
 mod dask;
 mod gpus;
 mod handover;
 mod spark;
 mod stage;
 
-use reserve_tests::{Cluster, Webhook, binaries, product};
+use reserve_tests::{Cluster, Webhook, binaries, objects::node, product};
 use stage::Stage;
 
+type Job = (&'static str, fn(&Stage));
+
+const JOBS: [Job; 4] = [
+    ("spark", spark::play),
+    ("dask", dask::play),
+    ("handover", handover::play),
+    ("booking", booking::play),
+];
+
 fn main() {
-    let keep = match std::env::args().nth(1).as_deref() {
-        None => false,
-        Some("--keep") => true,
-        Some(_) => {
-            eprintln!(
-                "usage: cargo demo [--keep]\n  --keep  stay up afterwards, to try commands by hand"
-            );
-            std::process::exit(2);
-        }
-    };
+    let (flags, asked): (Vec<_>, Vec<_>) =
+        std::env::args().skip(1).partition(|word| word == "--keep");
+    if let Some(unknown) = asked.iter().find(|word| JOBS.iter().all(|(name, _)| name != word)) {
+        let names = JOBS.map(|(name, _)| name).join("|");
+        eprintln!(
+            "There is no job {unknown:?}.\nusage: cargo demo [{names}] [--keep]\n  --keep  stay up afterwards, to try commands by hand"
+        );
+        std::process::exit(2);
+    }
     println!(
         "Building, then starting etcd, the API server, the scheduler, the controller manager and the webhook."
     );
@@ -28,15 +37,20 @@ fn main() {
     );
     let plugin = product::plugin();
     let cluster = Cluster::start();
-    let _webhook = Webhook::options().scheduled_drain().start(&cluster);
+    let webhook = Webhook::options().scheduled_drain().start(&cluster);
     let stage = Stage(&cluster);
-    spark::play(&stage);
-    dask::play(&stage);
-    handover::play(&stage);
+    reserve_tests::eventually("a leader", || webhook.metric("reserve_leader", &[]) == 1.0);
+    stage.add_node(node("control").control_plane());
+    (1..=4).for_each(|index| _ = stage.add_node(node(&format!("wrk-{index}"))));
+    for (_, play) in
+        JOBS.iter().filter(|(name, _)| asked.is_empty() || asked.iter().any(|word| word == name))
+    {
+        play(&stage);
+    }
     stage.act("Is it all in order?");
     stage.run("reserve doctor", 0);
 
-    if !keep {
+    if flags.is_empty() {
         return println!(
             "\nThat is all. `cargo demo --keep` leaves the cluster up, to try commands by hand."
         );

@@ -4,11 +4,7 @@ use crate::stage::Stage;
 use reserve_tests::{Value, json, objects::*};
 
 pub fn play(stage: &Stage) {
-    stage.act("1. Keep two nodes for Spark executors");
-    stage.add_node(node("control").control_plane());
-    for index in 1..=4 {
-        stage.add_node(node(&format!("wrk-{index}")));
-    }
+    stage.act("spark: Keep two nodes for Spark executors");
     stage.namespace("spark");
     stage.namespace("web");
     stage.run("reserve taint spark --nodes wrk-1,wrk-2 -n spark --for spark-executor\n    --reason 'executors must always find room' --contact ops@example.org", 0);

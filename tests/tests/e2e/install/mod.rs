@@ -8,3 +8,4 @@ mod mounted;
 mod shutdown;
 mod traffic;
 mod trust;
+mod upgrade;

@@ -278,7 +278,11 @@ fn check_preemption(site: &Site, claims: &[Claim], tally: &mut Tally) {
     }
 }
 
-fn slim(pod: Value) -> k8s::Pod {
+/// With what the API server fills in from the priority class.
+fn slim(mut pod: Value) -> k8s::Pod {
+    if pod["spec"]["priorityClassName"] == "nodereserve-borrower" {
+        (pod["spec"]["priority"], pod["spec"]["preemptionPolicy"]) = (json!(-5), json!("Never"));
+    }
     from_value(pod).unwrap()
 }
 

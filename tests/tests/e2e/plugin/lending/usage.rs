@@ -61,12 +61,15 @@ fn usage_is_the_tests_own_record_across_a_restart_a_change_of_leader_and_an_outa
         }
         pause(3);
     };
-    let is_watched = |site: &Site| {
-        eventually("the pods to be watched", || {
-            let usage = site.get("nres", "lab")["status"]["usage"].take();
-            (time(&usage["at"]) > in_seconds(-2) && usage["gpus"]["unknown"] == 0.0)
-                .then(|| time(&usage["at"]))
-        })
+
+    let watching_from = |replicas: &[&Webhook]| {
+        let logs: String = replicas.iter().map(|it| it.logs()).collect();
+        let lines = logs.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        lines
+            .filter(|it| it["message"] == "leading")
+            .map(|it| time(&it["timestamp"]))
+            .max()
+            .unwrap()
     };
     let last_word = |site: &Site| {
         let lease = site.get("lease", "nodereserve/reserve-controller");
@@ -90,7 +93,11 @@ fn usage_is_the_tests_own_record_across_a_restart_a_change_of_leader_and_an_outa
             "an outage shows while it lasts"
         );
         site.webhook.restart();
-        unwatched += since(silent, is_watched(&site));
+        let led = eventually("a leader", || {
+            Some(watching_from(&[&site.webhook])).filter(|it| *it > killed)
+        });
+        unwatched += since(silent, led);
+        pause(1);
         work(&site, 6);
     }
     let second =
@@ -98,9 +105,11 @@ fn usage_is_the_tests_own_record_across_a_restart_a_change_of_leader_and_an_outa
     site.webhook.terminate();
     let silent = last_word(&site);
     site.webhook.restart();
-    let leaders = || [&site.webhook, &second].map(|it| it.metric("reserve_leader", &[]));
-    eventually("a new leader", || leaders().contains(&1.0));
-    unwatched += since(silent, is_watched(&site));
+    let led = eventually("a new leader", || {
+        Some(watching_from(&[&site.webhook, &second])).filter(|it| *it > silent)
+    });
+    unwatched += since(silent, led);
+    pause(1);
 
     let before = Timestamp::now();
     site.ok("cordon top --nodes g1");
@@ -108,17 +117,15 @@ fn usage_is_the_tests_own_record_across_a_restart_a_change_of_leader_and_an_outa
     pause(3);
     let ((last, ended), (top, read)) = (totals(&site, "lab"), totals(&site, "top"));
     let reserved = 16.0 * since(began, ended);
-    for (index, (what, recorded)) in [
-        ("reserved", reserved),
-        ("used", used),
-        ("borrowed", borrowed),
-        ("unknown", 16.0 * unwatched),
-    ]
-    .into_iter()
-    .enumerate()
+    for (index, (what, recorded)) in
+        [("reserved", reserved), ("used", used), ("borrowed", borrowed)].into_iter().enumerate()
     {
         assert_near(what, last[index] - first[index], recorded, reserved);
     }
+    // Each of three leaders lists the pods after it has said that it leads, within the pause above.
+    let listing = (last[3] - first[3]) / 16.0 - unwatched;
+    println!("unknown: {unwatched:.2} s with no leader, and {listing:.2} s more");
+    assert!((-0.1..3.0).contains(&listing), "{listing}");
     assert!(
         (since(closed.1, read) - 1.0..=since(closed.0, read) + 1.0).contains(&(top[0] / 16.0)),
         "{top:?}"

@@ -5,6 +5,7 @@ pub(super) mod messages;
 mod notebooks;
 mod rights;
 mod rules;
+mod soak;
 mod ticket;
 mod upgrade;
 

@@ -1,0 +1,119 @@
+//! The readers of times and schedules, on generated input. None may panic, an error is one printable
+//! line, and what is accepted makes sense. `PROPTEST_CASES` sets how many inputs each gets.
+
+use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+use proptest::{prelude::*, sample::select};
+use reserve_model::{
+    Invalid, input,
+    reservation::{Length, MOST_SKIPPED, Reservation},
+    text,
+};
+use serde_json::{Value, from_value, json};
+
+const NUMBERS: &str = "0|1|2|5|7|09|12|13|14|23|24|29|30|31|59|60|99|255|256|1400|2027|9999|32768|4294967296|9223372036854775807|99999999999999999999";
+const ZONES: &str = "UTC|America/New_York|Australia/Lord_Howe|Pacific/Apia|Europe/Dublin|Asia/Kathmandu|Africa/Casablanca|EST|Etc/GMT+12";
+
+/// One of `valid` or nothing, with a few `words`, numbers or any characters put in or in the place of others.
+fn mutated(valid: &'static str, words: &'static str) -> impl Strategy<Value = String> {
+    let of = |list: &'static str| select(list.split('|').map(String::from).collect::<Vec<_>>());
+    let piece =
+        prop_oneof![5 => of(words), 3 => of(NUMBERS), 1 => any::<char>().prop_map(String::from)];
+    let edits = proptest::collection::vec((any::<prop::sample::Index>(), 0..4usize, piece), 0..5);
+    (of(valid), edits).prop_map(|(valid, edits)| {
+        let mut chars: Vec<char> = valid.chars().collect();
+        for (at, length, piece) in edits {
+            let at = at.index(chars.len() + 1);
+            chars.splice(at..chars.len().min(at + length), piece.chars());
+        }
+        chars.into_iter().collect()
+    })
+}
+
+fn accepted<T>(read: Result<T, Invalid>) -> Option<T> {
+    read.inspect_err(|why| {
+        assert!(why.0.len() < 4000 && !why.0.chars().any(text::is_hazard), "{why:?}")
+    })
+    .ok()
+}
+
+fn stored(mut spec: Value) -> Reservation {
+    (spec["mode"], spec["nodes"]) = (json!("Closed"), json!({"names": ["n1"]}));
+    from_value(json!({"metadata": {"name": "r"}, "spec": spec})).unwrap()
+}
+
+fn lengths() -> impl Strategy<Value = String> {
+    mutated(
+        "|2h|90s|2h30m|3d|1w|+1.5h|PT2H|P1DT2H|10 minutes",
+        "h|m|s|d|w|ms|ns|M|y|.|,|+|-|:| |P|T|ago|e",
+    )
+}
+
+/// In order, each ending after `now`, and each found again from within itself.
+fn check_windows(reservation: &Reservation, now: Timestamp) {
+    let Some(spec) = reservation.readable() else { return };
+    let mut last = None;
+    for window in spec.windows(now).take(4) {
+        assert!(
+            window.hold_from <= window.start && window.end.is_none_or(|end| end > now),
+            "{window:?}"
+        );
+        assert!(last.is_none_or(|last| last < window.start), "{window:?} after {last:?}");
+        last = Some(window.start);
+    }
+    assert!(spec.next_boundary(now).is_none_or(|next| next > now));
+    assert!(spec.first_clash(spec, now).is_none_or(|first| first >= now));
+    _ = (spec.until_and_whom(now), reservation.deadline(now));
+}
+
+proptest! {
+    #[test]
+    fn every_gives_a_schedule_that_can_be_stored(typed in mutated(
+        "|Tue,Thu 14:00-16:00 America/New_York|weekdays 9am-5pm|daily 22:00-06:00|Mon\u{2013}Fri noon to 4 p.m. (UTC)|wed 14h-24h|0 14 * * 2#2",
+        "mon|Tues|s|day|daily|weekend|am|pm|a|p|h|noon|midnight|to|and|-|\u{2013}|,|;|:|.|/|*|#| |\u{a0}|+|UTC|EST|İ|ß",
+    )) {
+        let Some(every) = accepted(input::every(&typed)) else { return Ok(()) };
+        prop_assert_eq!(every.schedule.split(' ').count(), 5);
+        if let Some(length) = every.duration {
+            prop_assert!(length.is_positive() && length <= SignedDuration::from_hours(24));
+            let repeat = json!({"schedule": every.schedule, "duration": Length::of(length), "timeZone": "UTC"});
+            prop_assert_eq!(stored(json!({"repeat": repeat})).spec.err(), None);
+        }
+    }
+
+    #[test]
+    fn a_typed_length_is_stored_and_read_back(typed in lengths()) {
+        let Some(length) = accepted(input::duration(&typed)) else { return Ok(()) };
+        let length = Length::of(length);
+        prop_assert_eq!(from_value::<Length>(json!(length)).unwrap(), length);
+    }
+
+    #[test]
+    fn dates_are_few_and_times_are_read_or_refused(typed in mutated(
+        "|2027-03-16|2027-03-15..2027-03-19, 2027/4/2|2027-01-11 09:00 Europe/London|2027-03-14T02:30:00-05:00|9999-12-30T22:00Z|+2h",
+        "-|/|.|..|,|;| |T|Z|:|+|[|]|UTC|Pacific/Apia|\u{2013}",
+    )) {
+        prop_assert!(accepted(input::dates(&typed)).is_none_or(|dates| dates.len() <= MOST_SKIPPED));
+        accepted(input::time(&typed, &TimeZone::get("America/New_York").unwrap()));
+    }
+
+    #[test]
+    fn any_stored_series_has_its_windows_in_order(
+        schedule in mutated("0 14 * * Tue,Thu|30 2 * * *|*/5 * * * *|0 0 29 2 *|0 9 * * 2#2|0 0 L * *|0 0 15W * 5L|@daily", "*|/|-|,|#|L|W|?|+|Sun|Feb| "),
+        zone in select(ZONES.split('|').collect::<Vec<_>>()),
+        (duration, lead) in (prop_oneof![Just("2h".to_string()), lengths()], prop_oneof![Just("1h".to_string()), lengths()]),
+        now in prop_oneof![1_700_000_000..2_000_000_000i64, 0..Timestamp::MAX.as_second()],
+    ) {
+        let repeat = json!({"schedule": schedule, "duration": duration, "timeZone": zone});
+        check_windows(&stored(json!({"repeat": repeat, "leadTime": lead})), Timestamp::from_second(now).unwrap());
+    }
+
+    #[test]
+    fn any_stored_times_give_a_window_or_none(
+        times in prop::array::uniform3(prop_oneof![Just(Timestamp::MIN.as_second()), Just(Timestamp::MAX.as_second()), 1_700_000_000..1_900_000_000i64]),
+        (lead, notice) in (lengths(), lengths()),
+    ) {
+        let [start, end, at] = times.map(|it| Timestamp::from_second(it).unwrap());
+        let spec = json!({"startTime": start, "endTime": end, "leadTime": lead, "drain": {"at": at, "notice": notice}});
+        check_windows(&stored(spec), Timestamp::from_second(1_800_000_000).unwrap());
+    }
+}

@@ -1,0 +1,61 @@
+//! A term of 16 weeks on a virtual clock: 200 nodes, 60 bookings, and all that goes wrong meanwhile.
+//!
+//! The decisions are the product's. The API server, the scheduler and the controller's loops are
+//! stand-ins, and the rules are judged from the bookings as they were wished for.
+
+mod booking;
+mod people;
+mod replica;
+mod rules;
+mod term;
+mod world;
+
+use replica::Flaw;
+use rules::{Rule, Tally};
+use std::{env, thread};
+use term::Term;
+
+#[test]
+fn every_rule_holds_over_a_term() {
+    let number = |name, default| env::var(name).map_or(default, |it| it.parse::<u64>().unwrap());
+    let first = number("RESERVE_TEST_FIRST_SEED", 0);
+    let seeds = first..first + number("RESERVE_TEST_SEEDS", 3);
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let terms: Vec<_> = thread::scope(|scope| {
+        let share = |core| {
+            let own = seeds.clone().skip(core).step_by(cores);
+            scope.spawn(|| own.map(|seed| (seed, Term::run(seed, None))).collect::<Vec<_>>())
+        };
+        let shares: Vec<_> = (0..cores).map(share).collect();
+        shares.into_iter().flat_map(|share| share.join().unwrap()).collect()
+    });
+    let (mut total, mut broken) = (Tally::new(), Vec::new());
+    for (seed, outcome) in terms {
+        match outcome {
+            Ok(tally) => {
+                tally.into_iter().for_each(|(what, n)| *total.entry(what).or_default() += n)
+            }
+            Err(breach) => broken.push(format!("seed {seed}: {breach:?}")),
+        }
+    }
+    println!("{total:#?}");
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
+    for what in rules::TALLIED {
+        assert!(total.contains_key(what), "the terms had no {what}");
+    }
+}
+
+#[test]
+fn each_rule_catches_a_controller_that_breaks_it() {
+    for (flaw, rule) in [
+        (Flaw::KeepsOldHolders, Rule::OneHolder),
+        (Flaw::DoesNotSteer, Rule::NoStranger),
+        (Flaw::AssumesConsent, Rule::ConsentAndNotice),
+        (Flaw::BackdatesNotices, Rule::ConsentAndNotice),
+        (Flaw::AlwaysExchanges, Rule::NoNeedlessMove),
+        (Flaw::ForgetsTotals, Rule::UsageAddsUp),
+        (Flaw::RewritesStatus, Rule::NoWriteAtRest),
+    ] {
+        assert_eq!(Term::run(0, Some(flaw)).err().map(|it| it.rule), Some(rule), "{flaw:?}");
+    }
+}

@@ -1,0 +1,289 @@
+//! The clock, which jumps from one event to the next, and what befalls the two replicas.
+
+use crate::{
+    booking::{Booking, NODES, Nodes, Span, minutes, node_name},
+    replica::{Flaw, Replica},
+    rules::{Breach, Rule, Tally},
+    world::{Changed, World},
+};
+use fastrand::Rng;
+use jiff::{SignedDuration, Timestamp};
+use reserve_model::hold;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    mem::take,
+};
+
+const DAYS: i64 = 16 * 7;
+const DAY: i64 = 24 * 60;
+const SECOND: SignedDuration = SignedDuration::from_secs(1);
+
+pub enum Event {
+    Book(String),
+    Edit(String),
+    /// A hold or a window begins or ends, of which nobody tells the controller.
+    Boundary(String),
+    /// Pods try for a booking's nodes: its own, or anyone's.
+    Visit(String, bool),
+    Traffic,
+    NodeBreaks,
+    NodeReturns(usize),
+    LookAtPools,
+    Trouble,
+    Recovery,
+    /// Everything is looked at again, which must write nothing.
+    Audit,
+}
+
+pub struct Term {
+    pub rng: Rng,
+    pub world: World,
+    pub replicas: [Replica; 2],
+    /// Which replica has the Lease.
+    leader: usize,
+    is_troubled: bool,
+    agenda: BTreeMap<Timestamp, Vec<Event>>,
+    /// The nodes to check once the controller is up to date.
+    unchecked: BTreeSet<String>,
+}
+
+impl Term {
+    pub fn run(seed: u64, flaw: Option<Flaw>) -> Result<Tally, Breach> {
+        let first: Timestamp = "2027-01-11T00:00:00Z".parse().unwrap();
+        let mut term = Self {
+            rng: Rng::with_seed(seed),
+            world: World::new(first),
+            replicas: Default::default(),
+            leader: 0,
+            is_troubled: false,
+            agenda: BTreeMap::new(),
+            unchecked: BTreeSet::new(),
+        };
+        term.replicas.iter_mut().for_each(|it| it.flaw = flaw);
+        term.replicas[0].take_office(&mut term.world);
+        let sometime = |term: &mut Self, days: i64, event| {
+            let time = first + SECOND * term.rng.i32(..).rem_euclid((days * DAY * 60) as i32);
+            term.at(time, event);
+        };
+        for number in 0..60 {
+            sometime(
+                &mut term,
+                if number < 20 { 3 } else { DAYS - 14 },
+                Event::Book(format!("b{number}")),
+            );
+            (0..3).for_each(|_| sometime(&mut term, DAYS, Event::Edit(format!("b{number}"))));
+        }
+        for day in 0..DAYS {
+            for event in [Event::Traffic, Event::NodeBreaks, Event::NodeBreaks] {
+                sometime(&mut term, DAYS, event);
+            }
+            if day % 2 == 0 {
+                sometime(&mut term, DAYS, Event::Audit);
+            }
+        }
+        loop {
+            let alarms = term.replicas.iter().filter_map(Replica::next_alarm);
+            let next = alarms.chain(term.agenda.keys().next().copied()).min();
+            let Some(next) = next.filter(|it| *it < first + minutes(DAYS * DAY)) else {
+                return Ok(term.world.judge.tally);
+            };
+            term.step(next)?;
+        }
+    }
+
+    pub fn at(&mut self, time: Timestamp, event: Event) {
+        if time > self.world.now {
+            self.agenda.entry(time).or_default().push(event);
+        }
+    }
+
+    /// Plans what happens around one window. Trouble and edits come when they can do most harm.
+    pub fn expect(&mut self, name: &str, span: Span) {
+        for time in [span.hold, span.start, span.end] {
+            self.at(time, Event::Boundary(name.into()));
+        }
+        if matches!(self.world.bookings[name].nodes, Nodes::Amount { .. }) {
+            self.at(span.hold - 2 * SECOND, Event::LookAtPools);
+        }
+        self.at(span.hold - minutes(20), Event::Visit(name.into(), false));
+        self.at(span.start, Event::Visit(name.into(), true));
+        if self.rng.u8(..5) == 0 {
+            let times = [span.hold, span.start, span.end.min(span.start + minutes(DAY))];
+            let time = times[self.rng.usize(..3)] - SECOND * self.rng.i32(1..300);
+            self.at(time, Event::Trouble);
+            for event in
+                [Event::Edit(name.into()), Event::Visit(name.into(), false), Event::NodeBreaks]
+            {
+                let time = time + SECOND * self.rng.i32(0..300);
+                self.at(time, event);
+            }
+        }
+    }
+
+    fn step(&mut self, now: Timestamp) -> Result<(), Breach> {
+        self.world.judge.pass(now.duration_since(self.world.now).as_secs_f64());
+        self.world.now = now;
+        self.world.judge.count("steps");
+        let from = self.world.log.len();
+        self.settle()?;
+        for event in self.agenda.remove(&now).unwrap_or_default() {
+            self.happen(event)?;
+            self.settle()?;
+        }
+        for changed in &self.world.log[from..] {
+            if let Changed::Node(name) = changed {
+                self.unchecked.insert(name.clone());
+            }
+        }
+        for name in self.unchecked.clone() {
+            let probe = self.random_pod(None, &name);
+            self.try_for(probe, &name)?;
+        }
+        let is_seen = self.is_up_to_date();
+        self.world.measure(is_seen);
+        match self.replicas.iter().filter(|it| it.office.is_some()).count() {
+            0 => self.world.judge.count("steps with no leader"),
+            2 => self.world.judge.count("steps with two leaders"),
+            _ => {}
+        }
+        if is_seen {
+            let nodes = take(&mut self.unchecked);
+            nodes
+                .iter()
+                .filter_map(|it| self.world.nodes.get(it))
+                .try_for_each(|it| self.world.check_holders(it))?;
+            self.world.check_usage()?;
+        }
+        Ok(())
+    }
+
+    fn is_up_to_date(&self) -> bool {
+        let leader = &self.replicas[self.leader];
+        leader.office.is_some() && !leader.is_stale
+    }
+
+    /// Lets the controllers work until they have nothing left to write.
+    fn settle(&mut self) -> Result<(), Breach> {
+        for round in 0.. {
+            let before = self.world.log.len();
+            for (number, replica) in self.replicas.iter_mut().enumerate() {
+                replica.control(&mut self.world, number == self.leader, round == 0)?;
+            }
+            if self.world.log.len() == before {
+                break;
+            }
+            self.world.require(round < 30, Rule::NoWriteAtRest, || {
+                format!("it never rests: {:?}", &self.world.log[before..])
+            })?;
+        }
+        if self.is_up_to_date() {
+            self.world.judge.settled = (self.world.now, self.world.log.len());
+        }
+        Ok(())
+    }
+
+    fn nodes_of(&self, name: &str) -> Vec<String> {
+        let wanted =
+            |booking| self.world.nodes.values().filter(move |it| Booking::wants(booking, it));
+        self.world
+            .bookings
+            .get(name)
+            .into_iter()
+            .flat_map(wanted)
+            .map(|it| it.name().into())
+            .collect()
+    }
+
+    fn happen(&mut self, event: Event) -> Result<(), Breach> {
+        match event {
+            Event::Book(name) => self.book(&name)?,
+            Event::Edit(name) => {
+                self.unchecked.extend(self.nodes_of(&name));
+                self.edit(&name)?;
+                self.unchecked.extend(self.nodes_of(&name));
+            }
+            Event::Boundary(name) => self.unchecked.extend(self.nodes_of(&name)),
+            Event::Visit(name, own) => self.traffic(&self.nodes_of(&name), own.then_some(&name))?,
+            Event::Traffic => {
+                let nodes = self.rng.choose_multiple((0..NODES).map(node_name), 10);
+                self.traffic(&nodes, None)?;
+            }
+            Event::NodeBreaks => self.break_node(),
+            Event::NodeReturns(number) => self.bring_back(number),
+            Event::LookAtPools => {
+                for booking in self
+                    .world
+                    .bookings
+                    .values()
+                    .filter(|it| matches!(it.nodes, Nodes::Amount { .. }))
+                {
+                    self.replicas.iter_mut().for_each(|it| it.look_at(&booking.name));
+                }
+            }
+            Event::Trouble if !self.is_troubled => self.trouble(),
+            Event::Recovery => self.recover()?,
+            Event::Audit if !self.is_troubled => {
+                let before = self.world.log.len();
+                self.replicas[self.leader].look_at_everything(&self.world);
+                self.settle()?;
+                let written = &self.world.log[before..];
+                self.world
+                    .require(written.is_empty(), Rule::NoWriteAtRest, || format!("{written:?}"))?;
+                self.world.nodes.values().try_for_each(|it| self.world.check_holders(it))?;
+            }
+            Event::Trouble | Event::Audit => {}
+        }
+        Ok(())
+    }
+
+    fn trouble(&mut self) {
+        let (old, mut length) = (self.leader, self.rng.i64(1..15));
+        match self.rng.u8(..4) {
+            0 => {
+                for replica in &mut self.replicas {
+                    (replica.is_down, replica.office) = (true, None);
+                }
+                length *= if self.rng.bool() { 1 } else { 30 };
+            }
+            1 => self.replicas[old].is_stale = true,
+            2 => {
+                // It is cut off, and goes on as if it led.
+                (self.replicas[old].is_stale, self.leader) = (true, 1 - old);
+                self.replicas[1 - old].take_office(&mut self.world);
+            }
+            _ => {
+                // It is paused between deciding on the next boundary and writing.
+                let (paused, nodes) = (&self.replicas[old], &self.world.nodes);
+                let next = paused.next_alarm().filter(|it| *it < self.world.now + minutes(length));
+                let planned = |time| {
+                    nodes.values().filter_map(move |it| {
+                        Some(hold::plan(it, paused.index.reservations(), time).node)
+                            .filter(|new| new != it)
+                    })
+                };
+                let in_flight = next.into_iter().flat_map(planned).collect();
+                let paused = &mut self.replicas[old];
+                (paused.in_flight, paused.is_down, paused.office, self.leader) =
+                    (in_flight, true, None, 1 - old);
+                self.replicas[1 - old].take_office(&mut self.world);
+            }
+        }
+        self.is_troubled = true;
+        self.at(self.world.now + minutes(length), Event::Recovery);
+    }
+
+    fn recover(&mut self) -> Result<(), Breach> {
+        for replica in &mut self.replicas {
+            (replica.is_down, replica.is_stale) = (false, false);
+            take(&mut replica.in_flight)
+                .into_iter()
+                .try_for_each(|node| self.world.patch_node(node))?;
+        }
+        self.replicas[1 - self.leader].office = None;
+        if self.replicas[self.leader].office.is_none() {
+            self.replicas[self.leader].take_office(&mut self.world);
+        }
+        self.is_troubled = false;
+        Ok(())
+    }
+}
