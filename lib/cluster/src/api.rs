@@ -155,11 +155,17 @@ impl Api {
             request.body(body.map(|body| body.to_string().into_bytes()).unwrap_or_default().into());
         let request = request.map_err(|error| unreachable(&error))?;
         let response = self.0.client.send(request).await.map_err(|error| unreachable(&error))?;
-        let (head, body) = response.into_parts();
+        let (head, mut frames) = response.into_parts();
         self.note(&head.headers);
-        let body = body.collect().await.map_err(|error| unreachable(&error))?.to_bytes();
+        // Collecting the frames first would hold a page twice.
+        let mut body = Vec::new();
+        while let Some(frame) = frames.frame().await {
+            body.extend_from_slice(
+                &frame.map_err(|error| unreachable(&error))?.into_data().unwrap_or_default(),
+            );
+        }
         if head.status.is_success() {
-            return Ok(body);
+            return Ok(body.into());
         }
         let wait =
             head.headers.get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());

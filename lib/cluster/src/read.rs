@@ -1,7 +1,8 @@
 //! Lists, a page at a time.
 
 use crate::{Api, CONCURRENCY, Error, Kind, Method, Query};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use hyper::body::Bytes;
 use reserve_model::{
     k8s::{Namespaces, Node, Pod},
     pods::Waiting,
@@ -9,7 +10,7 @@ use reserve_model::{
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 #[derive(Deserialize)]
 struct Page<T> {
@@ -25,32 +26,59 @@ struct PageMeta {
     r#continue: String,
 }
 
+/// The token of the next page, if it comes before the items, as it does for Kubernetes' own kinds.
+fn early_token(page: &[u8]) -> Option<String> {
+    const KEY: &[u8] = br#""metadata":"#;
+    let head = page.split(|byte| *byte == b'[').next()?;
+    let start = head.windows(KEY.len()).position(|it| it == KEY)? + KEY.len();
+    let metadata = PageMeta::deserialize(&mut serde_json::Deserializer::from_slice(&head[start..]));
+    Some(metadata.ok()?.r#continue).filter(|token| !token.is_empty())
+}
+
 impl Api {
-    /// Gives each object to `add`, holding one page at a time. An expired list starts again from `start`.
+    /// Gives each object to `add`. The API server prepares the next page while one is parsed.
+    /// An expired list starts again from `start`.
     pub async fn fold<T: DeserializeOwned, A>(
         &self,
         query: &Query,
         start: impl Fn() -> A,
         mut add: impl FnMut(&mut A, T),
     ) -> Result<A, Error> {
-        let (mut sum, mut token, mut restarts) = (start(), String::new(), 0);
+        let fetch = async |token: &str| {
+            self.send(Method::GET, &query.page(self.page_size(), token), None).await
+        };
+        let (mut sum, mut answer, mut restarts) = (start(), fetch("").await, 0);
         loop {
-            match self
-                .call::<Page<T>>(Method::GET, &query.page(self.page_size(), &token), None)
-                .await
-            {
-                Ok(page) => {
-                    page.items.into_iter().flatten().for_each(|item| add(&mut sum, item));
-                    token = page.metadata.r#continue;
-                    if token.is_empty() {
-                        return Ok(sum);
-                    }
-                }
+            let body = match answer {
                 Err(error) if error.is(410) && restarts < 5 => {
-                    (sum, token, restarts) = (start(), String::new(), restarts + 1)
+                    (sum, answer, restarts) = (start(), fetch("").await, restarts + 1);
+                    continue;
                 }
-                Err(error) => return Err(error),
-            }
+                answer => answer?,
+            };
+            let ahead = early_token(&body);
+            let mut take = |body: Bytes| {
+                let page: Page<T> =
+                    serde_json::from_slice(&body).map_err(|error| Error::Malformed {
+                        path: query.page(self.page_size(), ""),
+                        why: error.to_string(),
+                    })?;
+                drop(body);
+                page.items.into_iter().flatten().for_each(|item| add(&mut sum, item));
+                Ok::<_, Error>(page.metadata.r#continue)
+            };
+            answer = match ahead {
+                Some(token) => {
+                    // Parsing blocks this thread, so the request is given a moment to leave.
+                    let sent = tokio::time::sleep(Duration::from_millis(1));
+                    let (next, taken) = tokio::join!(fetch(&token), sent.map(|()| take(body)));
+                    taken.map(|_| next)?
+                }
+                None => match take(body)? {
+                    token if token.is_empty() => return Ok(sum),
+                    token => fetch(&token).await,
+                },
+            };
         }
     }
 
@@ -170,5 +198,27 @@ impl Api {
             .map(|path| async move { self.get(&path).await })
             .buffered(CONCURRENCY);
         Ok(reads.try_collect::<Vec<Option<Node>>>().await?.into_iter().flatten().collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_lists_own_token_is_taken_early() {
+        let token = |page: &str| early_token(page.as_bytes());
+        assert_eq!(
+            token(r#"{"kind":"PodList","metadata":{"continue":"a"},"items":["#).as_deref(),
+            Some("a")
+        );
+        assert_eq!(
+            token(r#"{"metadata":{"continue":""},"items":[{"metadata":{"continue":"b"}}]}"#),
+            None
+        );
+        assert_eq!(
+            token(r#"{"items":[{"metadata":{"continue":"b"}}],"metadata":{"continue":"a"}}"#),
+            None
+        );
     }
 }

@@ -164,8 +164,8 @@ fn the_booking_page_books_a_term_and_a_tenant_can_read_it() {
 
     cluster.create(pod("my-team", "my-pod").gpus(8));
     cluster.grant_in(
-        "ada",
         "my-team",
+        "ada",
         json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]),
     );
     cluster

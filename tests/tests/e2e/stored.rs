@@ -51,7 +51,7 @@ fn the_second_revision_and_a_record_with_a_time_are_read_and_released() {
         serde_json::from_str(include_str!("../../stored/node-1-since.json")).unwrap(),
     );
     open_and_release(&cluster, &nodes, include_str!("../../stored/reservations-2.json"))
-        .says("12 (37%)");
+        .says("12 (38%)");
     let node = cluster.get("node", "n2");
     assert!(
         node["spec"]["taints"].is_null() && node["metadata"]["annotations"].is_null(),

@@ -110,6 +110,12 @@ impl Replica {
         for changed in &world.log[self.seen..] {
             match changed {
                 Changed::Node(name) => {
+                    let absent = Node::named(name);
+                    for node in [self.index.node(name), world.nodes.get(name)] {
+                        let selecting =
+                            self.index.reservations().selecting(node.unwrap_or(&absent));
+                        reservations.extend(selecting.map(|(it, _)| it.name().into()));
+                    }
                     self.index.set_node(name, world.nodes.get(name).cloned());
                     nodes.insert(name.clone());
                 }
@@ -124,9 +130,9 @@ impl Replica {
                         nodes.extend(self.nodes_of(name).map(|it| it.name().into()));
                         self.index.set_reservation(name, new.cloned());
                         nodes.extend(self.nodes_of(name).map(|it| it.name().into()));
+                        reservations.insert(name.clone());
                     }
                     self.index.set_reservation(name, new.cloned());
-                    reservations.insert(name.clone());
                 }
             }
         }
@@ -185,8 +191,8 @@ impl Replica {
             let boundary = cached.readable().and_then(|it| it.next_boundary(world.now));
             office.alarms.extend(boundary.map(|time| ((name.clone(), true), time)));
             let lack = self.keep_members(&mut office, world, cached)?;
+            self.report(&mut office, world, cached, lack);
             self.drain(&mut office, world, name)?;
-            self.report(&office, world, cached, lack);
         }
         if has_lease {
             office.books.count(&office.occupants, false, false, world.now);
@@ -220,22 +226,6 @@ impl Replica {
             }
             new.nodes.append(&mut kept);
         }
-        // One that has ended still counts its nodes.
-        for name in nodes {
-            let absent = Node::named(name);
-            let node = self.index.node(name).unwrap_or(&absent);
-            due.extend(reservations.selecting(node).map(|(it, _)| it.name().into()));
-        }
-        due.extend(
-            all.iter()
-                .filter(|(_, it)| {
-                    it.reservation
-                        .readable()
-                        .is_some_and(|it| !it.nodes.is_by_name() && it.has_ended(now))
-                        && !nodes.is_empty()
-                })
-                .map(|(name, _)| name.clone()),
-        );
         office.occupants = all;
     }
 
@@ -407,13 +397,14 @@ impl Replica {
 
     fn report(
         &self,
-        office: &Office,
+        office: &mut Office,
         world: &mut World,
         cached: &Reservation,
         lack: Option<Option<String>>,
     ) {
         let (name, now) = (cached.name(), world.now);
         if !world.is_current(cached) {
+            office.reservations.insert(name.into());
             return;
         }
         let nodes: Vec<_> = self.nodes_of(name).collect();

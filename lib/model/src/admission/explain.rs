@@ -99,7 +99,7 @@ impl Index {
         );
 
         let mut patched = unbound.clone();
-        patched.spec.tolerations.extend_from_slice(&mutation.tolerations);
+        patched.spec.tolerate(mutation.tolerations.iter().cloned());
         let mut verdict = self.validate(&PodRequest { pod: &patched, ..request });
         verdict.denied.retain(|breach| !mutation.steered.contains(&breach.reservation.as_str()));
         let fit = |gate: &Gate| Fit {

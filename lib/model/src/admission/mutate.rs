@@ -129,7 +129,7 @@ impl Index {
             mutation.required.clear();
         }
 
-        let tolerations = [pod.spec.tolerations.as_slice(), &mutation.tolerations].concat();
+        let tolerations = [&pod.spec.tolerations[..], &mutation.tolerations].concat();
         for (gate, pass) in self.gates.passed(&tolerations, &admitted, now) {
             if !gate.refuses(&pass, now) && !gate.is_avoided_by(pod) {
                 mutation.steer(gate, now);

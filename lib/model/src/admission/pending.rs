@@ -42,7 +42,7 @@ impl Index {
         }
         let (old, admitted) =
             (&pod.spec.tolerations, self.gates.admitting(pod, &self.namespaces, now));
-        let new = [old.as_slice(), &missed].concat();
+        let new = [&old[..], &missed].concat();
         let mut opened = self.gates.passed(&new, &admitted, now);
         opened.retain(|(gate, _)| {
             gate.policy() != StrangerPolicy::Warn

@@ -46,9 +46,10 @@ pub fn templates(
                 ..Owner::default()
             };
             pod.meta.owner_references = vec![owner];
-            pod.spec
-                .tolerations
-                .push(Toleration { operator: "Exists".into(), ..Toleration::of(&Taint::cordon()) });
+            pod.spec.tolerate([Toleration {
+                operator: "Exists".into(),
+                ..Toleration::of(&Taint::cordon())
+            }]);
         }
         Ok((title, pod))
     };

@@ -1,6 +1,6 @@
 //! Object metadata.
 
-use super::{Labels, nullable};
+use super::{Labels, fitted, nullable};
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -16,7 +16,7 @@ pub struct Meta {
     pub deletion_timestamp: Option<Timestamp>,
     pub labels: Labels,
     pub annotations: Labels,
-    #[serde(deserialize_with = "nullable")]
+    #[serde(deserialize_with = "fitted")]
     pub owner_references: Vec<Owner>,
     #[serde(deserialize_with = "nullable")]
     pub finalizers: Vec<String>,

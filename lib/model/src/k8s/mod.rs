@@ -48,6 +48,13 @@ fn nullable<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
+/// A list without spare room, since tens of thousands of pods are held at once.
+fn fitted<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
+    let mut list: Vec<T> = nullable(from)?;
+    list.shrink_to_fit();
+    Ok(list)
+}
+
 fn bounded_by_alphanumerics(text: &str) -> bool {
     let alphanumeric = |c: char| c.is_ascii_alphanumeric();
     text.starts_with(alphanumeric) && text.ends_with(alphanumeric)

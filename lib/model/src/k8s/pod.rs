@@ -2,11 +2,12 @@
 
 use super::{
     Affinity, ClaimTemplate, Conditions, InlineCsi, Labels, MOST_NAMES, Meta, Node, NodeSelector,
-    Requirement, Resources, Spread, Toleration, accelerator::annotated_share, labels::Text,
+    Requirement, Resources, Spread, Toleration, accelerator::annotated_share, fitted, labels::Text,
     nullable,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
+use std::sync::Arc;
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -26,8 +27,9 @@ pub struct PodSpec {
     pub node_name: String,
     pub node_selector: Labels,
     pub affinity: Option<Box<Affinity>>,
-    #[serde(deserialize_with = "fitted")]
-    pub tolerations: Vec<Toleration>,
+    /// Shared, since most pods have the same ones.
+    #[serde(deserialize_with = "shared")]
+    pub tolerations: Arc<[Toleration]>,
     #[serde(deserialize_with = "fitted")]
     pub topology_spread_constraints: Vec<Spread>,
     pub service_account_name: String,
@@ -154,11 +156,8 @@ struct ContainerStatus {
     allocated: Option<Box<Resources>>,
 }
 
-/// A list without spare room, since tens of thousands of pods are held at once.
-fn fitted<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Vec<T>, D::Error> {
-    let mut list: Vec<T> = nullable(from)?;
-    list.shrink_to_fit();
-    Ok(list)
+fn shared<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<[Toleration]>, D::Error> {
+    nullable::<D, Vec<_>>(from).map(Arc::from)
 }
 
 /// A missing request defaults to the limit. The API server does that for pods, but not for templates.
@@ -357,6 +356,10 @@ impl Container {
 }
 
 impl PodSpec {
+    pub fn tolerate(&mut self, more: impl IntoIterator<Item = Toleration>) {
+        self.tolerations = self.tolerations.iter().cloned().chain(more).collect();
+    }
+
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.containers.iter().chain(&self.init_containers)
     }

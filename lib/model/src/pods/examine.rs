@@ -207,7 +207,7 @@ impl Context {
             grace_period: pod.grace_period(),
             is_admitted: role == Role::Admitted,
             tolerations: unfit(pod, false)
-                .map_or_else(|| pod.spec.tolerations.clone().into(), |_| Box::default()),
+                .map_or_else(|| pod.spec.tolerations.clone(), |_| Default::default()),
             unselected: self.selector.iter().any(|selector| !selector.matches(&meta.labels)),
             blocking,
             gpus,

@@ -116,7 +116,7 @@ pub struct PodReport {
     pub is_admitted: bool,
     /// Only for a pod that could be a borrower.
     #[serde(skip)]
-    pub tolerations: Box<[crate::k8s::Toleration]>,
+    pub tolerations: std::sync::Arc<[crate::k8s::Toleration]>,
     /// Whether a drain's `--pod-selector` leaves it out.
     #[serde(skip)]
     pub unselected: bool,

@@ -28,13 +28,23 @@ impl Residents {
         self.loads.remove(node);
     }
 
-    pub fn add(&mut self, pod: Pod, now: Timestamp) {
+    pub fn add(&mut self, mut pod: Pod, now: Timestamp) {
         self.loads.entry(pod.spec.node_name.clone()).or_default().add(&pod);
         match self.nodes.get_mut(&pod.spec.node_name) {
             Some((bystanders, _)) if pod.is_bystander() && pod.spec.resource_claims.is_empty() => {
                 bystanders.push(Context::new(now).examine(&pod, None, &Default::default()));
             }
-            Some((_, others)) => others.push(pod),
+            Some((_, others)) => {
+                let same = others
+                    .iter()
+                    .rev()
+                    .take(4)
+                    .find(|it| it.spec.tolerations == pod.spec.tolerations);
+                if let Some(same) = same {
+                    pod.spec.tolerations = same.spec.tolerations.clone();
+                }
+                others.push(pod);
+            }
             None => {}
         }
     }

@@ -177,7 +177,7 @@ fn an_update_is_judged_only_if_an_unscheduled_pod_gains_a_toleration() {
     let index = lab(json!({}));
     let update = |old: Value, added: Value| {
         let (old, mut new): (Pod, Pod) = (read(old.clone()), read(old));
-        new.spec.tolerations.extend(read::<Vec<_>>(added));
+        new.spec.tolerate(read::<Vec<_>>(added));
         ways(&index.validate(&PodRequest { old: Some(&old), ..request(&new, "ada") }))
     };
     for added in [json!([anything()]), json!([taint(RESERVED, "lab")])] {
@@ -201,7 +201,7 @@ fn a_stranger_that_was_already_past_may_gain_an_unrelated_toleration() {
     let index = index([dedicated("lab", json!({})), dedicated("theirs", theirs)]);
     let (old, mut new): (Pod, Pod) = (read(exact()), read(exact()));
     let Some(Lack::Tolerations(missed)) = index.lack(&old, now()) else { panic!("it lacks none") };
-    new.spec.tolerations.extend(missed);
+    new.spec.tolerate(missed);
     assert_eq!(
         new.spec.tolerations.len(),
         2,

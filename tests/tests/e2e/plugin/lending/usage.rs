@@ -117,15 +117,17 @@ fn usage_is_the_tests_own_record_across_a_restart_a_change_of_leader_and_an_outa
     pause(3);
     let ((last, ended), (top, read)) = (totals(&site, "lab"), totals(&site, "top"));
     let reserved = 16.0 * since(began, ended);
-    for (index, (what, recorded)) in
-        [("reserved", reserved), ("used", used), ("borrowed", borrowed)].into_iter().enumerate()
+    for (index, (what, recorded)) in [
+        ("reserved", reserved),
+        ("used", used),
+        ("borrowed", borrowed),
+        ("unknown", 16.0 * unwatched),
+    ]
+    .into_iter()
+    .enumerate()
     {
         assert_near(what, last[index] - first[index], recorded, reserved);
     }
-    // Each of three leaders lists the pods after it has said that it leads, within the pause above.
-    let listing = (last[3] - first[3]) / 16.0 - unwatched;
-    println!("unknown: {unwatched:.2} s with no leader, and {listing:.2} s more");
-    assert!((-0.1..3.0).contains(&listing), "{listing}");
     assert!(
         (since(closed.1, read) - 1.0..=since(closed.0, read) + 1.0).contains(&(top[0] / 16.0)),
         "{top:?}"
