@@ -31,6 +31,8 @@ pub async fn settle(
     else {
         return Ok(None);
     };
+    // The caller's reason may be a window that has since been skipped.
+    let exchanging = exchanging && Pool::exchange_occasion(stored, api.now()).is_some();
     let Some(pool) = Pool::of(stored, &by_name, &reservations, exchanging, api.second()) else {
         return Ok(None);
     };

@@ -4,7 +4,7 @@
 //! resourceVersion. That stops a patch once another writer has changed the node, but a node that
 //! already suits a newer reservation is not changed. So a pass also ends when the process has stood
 //! still, or when the reservations, which it reads again every second, are no longer the same. A node
-//! that was written is read again until it needs nothing.
+//! that was written is read again until it needs nothing, unless the caller watches it.
 
 use crate::{Api, CONCURRENCY, Error, Kind, Method};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -113,11 +113,25 @@ pub async fn converge(api: &Api, scope: Scope<'_>) -> Outcome {
     rewrite(api, scope, |node, reservations, now| hold::plan(node, reservations, now).node).await
 }
 
+/// The same for a caller that watches the nodes, and so sees for itself if one needs more.
+pub async fn mend(api: &Api, scope: Scope<'_>) -> Outcome {
+    passes(api, scope, false, |node, reservations, now| hold::plan(node, reservations, now).node)
+        .await
+}
+
 /// The loop, for any idempotent `decide`.
 pub async fn rewrite(
     api: &Api,
     scope: Scope<'_>,
+    decide: impl Fn(&Node, &Reservations, Timestamp) -> Node,
+) -> Outcome {
+    passes(api, scope, true, decide).await
+}
 
+async fn passes(
+    api: &Api,
+    scope: Scope<'_>,
+    confirm: bool,
     decide: impl Fn(&Node, &Reservations, Timestamp) -> Node,
 ) -> Outcome {
     let (mut outcome, mut touched, mut refused) = (Outcome::default(), Vec::new(), Vec::new());
@@ -156,7 +170,7 @@ pub async fn rewrite(
             progress(done + 1, total);
             match result {
                 Some(Ok(())) => {
-                    touched.push(change.node.clone());
+                    touched.extend(confirm.then(|| change.node.clone()));
                     outcome.written.push(change);
                 }
                 Some(Err(error)) if error.is_overtaken() => {

@@ -1,7 +1,7 @@
 //! The controller against bare requests, as many at once as it makes.
 
 use crate::{
-    measure::{Target::*, in_turn, peak_mib, report, report_writes_at_rest},
+    measure::{Target::*, in_turn, median, peak_mib, report, report_writes_at_rest},
     population::{DAEMON_SETS, add_nodes, add_reservation, in_lanes, in_parallel, node_name},
 };
 use jiff::Timestamp;
@@ -116,14 +116,20 @@ fn stored_drain(cluster: &Cluster) {
             json!({"at": in_seconds(20), "notice": "1s", "force": true, "gracePeriodSeconds": 1});
         add_reservation(cluster, "move", json!({"mode": "Closed", "nodes": nodes, "drain": drain}));
     };
-    let bare = || {
+    let bare = |read_first: bool| {
         in_lanes(AT_ONCE, 0..1000, |index| {
+            if read_first {
+                cluster.get("pod", &format!("guests/{}", name(index)));
+            }
+
             let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name(index)}});
             let path = cluster.path("pod", &format!("guests/{}", name(index))) + "/eviction";
             cluster.request("POST", &path, Some(&eviction)).ok();
         })
     };
-    let (ours, theirs, figures) = in_turn(3, || round(&stored), || round(&bare));
+    let (ours, theirs, figures) = in_turn(3, || round(&stored), || round(&|| bare(false)));
+    let reading = median((0..3).map(|_| round(&|| bare(true))).collect());
+    let figures = format!("{figures}. With a read before each: {reading:.3} s");
     report(
         "a stored drain of 1,000 pods, time to bare evictions",
         figures,

@@ -272,6 +272,9 @@ impl Replica {
             return Ok(lack);
         }
         let Some(stored) = world.reservations.get(name) else { return Ok(lack) };
+        let exchanging = exchanging
+            && (Pool::exchange_occasion(stored, now).is_some()
+                || self.flaw == Some(Flaw::AlwaysExchanges));
         let by_name = world.nodes.values().map(|it| (it.name(), it)).collect();
         let Some(pool) = Pool::of(stored, &by_name, &world.reservations, exchanging, now) else {
             return Ok(lack);

@@ -229,12 +229,17 @@ impl World {
         let taken = |node: &Node, by: &dyn Fn(&Booking) -> bool| {
             self.bookings.values().any(|it| it.name != booking.name && it.wants(node) && by(it))
         };
+        let opens = booking.span(now).map_or(now, |it| it.start.max(now));
         let has_failed = |name: &String| {
             self.nodes.get(name).is_none_or(|node| {
                 let conditions = node.status.conditions;
                 (!conditions.ready && conditions.since <= Some(now - minutes(5)))
                     || taken(node, &|it| {
-                        if it.closed { it.holds(now) } else { it.made <= booking.made && meets(it) }
+                        if it.closed {
+                            it.holds(now) && it.holds(opens)
+                        } else {
+                            it.made <= booking.made && meets(it)
+                        }
                     })
             })
         };

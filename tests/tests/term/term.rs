@@ -223,12 +223,18 @@ impl Term {
             Event::Trouble if !self.is_troubled => self.trouble(),
             Event::Recovery => self.recover()?,
             Event::Audit if !self.is_troubled => {
-                let before = self.world.log.len();
+                let (before, old) = (self.world.log.len(), self.world.reservations.clone());
                 self.replicas[self.leader].look_at_everything(&self.world);
                 self.settle()?;
                 let written = &self.world.log[before..];
-                self.world
-                    .require(written.is_empty(), Rule::NoWriteAtRest, || format!("{written:?}"))?;
+                let changed = old
+                    .iter()
+                    .zip(self.world.reservations.iter())
+                    .map(|(old, new)| [&old.status, &new.status])
+                    .filter(|[old, new]| old != new);
+                self.world.require(written.is_empty(), Rule::NoWriteAtRest, || {
+                    format!("{written:?}: {:?}", changed.collect::<Vec<_>>())
+                })?;
                 self.world.nodes.values().try_for_each(|it| self.world.check_holders(it))?;
             }
             Event::Trouble | Event::Audit => {}

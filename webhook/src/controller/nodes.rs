@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use reserve_cluster::{
     Api,
     event::Event,
-    nodes::{Scope, converge},
+    nodes::{self, Scope},
 };
 use reserve_model::{
     allocate::{Clashes, Pool},
@@ -129,7 +129,7 @@ pub async fn run(replica: Arc<Replica>, settled: watch::Sender<Option<Arc<Member
 }
 
 async fn mend(replica: &Replica, seen: &Membership, nodes: &[String]) -> bool {
-    let outcome = converge(&replica.api, Scope::Nodes(nodes)).await;
+    let outcome = nodes::mend(&replica.api, Scope::Nodes(nodes)).await;
     let mut repairs: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();
     for change in &outcome.written {
         tracing::info!(

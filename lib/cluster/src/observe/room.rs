@@ -96,8 +96,10 @@ pub async fn unschedulable(
         if needed { source.list(&query).await.ok() } else { None }
     }
     let pods: Vec<_> = pods.iter().copied().filter(|pod| context.blocks(pod)).collect();
-    let ephemeral =
-        pods.iter().flat_map(|pod| &pod.spec.volumes).any(|volume| volume.ephemeral.is_some());
+    let ephemeral = pods
+        .iter()
+        .flat_map(|pod| pod.spec.volumes.iter())
+        .any(|volume| volume.ephemeral.is_some());
     let namespaces: BTreeSet<_> =
         pods.iter().flat_map(|pod| neighbouring_namespaces(pod)).collect();
     let namespace =

@@ -72,15 +72,18 @@ impl<'a> Pool<'a> {
                 |node: &&Node| node.status.conditions.ready,
                 Eligibility::new(reservation.name(), spec, reservations, now),
             );
-            pool.free = matching.iter().copied().filter(ready).collect();
+            let mut free: Vec<_> = matching.iter().copied().filter(ready).collect();
             // One that has no member yet replaces none.
-            pool.is_ailing = 2 * pool.free.len() < matching.len() && !names.is_empty();
-            pool.free.retain(|node| {
+            pool.is_ailing = 2 * free.len() < matching.len() && !names.is_empty();
+            // A node that would fail as soon as it was taken would be given back, and taken again.
+            free.retain(|node| {
                 !pool.is_ailing
                     && !spec.nodes.selects(node)
                     && eligibility.check(node, amount).is_ok()
+                    && pool.fault(reservation, node, reservations, now).is_none()
             });
-            pool.free.sort_by_key(|node| node.name());
+            free.sort_by_key(|node| node.name());
+            pool.free = free;
         }
         Some(pool)
     }

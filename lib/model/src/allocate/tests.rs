@@ -258,3 +258,19 @@ fn a_member_is_replaced_only_once_it_has_failed_and_goes_only_once_nothing_runs_
         );
     }
 }
+
+#[test]
+fn a_series_takes_no_node_that_is_closed_for_its_next_window() {
+    let stored: Reservation =
+        read(json!({"metadata": {"name": "r"}, "status": {"members": ["n0"]},
+        "spec": {"mode": "Dedicated", "admit": [{"namespaces": ["a"]}],
+            "repeat": {"schedule": "0 9 * * *", "duration": "1h", "timeZone": "UTC"},
+            "nodes": {"selector": {"matchLabels": {"pool": "gpu"}}, "count": 1}}}));
+    let work = read(json!({"metadata": {"name": "work"},
+        "spec": {"mode": "Closed", "nodes": {"names": ["n0", "n1"]}, "endTime": minute(now(), 3 * DAY)}}));
+    let reservations = cluster_with([stored.clone(), work]);
+    let nodes = [0, 1, 2].map(|index| gpu_node(index, json!({})));
+    let by_name = nodes.iter().map(|it| (it.name(), it)).collect();
+    let pool = Pool::of(&stored, &by_name, &reservations, false, now()).unwrap();
+    assert_eq!(pool.members(&pool.free, |_| Some(Presence::default()), false), ["n2"]);
+}

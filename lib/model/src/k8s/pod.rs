@@ -27,7 +27,7 @@ pub struct PodSpec {
     pub node_name: String,
     pub node_selector: Labels,
     pub affinity: Option<Box<Affinity>>,
-    /// Shared, since most pods have the same ones.
+
     #[serde(deserialize_with = "shared")]
     pub tolerations: Arc<[Toleration]>,
     #[serde(deserialize_with = "fitted")]
@@ -47,19 +47,19 @@ pub struct PodSpec {
     #[serde(rename = "hostPID")]
     pub host_pid: bool,
     pub host_network: bool,
-    #[serde(deserialize_with = "fitted")]
-    pub containers: Vec<Container>,
+    #[serde(deserialize_with = "shared")]
+    pub containers: Arc<[Container]>,
     #[serde(deserialize_with = "fitted")]
     pub init_containers: Vec<Container>,
-    #[serde(deserialize_with = "fitted")]
-    pub volumes: Vec<Volume>,
+    #[serde(deserialize_with = "shared")]
+    pub volumes: Arc<[Volume]>,
     pub resources: Option<Box<Requirements>>,
     pub overhead: Option<Box<Resources>>,
     #[serde(deserialize_with = "fitted")]
     pub resource_claims: Vec<serde::de::IgnoredAny>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Container {
     pub name: String,
@@ -74,7 +74,7 @@ pub struct Container {
 }
 
 /// A port that a container takes on its node.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Port {
     host_port: u16,
@@ -98,13 +98,13 @@ pub struct Requirements {
     limits: Resources,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct SecurityContext {
     privileged: Option<bool>,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Mount {
     pub name: Box<str>,
@@ -112,7 +112,7 @@ pub struct Mount {
     pub read_only: bool,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Volume {
     pub name: Box<str>,
@@ -124,7 +124,7 @@ pub struct Volume {
 }
 
 /// The one field of a volume source that matters: the medium, the path or the claim.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 pub struct Source {
     #[serde(default, rename = "medium", alias = "path", alias = "claimName")]
     pub detail: Box<str>,
@@ -156,7 +156,8 @@ struct ContainerStatus {
     allocated: Option<Box<Resources>>,
 }
 
-fn shared<'de, D: Deserializer<'de>>(from: D) -> Result<Arc<[Toleration]>, D::Error> {
+/// For [`PodSpec::share_with`].
+fn shared<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Arc<[T]>, D::Error> {
     nullable::<D, Vec<_>>(from).map(Arc::from)
 }
 
@@ -212,7 +213,7 @@ impl Pod {
     /// Without what says nothing of its role or its size, for a cache of many.
     pub fn essentials(self) -> Self {
         let containers =
-            vec![Container { requests: self.effective_requests(), ..Container::default() }];
+            [Container { requests: self.effective_requests(), ..Container::default() }].into();
         let Self { mut meta, spec, status } = self;
         meta.annotations = meta
             .annotations
@@ -358,6 +359,31 @@ impl Container {
 impl PodSpec {
     pub fn tolerate(&mut self, more: impl IntoIterator<Item = Toleration>) {
         self.tolerations = self.tolerations.iter().cloned().chain(more).collect();
+    }
+
+    /// Keeps one copy of what it has in common with `others`, as pods of one template do. The volume of
+    /// its service account's token is dropped first: each pod's has another name, and nothing reads it.
+    pub fn share_with<'a>(&mut self, others: impl Iterator<Item = &'a Self>) {
+        let is_token = |volume: &Volume| {
+            volume.name.starts_with("kube-api-access-")
+                && *volume == Volume { name: volume.name.clone(), ..Volume::default() }
+        };
+        if let Some(token) = self.volumes.iter().find(|it| is_token(it)).map(|it| it.name.clone()) {
+            self.volumes = self.volumes.iter().filter(|it| it.name != token).cloned().collect();
+            for container in Arc::make_mut(&mut self.containers) {
+                container.volume_mounts.retain(|it| it.name != token);
+            }
+        }
+        fn share<T: PartialEq>(own: &mut Arc<[T]>, theirs: &Arc<[T]>) {
+            if own == theirs {
+                *own = theirs.clone();
+            }
+        }
+        for other in others {
+            share(&mut self.tolerations, &other.tolerations);
+            share(&mut self.containers, &other.containers);
+            share(&mut self.volumes, &other.volumes);
+        }
     }
 
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> {

@@ -86,19 +86,19 @@ impl PersistentVolume {
 }
 
 /// A generic ephemeral volume, whose claim is made with its pod and deleted with it.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct ClaimTemplate {
     volume_claim_template: Claim,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 struct Claim {
     spec: ClaimSpec,
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ClaimSpec {
     storage_class_name: Option<String>,
@@ -118,7 +118,7 @@ impl ClaimTemplate {
     }
 }
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct InlineCsi {
     pub driver: String,

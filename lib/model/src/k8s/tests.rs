@@ -1,4 +1,5 @@
-use crate::samples::pod;
+use super::PodSpec;
+use crate::samples::{pod, read};
 use serde_json::{Value, json};
 
 fn gpus(limits: Value) -> i64 {
@@ -66,4 +67,23 @@ fn a_pod_counts_with_what_its_node_has_granted_it() {
         ],
         [4, 5, 9, 2]
     );
+}
+
+#[test]
+fn pods_of_one_template_share_their_lists_and_lose_only_the_token() {
+    let spec = |token: &str, source: serde_json::Value| -> PodSpec {
+        let mut volume = source;
+        volume["name"] = json!(token);
+        let container = json!({"name": "c", "volumeMounts": [{"name": token, "mountPath": "/t"}]});
+        read(json!({"containers": [container], "volumes": [volume]}))
+    };
+    let [mut first, mut second] =
+        ["kube-api-access-a", "kube-api-access-b"].map(|name| spec(name, json!({"projected": {}})));
+    first.share_with([].into_iter());
+    second.share_with([&first].into_iter());
+    assert!(std::sync::Arc::ptr_eq(&first.containers, &second.containers));
+
+    let mut disguised = spec("kube-api-access-c", json!({"emptyDir": {}}));
+    disguised.share_with([&first].into_iter());
+    assert_eq!((disguised.volumes.len(), disguised.containers[0].volume_mounts.len()), (1, 1));
 }

@@ -35,14 +35,7 @@ impl Residents {
                 bystanders.push(Context::new(now).examine(&pod, None, &Default::default()));
             }
             Some((_, others)) => {
-                let same = others
-                    .iter()
-                    .rev()
-                    .take(4)
-                    .find(|it| it.spec.tolerations == pod.spec.tolerations);
-                if let Some(same) = same {
-                    pod.spec.tolerations = same.spec.tolerations.clone();
-                }
+                pod.spec.share_with(others.iter().rev().take(4).map(|it| &it.spec));
                 others.push(pod);
             }
             None => {}

@@ -5,6 +5,12 @@ use reserve_tests::{Value, eventually, json, objects::*};
 
 pub fn play(stage: &Stage) {
     stage.act("booking: Book GPUs, have them free on time, and lend them meanwhile");
+    // The notebooks that the hand-over evicted are waiting for GPUs, and would take these.
+    for namespace in ["class-ds1", "research"] {
+        stage
+            .kubectl(&format!("delete statefulsets,pods --all -n {namespace} --wait=false"))
+            .expect(0);
+    }
     (1..=4).for_each(|index| {
         _ = stage.add_node(node(&format!("h100-{index}")).gpus(4).label("gpu", "h100"))
     });

@@ -117,7 +117,7 @@ fn an_exact_toleration_is_denied_with_the_reason_the_contact_and_the_remedy() {
     assert_eq!(
         created.verdict.denial().unwrap(),
         "reservation lab does not admit this pod: its nodes are for pods in team-a. Reason: a deadline. \
-         Contact: ops@example.org. Remove its toleration of nodereserve.dev/reserved=lab:NoSchedule."
+         It holds its nodes until it is released. Contact: ops@example.org. Remove its toleration of nodereserve.dev/reserved=lab:NoSchedule."
     );
 }
 
