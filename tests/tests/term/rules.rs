@@ -277,10 +277,23 @@ impl World {
     pub fn measure(&mut self, is_seen: bool) {
         self.judge.ledgers.retain(|name, _| self.bookings.contains_key(name));
         self.judge.ledgers.values_mut().for_each(|it| it.rates = Parts::default());
+        let known: Vec<_> = self.judge.ledgers.keys().filter(|_| !is_seen).cloned().collect();
         for node in self.nodes.values() {
             for booking in labelled_holders(node).filter_map(|it| self.bookings.get(it)) {
                 let pods = self.pods.get(node.name()).into_iter().flatten();
-                let rates = &mut self.judge.ledgers.entry(booking.name.clone()).or_default().rates;
+                let Ledger { rates, doubt, .. } =
+                    self.judge.ledgers.entry(booking.name.clone()).or_default();
+                if let Some(span) =
+                    booking.span(self.now).filter(|_| !is_seen && !known.contains(&booking.name))
+                {
+                    // Nobody saw when it first took its nodes, so that is put at its hold, as unknown.
+                    doubt[0] += GPUS as f64
+                        * self
+                            .now
+                            .duration_since(span.hold.max(booking.made))
+                            .as_secs_f64()
+                            .max(0.0);
+                }
                 rates[0] += GPUS as f64;
                 rates[1] +=
                     pods.clone().filter(|it| booking.admits(&it.meta.namespace)).count() as f64;

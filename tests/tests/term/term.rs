@@ -9,6 +9,7 @@ use crate::{
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use reserve_model::hold;
+use serde_json::json;
 use std::{
     collections::{BTreeMap, BTreeSet},
     mem::take,
@@ -227,11 +228,10 @@ impl Term {
                 self.replicas[self.leader].look_at_everything(&self.world);
                 self.settle()?;
                 let written = &self.world.log[before..];
-                let changed = old
-                    .iter()
-                    .zip(self.world.reservations.iter())
-                    .map(|(old, new)| [&old.status, &new.status])
-                    .filter(|[old, new]| old != new);
+                let changed =
+                    old.iter().zip(self.world.reservations.iter()).flat_map(|(old, new)| {
+                        json_patch::diff(&json!(old.status), &json!(new.status)).0
+                    });
                 self.world.require(written.is_empty(), Rule::NoWriteAtRest, || {
                     format!("{written:?}: {:?}", changed.collect::<Vec<_>>())
                 })?;
@@ -285,7 +285,10 @@ impl Term {
                 .into_iter()
                 .try_for_each(|node| self.world.patch_node(node))?;
         }
-        self.replicas[1 - self.leader].office = None;
+        if self.replicas[1 - self.leader].office.take().is_some() {
+            // The real task wakes when another has written `status.told`.
+            self.world.bookings.keys().for_each(|it| self.replicas[self.leader].look_at(it));
+        }
         if self.replicas[self.leader].office.is_none() {
             self.replicas[self.leader].take_office(&mut self.world);
         }
