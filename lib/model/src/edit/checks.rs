@@ -9,6 +9,7 @@ use crate::{
     reservation::{
         Reservation, Reservations, Risk, Spec,
         installation::{Configuration, Exemptions},
+        labelled_holders,
     },
 };
 use jiff::Timestamp;
@@ -99,8 +100,14 @@ impl<'a> ClusterSnapshot<'a> {
 
         let mut review = Review { name, spec, result: Assessment::default() };
         review.result.members = members.iter().map(|node| node.name().into()).collect();
-        review.result.changes =
-            pairs.iter().filter_map(|(before, after)| Change::between(before, after)).collect();
+        let others = self.reservations.with(name, None);
+        // What other bookings will have done to a node by the start is not this one's doing.
+        let change = |(node, after): &(&Node, &Node)| {
+            let is_ahead = !spec.in_force(self.now) && !labelled_holders(node).any(|it| it == name);
+            let then = is_ahead.then(|| hold::plan(node, &others, at).node);
+            Change::between(then.as_ref().unwrap_or(node), after)
+        };
+        review.result.changes = pairs.iter().filter_map(change).collect();
         let conflicts = conflicts(name, spec, old, self.nodes, self.reservations, self.now);
         // Only what this command adds is weighed, so that editing a reason is never refused.
         let is_new = |node: &&Node| !is_member(self.reservations, node);
@@ -117,7 +124,7 @@ impl<'a> ClusterSnapshot<'a> {
                 overlapping.contains(it.name()) && !each.has_ended(self.now) && !each.spares(node)
             })
         };
-        let others = self.reservations.with(name, None);
+
         let open = |node: &&Node| {
             let freed =
                 (!hold::traces(node).is_empty()).then(|| hold::plan(node, &others, at).node);

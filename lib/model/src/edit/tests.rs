@@ -171,3 +171,16 @@ fn a_node_that_another_reservation_has_booked_does_not_count_as_open() {
         Some(Risk::LastNode)
     );
 }
+
+#[test]
+fn a_later_booking_is_not_said_to_take_a_node_from_one_that_will_have_ended() {
+    let hours = |n| now() + SignedDuration::from_hours(n);
+    let booked = cluster_with([dedicated(
+        "early",
+        json!({"nodes": {"names": ["n1"]}, "endTime": hours(1)}),
+    )]);
+    let nodes = [crate::hold::plan(&tainted("n1", &[]), &booked, now()).node, tainted("n2", &[])];
+    let later = dedicated("r", json!({"nodes": {"names": ["n1"]}, "startTime": hours(2)}));
+    let shown = json!(assess(&later.spec.unwrap(), &nodes, &booked, vec![]).changes).to_string();
+    assert!(shown.contains(r#""r""#) && !shown.contains("early"), "{shown}");
+}

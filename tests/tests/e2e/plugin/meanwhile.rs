@@ -25,7 +25,7 @@ fn drain_spares_a_pod_that_was_protected_after_its_plan() {
     closed(&cluster);
     cluster.create(pod("class", "nb").on("n1"));
     let proxy = editing(&cluster, json!({"protect": [{"namespaces": ["class"]}]}), |_, path| {
-        path.ends_with("/nodereservations/r")
+        path.ends_with("/pods/nb")
     });
     proxy.reserve("drain r --force --yes").expect(3).says("changed or released meanwhile");
     assert!(cluster.get("pod", "class/nb")["metadata"]["deletionTimestamp"].is_null());

@@ -114,7 +114,11 @@ fn a_suspended_drain_evicts_nothing_on_what_it_read_before() {
     let site = Site::with_nodes(&["n1"]);
     site.ok("cordon r --nodes n1");
     site.run([managed("team-b", "web").on("n1")]);
-    let last_read = |seen: &Seen| seen.path.ends_with("/nodereservations/r");
+    let mut has_pod = false;
+    let last_read = move |seen: &Seen| {
+        has_pod |= seen.path.ends_with("/pods/web");
+        has_pod && seen.path.contains("/nodereservations")
+    };
     suspended(&site, "drain r --yes", last_read, || _ = site.ok("release r"))
         .expect(3)
         .says("released meanwhile");

@@ -163,8 +163,7 @@ fn it_announces_a_node_that_becomes_empty_and_then_writes_nothing() {
 
     let writes =
         || site.api_calls().into_iter().filter(|call| !call.starts_with("GET")).collect::<Vec<_>>();
-    // A write is logged a moment after it shows, so let the scheduler take a turn first.
-    site.settle();
+    site.await_rest();
     let before = (writes(), site.list("nres", ""));
     assert!(before.0.iter().any(|call| call.starts_with("PATCH /api/v1/nodes/n1")), "{before:?}");
     for beat in 0..5 {

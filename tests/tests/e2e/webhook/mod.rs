@@ -124,6 +124,15 @@ impl<C: Deref<Target = Cluster>> Site<C> {
         });
     }
 
+    /// Waits until the controller has written usage, which it does at most once a second, and all else.
+    fn await_rest(&self) {
+        eventually("the controller to rest", || {
+            let before = self.api_calls();
+            std::thread::sleep(std::time::Duration::from_secs(3));
+            self.api_calls() == before
+        });
+    }
+
     /// The webhook's own requests to the API server so far, as `METHOD PATH`, but for its clock's.
     fn api_calls(&self) -> Vec<String> {
         let logs = self.webhook.logs();

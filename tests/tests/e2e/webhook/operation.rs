@@ -85,9 +85,7 @@ fn reviews_are_counted_and_logged_without_an_api_call_or_a_pods_spec() {
     let site = Site::with_nodes(&["n1"]);
     site.hold([dedicated("lab", json!({}))]);
     site.announces("lab", "InForce", "");
-    eventually("the controller's last call", || {
-        site.api_calls().iter().any(|call| call.contains("/events"))
-    });
+    site.await_rest();
     let calls = site.api_calls();
 
     let secretive = |namespace| {
