@@ -151,7 +151,7 @@ fn short_windows_come_and_go_while_replicas_are_killed_and_paused() {
             .start(&site)
     });
     replicas[0].take_the_hooks();
-    let start = Instant::now();
+    let (start, clock) = (Instant::now(), jiff::Timestamp::now().as_duration().as_secs_f64());
     let (nodes, pods) =
         (record(&site, "nodes", start, holders), record(&site, "pods", start, fate));
     eventually("a leader", || replicas.iter().any(|it| it.metric("reserve_leader", &[]) == 1.0));
@@ -220,7 +220,19 @@ fn short_windows_come_and_go_while_replicas_are_killed_and_paused() {
                 || pod["namespace"] == holder
                 || (kind == "borrower" && holder == "class")
         };
-        assert!(had(&pod["node"], *bound, &is_welcome), "{name} got in at {bound}: {pod}");
+        // With no leader a label outlasts its hold, and the hooks go by the clock.
+        let second = (clock + bound) % 60.0;
+        let is_over = |holder: &str| {
+            let end = [("class", 20.0), ("spare", 15.0)].into_iter().find(|(it, _)| *it == holder);
+            end.is_some_and(|(_, end)| (end..45.0 + SKEW / 4.0).contains(&second))
+        };
+        assert!(
+            had(&pod["node"], *bound, &|it| is_welcome(it) || is_over(it)),
+            "{name} got in at {bound}, second {second}: {pod}"
+        );
+        if !had(&pod["node"], *bound, &is_welcome) {
+            *tally.entry("pods placed under a label that had outlasted its hold").or_default() += 1;
+        }
         *tally.entry("pods placed").or_default() += 1;
         let Some((evicted, _)) = first("evicted") else { continue };
         assert!(!["unmanaged", "scratch"].contains(&kind), "{name} was evicted without consent");
