@@ -113,10 +113,12 @@ pub async fn converge(api: &Api, scope: Scope<'_>) -> Outcome {
     rewrite(api, scope, |node, reservations, now| hold::plan(node, reservations, now).node).await
 }
 
-/// The same for a caller that watches the nodes, and so sees for itself if one needs more.
-pub async fn mend(api: &Api, scope: Scope<'_>) -> Outcome {
-    passes(api, scope, false, |node, reservations, now| hold::plan(node, reservations, now).node)
-        .await
+/// The same for `nodes` that have just been read, by a caller that watches them and so sees for itself if one needs more.
+pub async fn mend(api: &Api, nodes: Vec<Node>) -> Outcome {
+    passes(api, Scope::All, Some(nodes), |node, reservations, now| {
+        hold::plan(node, reservations, now).node
+    })
+    .await
 }
 
 /// The loop, for any idempotent `decide`.
@@ -125,21 +127,22 @@ pub async fn rewrite(
     scope: Scope<'_>,
     decide: impl Fn(&Node, &Reservations, Timestamp) -> Node,
 ) -> Outcome {
-    passes(api, scope, true, decide).await
+    passes(api, scope, None, decide).await
 }
 
 async fn passes(
     api: &Api,
     scope: Scope<'_>,
-    confirm: bool,
+    mut watched: Option<Vec<Node>>,
     decide: impl Fn(&Node, &Reservations, Timestamp) -> Node,
 ) -> Outcome {
     let (mut outcome, mut touched, mut refused) = (Outcome::default(), Vec::new(), Vec::new());
+    let confirm = watched.is_none();
     let mut progress = api.progress("changing nodes");
     for pass in 0..=PASSES {
         let scope = if pass == 0 { scope } else { Scope::Nodes(&touched) };
         let api = &api.fenced();
-        let (changes, premises) = match read(api, scope).await {
+        let (changes, premises) = match read(api, scope, watched.take()).await {
             Ok((nodes, reservations)) => {
                 // Named nodes are already just those in scope.
                 let scope = if matches!(scope, Scope::Nodes(_)) { Scope::All } else { scope };
@@ -197,9 +200,14 @@ async fn passes(
     outcome
 }
 
-async fn read(api: &Api, scope: Scope<'_>) -> Result<(Vec<Node>, Reservations), Error> {
-    let nodes = match scope {
-        Scope::Nodes(names) => api.nodes_named(names).await?,
+async fn read(
+    api: &Api,
+    scope: Scope<'_>,
+    given: Option<Vec<Node>>,
+) -> Result<(Vec<Node>, Reservations), Error> {
+    let nodes = match (given, scope) {
+        (Some(nodes), _) => nodes,
+        (_, Scope::Nodes(names)) => api.nodes_named(names).await?,
         _ => api.list(&Kind::NODE.all()).await?,
     };
     Ok((nodes, api.reservations().await?))

@@ -1,7 +1,7 @@
 //! Lists, a page at a time.
 
 use crate::{Api, CONCURRENCY, Error, Kind, Method, Query};
-use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, Stream, StreamExt, TryStreamExt, stream};
 use hyper::body::Bytes;
 use reserve_model::{
     k8s::{Namespaces, Node, Pod},
@@ -11,6 +11,10 @@ use reserve_model::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use std::{collections::HashSet, time::Duration};
+
+/// Up to this many nodes are read one by one.
+const SINGLY: usize = 4 * CONCURRENCY;
+const BATCH: usize = 200;
 
 #[derive(Deserialize)]
 struct Page<T> {
@@ -184,9 +188,37 @@ impl Api {
         Ok(self.list_any::<Reservation>(&Kind::RESERVATION.all()).await?.into_iter().collect())
     }
 
+    /// Those of `names` that exist, a few hundred at a time, from at most one list.
+    pub fn node_batches<'a>(
+        &'a self,
+        names: &'a [String],
+    ) -> impl Stream<Item = Result<Vec<Node>, Error>> + 'a {
+        let wanted: HashSet<_> = names.iter().map(String::as_str).collect();
+        stream::try_unfold((wanted, String::new()), move |(mut wanted, mut token)| async move {
+            if wanted.is_empty() {
+                return Ok(None);
+            }
+            if names.len() <= SINGLY {
+                return Ok(Some((self.nodes_named(names).await?, Default::default())));
+            }
+            let mut batch = Vec::new();
+            while batch.len() < BATCH && !wanted.is_empty() {
+                let path = Kind::NODE.all().page(self.page_size(), &token);
+                let page: Page<Node> = self.call(Method::GET, &path, None).await?;
+                batch
+                    .extend(page.items.into_iter().flatten().filter(|it| wanted.remove(it.name())));
+                token = page.metadata.r#continue;
+                if token.is_empty() {
+                    wanted.clear();
+                }
+            }
+            Ok(Some((batch, (wanted, token))))
+        })
+    }
+
     /// Those of `names` that exist, by whichever way is cheaper.
     pub async fn nodes_named(&self, names: &[String]) -> Result<Vec<Node>, Error> {
-        if names.len() > 4 * CONCURRENCY {
+        if names.len() > SINGLY {
             let wanted: HashSet<_> = names.iter().map(String::as_str).collect();
             let keep = |nodes: &mut Vec<Node>, node: Node| {
                 nodes.extend(wanted.contains(node.name()).then_some(node))

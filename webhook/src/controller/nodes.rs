@@ -4,11 +4,12 @@
 
 use super::announce;
 use crate::replica::Replica;
+use futures::StreamExt;
 use jiff::Timestamp;
 use reserve_cluster::{
-    Api,
+    Api, Error,
     event::Event,
-    nodes::{self, Scope},
+    nodes::{self, Outcome},
 };
 use reserve_model::{
     allocate::{Clashes, Pool},
@@ -20,13 +21,12 @@ use reserve_model::{
 use std::{
     collections::{BTreeMap, HashMap},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    pin::pin,
     sync::Arc,
     time::{Duration, Instant},
 };
 use tokio::sync::watch;
 
-const MOST_BATCHES: usize = 4;
-const SMALLEST_BATCH: usize = 250;
 const RETRY: Duration = Duration::from_secs(2);
 /// The longest sleep, in case a clock jumps.
 const RESYNC: Duration = Duration::from_secs(60);
@@ -89,8 +89,7 @@ pub async fn run(replica: Arc<Replica>, settled: watch::Sender<Option<Arc<Member
             let index = replica.cache.read();
             (index.nodes().cloned().collect(), index.reservations().clone())
         };
-        // A batch is held in memory as read, and a large one is read by listing every node.
-        let batch = (nodes.len() / MOST_BATCHES).max(SMALLEST_BATCH);
+
         let astray =
             nodes.iter().filter(|node| hold::plan(node, &reservations, now).node != ***node);
         let astray: Vec<String> = astray.map(|node| node.name().into()).collect();
@@ -107,8 +106,11 @@ pub async fn run(replica: Arc<Replica>, settled: watch::Sender<Option<Arc<Member
         let rest = (started.elapsed() * 2).max(Duration::from_millis(50));
         let rest = rest.max(fights.pause(&astray));
         let mut mended = true;
-        for nodes in astray.chunks(batch) {
-            mended &= mend(&replica, &seen, nodes).await;
+        // Or each node would be held twice, once it has been written.
+        drop(nodes);
+        let mut batches = pin!(replica.api.node_batches(&astray));
+        while let Some(batch) = batches.next().await {
+            mended &= mend(&replica, &seen, batch).await;
         }
         let boundary = seen
             .reservations
@@ -119,17 +121,20 @@ pub async fn run(replica: Arc<Replica>, settled: watch::Sender<Option<Arc<Member
         // After a write the cache is behind, and a status from it would report drift that is gone.
         let is_behind = mended && !astray.is_empty();
         if !is_behind {
+            let nodes: Vec<_> = replica.cache.read().nodes().cloned().collect();
             seen.look_ahead(&nodes, &mut clashes);
         }
-        drop(nodes);
         settled.send_replace((!is_behind).then(|| seen.into()));
         tokio::time::sleep(if mended { rest } else { RETRY }).await;
         tokio::select! { _ = changed.changed() => {}, () = wake => {} }
     }
 }
 
-async fn mend(replica: &Replica, seen: &Membership, nodes: &[String]) -> bool {
-    let outcome = nodes::mend(&replica.api, Scope::Nodes(nodes)).await;
+async fn mend(replica: &Replica, seen: &Membership, batch: Result<Vec<Node>, Error>) -> bool {
+    let outcome = match batch {
+        Ok(nodes) => nodes::mend(&replica.api, nodes).await,
+        Err(error) => Outcome { error: Some(error), ..Outcome::default() },
+    };
     let mut repairs: BTreeMap<&str, Vec<&Change>> = BTreeMap::new();
     for change in &outcome.written {
         tracing::info!(
