@@ -52,6 +52,18 @@ pub fn seconds(mut command: Command, code: i32) -> f64 {
     started.elapsed().as_secs_f64()
 }
 
+/// The CPU seconds of the programs that `work` runs, and those of the whole machine meanwhile.
+pub fn cpu(work: impl FnOnce() -> f64) -> String {
+    let ticks = |path: &str, fields: &[usize]| -> f64 {
+        let text = std::fs::read_to_string(path).unwrap();
+        let words: Vec<_> = text.split_whitespace().collect();
+        fields.iter().map(|at| words[*at].parse::<f64>().unwrap() / 100.0).sum()
+    };
+    let read = || (ticks("/proc/self/stat", &[15, 16]), ticks("/proc/stat", &[1, 2, 3, 6, 7]));
+    let (before, took, after) = (read(), work(), read());
+    format!("{:.1} of {:.1} CPU seconds in {took:.1} s", after.0 - before.0, after.1 - before.1)
+}
+
 /// The peak memory of `command`, in MiB.
 pub fn memory(mut command: Command, code: i32) -> f64 {
     let (mut child, mut peak) =

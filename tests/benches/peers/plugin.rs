@@ -1,7 +1,7 @@
 //! The plugin against kubectl. Both are started through kubectl.
 
 use crate::{
-    measure::{Target::*, in_turn, median, memory, report, seconds},
+    measure::{Target::*, cpu, in_turn, median, memory, report, seconds},
     population::{add_nodes, add_pods},
 };
 use reserve_tests::{Cluster, product};
@@ -45,7 +45,7 @@ pub fn run() {
     let (thousand, list, figures) = in_turn(3, || blockers("-l hundred"), raw_list);
     report(
         "blockers, 1,000 nodes, time to a raw list's",
-        figures.clone(),
+        format!("{figures}. Ours: {}. The list: {}", cpu(|| blockers("-l hundred")), cpu(raw_list)),
         thousand / list,
         "x",
         AtMost(1.2),
