@@ -51,8 +51,7 @@ async fn write_all(books: &mut Books, replica: &Replica) {
     let api = &replica.api.fenced();
     if books.unwritten().next().is_some() && leads(replica).await {
         let writes: Vec<_> = books.unwritten().map(|(uid, it)| write(api, uid, it)).collect();
-        // Nobody waits for these, and each request in flight leaves a connection in memory.
-        futures::stream::iter(writes).buffer_unordered(CONCURRENCY / 4).count().await;
+        futures::stream::iter(writes).buffer_unordered(CONCURRENCY).count().await;
     }
     let Some(watched) = books.watched_until() else { return };
     let patch = json!([
