@@ -11,6 +11,7 @@
 //! hold  gpu  pods                        what a node needs; whether its GPUs are in use; what a pod is
 //! timeline                               whether a node can be had between two times
 //! admission  allocate  drain  usage      what a new pod gets; which nodes; a pod's next step; totals
+//! ledger                                 what was used, by day
 //! edit  status  notice  doctor  input    a command's change; states; what people are told; self-test; files
 //! control                                the controller's tasks, as pure steps
 //! ```
@@ -25,6 +26,7 @@ pub mod gpu;
 pub mod hold;
 pub mod input;
 pub mod k8s;
+pub mod ledger;
 pub mod notice;
 pub mod pods;
 pub mod reservation;

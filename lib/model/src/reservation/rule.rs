@@ -105,6 +105,14 @@ impl Rule {
         Self { namespaces, placement: Some(Placement::Allow), ..Self::default() }
     }
 
+    /// The namespace that it names, if it names just one.
+    pub fn sole_namespace(&self) -> Option<&str> {
+        match self.namespaces.as_slice() {
+            [only] if !only.ends_with('*') => Some(only),
+            _ => None,
+        }
+    }
+
     pub fn is_for_helpers(&self) -> bool {
         *self == Self::for_helpers(self.namespaces.clone())
     }

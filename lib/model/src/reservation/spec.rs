@@ -81,6 +81,11 @@ pub struct Spec {
     /// The date by which people are asked to leave. It is shown and announced, and evicts nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) empty_by: Option<Timestamp>,
+    /// Who is charged in the ledger, from now on. By default the namespace of the first admit rule, if it
+    /// names just one, and otherwise the reservation's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 63))]
+    pub account: Option<String>,
     /// Why. Shown in denials and notices.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024))]
@@ -154,6 +159,12 @@ impl Spec {
         self.contact.as_deref().unwrap_or("ask your cluster's administrators")
     }
 
+    /// Who is charged for the reservation called `name`.
+    pub fn account<'a>(&'a self, name: &'a str) -> &'a str {
+        let sole_namespace = self.admit.first().and_then(Rule::sole_namespace);
+        self.account.as_deref().or(sole_namespace).unwrap_or(name)
+    }
+
     /// For a tenant who has been kept off: for how long, and whom to ask.
     pub fn until_and_whom(&self, now: Timestamp) -> String {
         let contact = self.contact.as_deref().unwrap_or("your cluster's administrators");
@@ -207,7 +218,8 @@ impl Spec {
     /// The oldest schema revision that has all its fields.
     pub fn revision(&self) -> u32 {
         let has_newer_series = self.repeat.as_ref().is_some_and(Repeat::needs_revision_3);
-        if self.avoid_time.is_some() || !self.nodes.same().is_empty() || has_newer_series {
+        let has_newer_booking = self.avoid_time.is_some() || !self.nodes.same().is_empty();
+        if has_newer_booking || has_newer_series || self.account.is_some() {
             return 3;
         }
         let is_booking = self.repeat.is_some() || self.nodes.amount().is_some();

@@ -35,6 +35,7 @@ pub struct Calendar {
 #[serde(rename_all = "camelCase")]
 pub struct Booked {
     pub reservation: String,
+    pub account: String,
     pub mode: Mode,
     pub hold_from: Timestamp,
     pub start: Timestamp,
@@ -190,6 +191,7 @@ impl Booking<'_> {
         let gpus = self.gpus_of(self.nodes.iter());
         Booked {
             reservation: meta.name.clone(),
+            account: self.spec.account(&meta.name).into(),
             mode: self.spec.mode,
             hold_from: window.hold_from.unwrap_or(start),
             start,
