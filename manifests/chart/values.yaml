@@ -38,6 +38,10 @@ timeoutSeconds: 2
 scheduledDrain:
   enabled: false
 
+# Gives the controller the right to keep reservations' queues in Kueue, and to requeue its jobs.
+kueue:
+  enabled: false
+
 notices:
   # A Secret whose key `url` is a Slack or Mattermost hook, to which the controller posts.
   urlSecret: ""

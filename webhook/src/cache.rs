@@ -29,6 +29,8 @@ pub struct Cache {
     pub changed: watch::Sender<()>,
     /// Signals a change in who is admitted.
     pub rules_changed: watch::Sender<()>,
+    /// Signals that a namespace has come or gone, or has other labels.
+    pub namespaces_changed: watch::Sender<()>,
 }
 
 /// A kind that the index holds.
@@ -92,6 +94,7 @@ impl Indexed for Named {
         if index.set_namespace(name, object) && index.reads_namespace_labels() {
             cache.rules_changed.send_replace(());
         }
+        cache.namespaces_changed.send_replace(());
     }
 }
 

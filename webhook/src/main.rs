@@ -120,6 +120,7 @@ async fn new_replica(options: &Options, certificate: Arc<tls::Current>) -> Resul
         namespace: options.namespace.clone(),
         identity: options.identity.clone().unwrap_or_else(random_identity),
         scheduled_drain: options.scheduled_drain,
+        kueue: options.kueue,
         receiver: options.notice_url_file.clone().map(receiver),
         is_shutting_down: false.into(),
     })

@@ -36,6 +36,9 @@ pub struct Options {
     /// Carry out the drains that reservations store. Without it, no pod is ever evicted
     #[arg(long)]
     pub scheduled_drain: bool,
+    /// Keep reservations' queues in Kueue, and put jobs that a drain requeues back in line
+    #[arg(long)]
+    pub kueue: bool,
     /// A file with the URL of a Slack or Mattermost hook, to which the controller posts its messages
     #[arg(long, value_name = "FILE")]
     pub notice_url_file: Option<PathBuf>,

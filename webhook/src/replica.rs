@@ -18,6 +18,8 @@ pub struct Replica {
     pub identity: String,
     /// Whether `--scheduled-drain` is on, without which it evicts nothing.
     pub scheduled_drain: bool,
+    /// Whether `--kueue` is on, without which it touches nothing of Kueue's.
+    pub kueue: bool,
     /// The chat hook that messages are posted to, if there is one.
     pub receiver: Option<Receiver>,
     /// Whether it has been told to shut down. It goes on serving for a while.

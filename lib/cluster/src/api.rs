@@ -48,6 +48,16 @@ pub(crate) enum Write {
     DryRun,
 }
 
+impl Write {
+    /// What follows the path of such a write.
+    pub fn query(self) -> &'static str {
+        match self {
+            Self::Real => "",
+            Self::DryRun => "?dryRun=All",
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Api {
     inner: Arc<Inner>,

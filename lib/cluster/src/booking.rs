@@ -7,7 +7,7 @@
 //! The nodes themselves are then written by [`crate::nodes`].
 
 use crate::{
-    Api, Error, Kind, installation,
+    Api, Error, Kind, installation, kueue,
     observe::{Depth, Inquiry, Source, room},
     store::{self, Unwritten},
 };
@@ -16,7 +16,8 @@ use reserve_model::{
     Invalid,
     allocate::{Alternatives, Conflict, Ranked, Request, Shortage, Target, conflicts, rank},
     edit::{Assessment, ClusterSnapshot, Concern, Edit},
-    k8s::{Controller, Node},
+    k8s::{Controller, Named, Node, kueue::Presence},
+    queue::missing_queue,
     reservation::{Amount, Mode, Reservation, Reservations, Spec, installation::Configuration},
     timeline::Inventory,
 };
@@ -28,6 +29,10 @@ pub enum Refusal {
     Request(#[from] Error),
     #[error(transparent)]
     Invalid(#[from] Invalid),
+    #[error("it cannot have a queue, since {0}: leave out --queue, and it works as on any cluster")]
+    NoKueue(String),
+    #[error("Kueue has no Topology {0}: `kubectl get topologies` lists those that it has")]
+    NoTopology(String),
     #[error("reservation {0} is being deleted: wait until it is gone")]
     BeingDeleted(String),
     #[error(
@@ -55,6 +60,7 @@ pub struct Observed {
     daemon_sets: Result<Vec<Controller>, String>,
     webhook: Result<Option<Configuration>, String>,
     has_controller: Result<bool, String>,
+    kueue: Result<Presence, Error>,
     now: Timestamp,
 }
 
@@ -100,10 +106,11 @@ impl Observed {
                 installation::leader(api, webhook.as_ref().ok().and_then(Option::as_ref)).await;
             (webhook, leader)
         };
-        let (nodes, reservations, daemon_sets, (webhook, leader)) = tokio::join!(
+        let (nodes, reservations, daemon_sets, kueue, (webhook, leader)) = tokio::join!(
             api.nodes(),
             api.reservations(),
             api.list(&every_daemon_set),
+            kueue::presence(api),
             installation
         );
         Ok(Self {
@@ -114,6 +121,7 @@ impl Observed {
             has_controller: leader
                 .map(|leader| leader.is_some())
                 .map_err(|error| error.to_string()),
+            kueue,
             now: api.second(),
         })
     }
@@ -139,8 +147,12 @@ impl Observed {
         };
         let mut wanted = draft.complete(&gained)?;
         let mut warnings = draft.remarks(&wanted);
+        check_new_queue(api, &self.kueue, wanted.require_spec()?, old).await?;
         warnings.extend(installation::fit_to_cluster(api, &mut wanted, old).await?);
         let spec = wanted.require_spec()?.clone();
+        if matches!(self.kueue, Ok(Presence::Known)) {
+            warnings.extend(missing_queue(&edit.name, &spec, self.now).map(|it| it.to_string()));
+        }
 
         let mut snapshot = ClusterSnapshot {
             daemon_sets: self.daemon_sets,
@@ -163,6 +175,25 @@ impl Observed {
             room::pods_of(api, &assessment.room_sample()).await.into_values().collect();
         assessment.weigh_room(&sample, &spec, &snapshot.namespaces);
         Ok(Plan { stored, wanted, spec, chosen, assessment, nodes: self.nodes, now: self.now })
+    }
+}
+
+async fn check_new_queue(
+    api: &Api,
+    kueue: &Result<Presence, Error>,
+    spec: &Spec,
+    old: Option<&Spec>,
+) -> Result<(), Refusal> {
+    let has_had_one = old.is_some_and(|old| old.queue.is_some());
+    let Some(queue) = spec.queue.as_ref().filter(|_| !has_had_one) else { return Ok(()) };
+    if let Some(lack) = kueue.clone()?.lack() {
+        return Err(Refusal::NoKueue(lack));
+    }
+    let Some(topology) = &queue.topology else { return Ok(()) };
+    // Where it cannot be read, the condition QueueReady tells.
+    match api.get::<Named>(&Kind::TOPOLOGY.named(topology)).await {
+        Ok(None) => Err(Refusal::NoTopology(topology.clone())),
+        Ok(Some(_)) | Err(_) => Ok(()),
     }
 }
 

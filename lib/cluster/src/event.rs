@@ -1,16 +1,18 @@
 //! Kubernetes Events.
 
 use crate::{Api, Error, Kind, Method};
+use kube::core::TypeMeta;
 use reserve_model::{
     k8s::Meta,
     reservation::{API_VERSION, KIND},
 };
 use serde_json::{Value, json};
 
-/// On a pod, or on a reservation if `object` has no namespace.
+/// On a pod, or on a reservation if `object` has no namespace, unless it is given a [`Self::kind`].
 #[derive(Default)]
 pub struct Event {
     pub object: Meta,
+    pub kind: Option<TypeMeta>,
     pub warning: bool,
     pub reason: &'static str,
     pub message: String,
@@ -23,6 +25,15 @@ pub struct Event {
 impl Event {
     pub fn new(object: &Meta, reason: &'static str, message: String) -> Self {
         Self { object: object.clone(), reason, message, ..Self::default() }
+    }
+
+    /// On the controller of `owned`, such as the Job of a Workload.
+    pub fn on_controller_of(owned: &Meta, reason: &'static str, message: String) -> Option<Self> {
+        let owner = owned.controller()?.clone();
+        let namespace = owned.namespace.clone();
+        let object = Meta { name: owner.name, namespace, uid: owner.uid, ..Meta::default() };
+        let kind = Some(TypeMeta { api_version: owner.api_version, kind: owner.kind });
+        Some(Self { kind, ..Self::new(&object, reason, message) })
     }
 
     pub fn warning(self) -> Self {
@@ -54,11 +65,16 @@ impl Event {
         let Meta { name, namespace, uid, .. } = &self.object;
         let key = self.key.clone().unwrap_or_else(|| format!("{:x}", fastrand::u64(..)));
         let now = api.second();
+        let (api_version, kind) = match &self.kind {
+            Some(given) => (given.api_version.as_str(), given.kind.as_str()),
+            None if self.is_on_reservation() => (API_VERSION, KIND),
+            None => ("v1", "Pod"),
+        };
         json!({
             "metadata": {"name": format!("{uid}.{key}"), "annotations": self.annotations},
             "involvedObject": {
-                "apiVersion": if self.is_on_reservation() { API_VERSION } else { "v1" },
-                "kind": if self.is_on_reservation() { KIND } else { "Pod" },
+                "apiVersion": api_version,
+                "kind": kind,
                 "name": name,
                 "namespace": namespace,
                 "uid": uid,

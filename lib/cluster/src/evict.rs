@@ -1,11 +1,11 @@
 //! The Eviction API. There is no fallback to DELETE.
 
-use crate::{Api, Error, Kind, Method, Query, api::Write, notebook};
+use crate::{Api, Error, Kind, Method, Query, api::Write, kueue, notebook};
 use futures::future::{join_all, try_join_all};
 use reserve_model::{
     drain::{Attempt, Detail, DrainOptions, Reprieve, recheck},
     k8s::{Budget, Meta, Named, Node, Pod},
-    pods::{Consent, Context, PodReport, is_preemptible},
+    pods::{Consent, Context, JobSighting, PodReport, is_preemptible},
     reservation::Reservation,
 };
 use serde::de::DeserializeOwned;
@@ -45,13 +45,15 @@ impl Evictor<'_> {
         let reads = join_all(metas.iter().map(|meta| read_again(api, meta))).await;
         let present: Vec<&Pod> = reads.iter().flatten().flatten().collect();
         let surroundings = &self.read_surroundings(api, &present).await;
-        join_all(reads.iter().map(|read| self.evict_as_read(api, read, surroundings))).await
+        let both = planned.iter().zip(&reads);
+        join_all(both.map(|(pod, read)| self.evict_as_read(api, pod, read, surroundings))).await
     }
 
     /// `read` is the pod as it is now, or `None` if it is gone.
     async fn evict_as_read(
         &self,
         api: &Api,
+        planned: &PodReport,
         read: &Result<Option<Pod>, Error>,
         surroundings: &Result<Surroundings, Error>,
     ) -> Attempt {
@@ -68,14 +70,21 @@ impl Evictor<'_> {
             }
             Err(error) => return failure(error),
         };
-        self.attempt(api, pod, surroundings).await.unwrap_or_else(|error| failure(&error))
+        self.attempt(api, planned, pod, surroundings).await.unwrap_or_else(|error| failure(&error))
     }
 
     async fn read_surroundings(&self, api: &Api, pods: &[&Pod]) -> Result<Surroundings, Error> {
         if pods.is_empty() {
             return Ok(Surroundings::default());
         }
-        let node_names = pods.iter().map(|pod| &*pod.spec.node_name).collect();
+        let sighting = if self.options.requeue_jobs {
+            kueue::sight_jobs(api, pods).await?
+        } else {
+            JobSighting::default()
+        };
+        let jobs = sighting.jobs_of(pods);
+        let at_stake = pods.iter().chain(jobs.iter().flat_map(|job| &job.pods));
+        let node_names = at_stake.map(|pod| &*pod.spec.node_name).collect();
         let namespace_names = pods.iter().map(|pod| &*pod.meta.namespace).collect();
         // With --force, a pod goes whatever the size of its gang.
         let to_count = if self.options.consents.contains(&Consent::Force) { &[] } else { pods };
@@ -87,7 +96,7 @@ impl Evictor<'_> {
         )?;
         let reservation = reservations.get(self.reservation.name()).cloned();
         let any_may_borrow = pods.iter().any(|pod| is_preemptible(pod));
-        let context = Context {
+        let mut context = Context {
             waiting: api.waiting(reservation.as_ref().filter(|_| any_may_borrow)).await?,
             reservation,
             reservations,
@@ -96,12 +105,14 @@ impl Evictor<'_> {
             selector: self.options.selector.clone(),
             ..Context::new(api.second())
         };
+        context.requeue(&jobs, &nodes);
         Ok(Surroundings { nodes, context })
     }
 
     async fn attempt(
         &self,
         api: &Api,
+        planned: &PodReport,
         pod: &Pod,
         Surroundings { nodes, context }: &Surroundings,
     ) -> Result<Attempt, Error> {
@@ -112,13 +123,24 @@ impl Evictor<'_> {
                 return Ok(Attempt::Refused(Detail::Spared(why)));
             }
         }
+        let write = if self.dry_run { Write::DryRun } else { Write::Real };
+        if let Some(job) = context.queued_jobs.get(&pod.meta.uid) {
+            kueue::start_requeue(api, job, self.reservation.name(), write).await?;
+            return Ok(Attempt::Requeued);
+        }
+        // The drain of another of its pods has had Kueue delete it.
+        if planned.queued_job.is_some() && pod.is_terminating() {
+            return Ok(Attempt::Requeued);
+        }
+        if planned.queued_job.is_some() && !pod.is_finished() {
+            return Ok(Attempt::Refused(Detail::Spared(Reprieve::NotRequeued)));
+        }
         if self.options.stop_notebooks
             && !pod.is_finished()
             && let Some(owner) = notebook::Owner::of(api, pod).await?
         {
             return self.stop_notebook(api, pod, &owner).await;
         }
-        let write = if self.dry_run { Write::DryRun } else { Write::Real };
         self.post(api, pod, write).await?;
         Ok(Attempt::Accepted)
     }

@@ -1,5 +1,7 @@
 //! The kinds that we read and write, and their paths.
 
+use reserve_model::k8s::kueue;
+
 /// A resource of the API: its group, version and plural name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Kind {
@@ -32,6 +34,15 @@ impl Kind {
     pub const CLAIM: Self = Self::new("resource.k8s.io", "resourceclaims");
     pub const SLICE: Self = Self::new("resource.k8s.io", "resourceslices");
 
+    // Kueue's, and the kinds that stand between some of its jobs and their pods.
+    pub const WORKLOAD: Self = Self::of_kueue("workloads");
+    pub const RESOURCE_FLAVOR: Self = Self::of_kueue("resourceflavors");
+    pub const CLUSTER_QUEUE: Self = Self::of_kueue("clusterqueues");
+    pub const LOCAL_QUEUE: Self = Self::of_kueue("localqueues");
+    pub const TOPOLOGY: Self = Self::of_kueue("topologies");
+    pub const JOB_SET: Self = Self { version: "v1alpha2", ..Self::new("jobset.x-k8s.io", "jobsets") };
+    pub const RAY_CLUSTER: Self = Self::new("ray.io", "rayclusters");
+
     // Our own objects.
     pub const RESERVATION: Self = Self::new(reserve_model::reservation::GROUP, "nodereservations");
     pub const CRD: Self = Self::new("apiextensions.k8s.io", "customresourcedefinitions");
@@ -52,6 +63,10 @@ impl Kind {
 
     const fn new(group: &'static str, plural: &'static str) -> Self {
         Self { group, version: "v1", plural }
+    }
+
+    const fn of_kueue(plural: &'static str) -> Self {
+        Self { group: kueue::GROUP, version: kueue::VERSION, plural }
     }
 
     /// Where discovery describes its group and version.

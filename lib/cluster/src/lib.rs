@@ -5,7 +5,7 @@
 //! client                              connections
 //! api                                 one request
 //! read  mirror  event  notebook       lists; list, watch and relist; Events; stopping a notebook
-//! borrowers  gangs                    who is in an admitted pod's way; the sizes of pod groups
+//! borrowers  gangs  kueue             who is in an admitted pod's way; pod groups; Kueue's jobs
 //! nodes  store  evict  installation   writing nodes and reservations; evicting; finding the webhook
 //! observe                             the pods of some nodes, and what their findings depend on
 //! members  booking                    keeping an amount up; planning and storing a reservation
@@ -21,6 +21,7 @@ pub mod evict;
 mod gangs;
 pub mod installation;
 mod kind;
+pub mod kueue;
 pub mod members;
 mod mirror;
 pub mod nodes;

@@ -9,7 +9,7 @@ use kube::{
     runtime::{WatchStreamExt, watcher, watcher::Event},
 };
 use reserve_model::{
-    k8s::{Meta, Named, Node, Pod, ResourceClaim, ResourceSlice},
+    k8s::{Meta, Named, Node, Pod, ResourceClaim, ResourceSlice, kueue},
     reservation::Reservation,
 };
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
@@ -44,6 +44,7 @@ macro_rules! mirrored {
     )*};
 }
 mirrored!(Node, Pod, Named, Reservation, ResourceClaim, ResourceSlice);
+mirrored!(kueue::Object, kueue::Workload);
 
 #[derive(Debug, PartialEq)]
 pub enum Update<T> {

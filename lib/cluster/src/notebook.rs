@@ -39,11 +39,7 @@ impl Owner {
     }
 
     pub(crate) async fn stop(&self, api: &Api, write: Write) -> Result<(), Error> {
-        let query = match write {
-            Write::Real => "",
-            Write::DryRun => "?dryRun=All",
-        };
-        match api.patch(&format!("{}{query}", self.path), &self.patch).await {
+        match api.patch(&format!("{}{}", self.path, write.query()), &self.patch).await {
             // The caller takes a 404 to mean that the pod is gone. Here only its owner is.
             Err(error) if error.is_overtaken() => Err(Error::Stale),
             result => result,

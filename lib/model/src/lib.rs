@@ -11,7 +11,7 @@
 //! hold  gpu  pods                        what a node needs; whether its GPUs are in use; what a pod is
 //! timeline                               whether a node can be had between two times
 //! admission  allocate  drain  usage      what a new pod gets; which nodes; a pod's next step; totals
-//! ledger                                 what was used, by day
+//! ledger  queue                          what was used, by day; a reservation's queue in Kueue
 //! edit  status  notice  doctor  input    a command's change; states; what people are told; self-test; files
 //! control                                the controller's tasks, as pure steps
 //! ```
@@ -29,6 +29,7 @@ pub mod k8s;
 pub mod ledger;
 pub mod notice;
 pub mod pods;
+pub mod queue;
 pub mod reservation;
 pub mod status;
 pub mod text;

@@ -53,3 +53,7 @@ labels:
 {{- define "nodereserve.evicts" -}}
 {{- if (.Values.scheduledDrain).enabled }}true{{ end }}
 {{- end }}
+
+{{- define "nodereserve.kueue" -}}
+{{- if (.Values.kueue).enabled }}true{{ end }}
+{{- end }}

@@ -90,6 +90,9 @@ spec:
             {{- if include "nodereserve.evicts" . }}
             - --scheduled-drain
             {{- end }}
+            {{- if include "nodereserve.kueue" . }}
+            - --kueue
+            {{- end }}
             {{- if $notices }}
             - --notice-url-file=/notices/url
             {{- if .Values.notices.privateCA }}

@@ -41,6 +41,26 @@
   resources: [leases]
   resourceNames: [reserve-controller]
   verbs: [get]
+{{- if include "nodereserve.kueue" . }}
+- apiGroups: [kueue.x-k8s.io]
+  resources: [topologies, workloads]
+  verbs: [get, list]
+{{- include "nodereserve.jobOwnerRules" . | nindent 0 }}
+{{- end }}
+{{- end }}
+{{- define "nodereserve.jobOwnerRules" -}}
+- apiGroups: [jobset.x-k8s.io]
+  resources: [jobsets]
+  verbs: [list]
+- apiGroups: [ray.io]
+  resources: [rayclusters]
+  verbs: [list]
+{{- end }}
+{{- define "nodereserve.requeueJobsRules" -}}
+- apiGroups: [kueue.x-k8s.io]
+  resources: [workloads]
+  verbs: [get, list, patch]
+{{ include "nodereserve.jobOwnerRules" . }}
 {{- end }}
 {{- define "nodereserve.stopNotebooksRules" -}}
 - apiGroups: [apps]
@@ -121,6 +141,16 @@ metadata:
 rules:
   {{- include "nodereserve.stopNotebooksRules" . | nindent 2 }}
 ---
+{{- if include "nodereserve.kueue" . }}
+# For `drain --requeue-jobs`. Whoever may patch a Workload can stop its job, past any budget.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "nodereserve-requeue-jobs") | nindent 2 }}
+rules:
+  {{- include "nodereserve.requeueJobsRules" . | nindent 2 }}
+---
+{{- end }}
 # For `verify`. Root on nodes, through the GPU driver's pods: bind it in their namespace only.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

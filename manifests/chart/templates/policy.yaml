@@ -38,6 +38,11 @@ spec:
         || authorizer.group("kubeflow.org").resource("notebooks").check("patch").allowed()
       reason: Forbidden
       message: spec.drain.stopNotebooks needs the right to patch notebooks in every namespace, which the ClusterRole nodereserve-stop-notebooks has
+    - expression: >-
+        !variables.written.exists(it, it.?spec.?drain.?requeueJobs.orValue(false))
+        || authorizer.group("kueue.x-k8s.io").resource("workloads").check("patch").allowed()
+      reason: Forbidden
+      message: spec.drain.requeueJobs needs the right to patch workloads in every namespace, which the ClusterRole nodereserve-requeue-jobs has
     # Else a notice could be forged before someone else adds the drain.
     - expression: >-
         size(variables.new.?status.?told.orValue([])) == 0

@@ -49,6 +49,16 @@ rules:
     verbs: [list]
   {{- include "nodereserve.stopNotebooksRules" . | nindent 2 }}
   {{- end }}
+  {{- if include "nodereserve.kueue" . }}
+  # RBAC cannot limit these to our own. The controller changes only those that have its label.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues, localqueues, resourceflavors]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [topologies, workloads]
+    verbs: [list, watch]
+  {{- include "nodereserve.requeueJobsRules" . | nindent 2 }}
+  {{- end }}
   # To ask whether the sender of a debug pod may patch nodes.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]

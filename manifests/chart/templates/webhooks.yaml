@@ -32,6 +32,7 @@ metadata:
     nodereserve.dev/kube-schedulers: {{ join "," .Values.kubeSchedulers | quote }}
     nodereserve.dev/schema-revision: "3"
     nodereserve.dev/scheduled-drain: {{ include "nodereserve.evicts" . | default "false" | quote }}
+    nodereserve.dev/kueue: {{ include "nodereserve.kueue" . | default "false" | quote }}
     nodereserve.dev/taint-keys: {{ join "," .Values.taintKeys | quote }}
     {{- if $certManager }}
     {{- include "nodereserve.injectCA" . | nindent 4 }}

@@ -6,11 +6,11 @@ use crate::{
     render::{self, explain::Explanations, terminal},
 };
 use anyhow::{Context, Result, ensure};
-use reserve_cluster::{Api, Kind, Query, installation, observe};
+use reserve_cluster::{Api, Kind, Query, installation, kueue, observe};
 use reserve_model::{
     admission::Index,
     input::{Documents, templates},
-    k8s::{Pod, is_dns_name},
+    k8s::{Pod, is_dns_name, kueue::{QUEUE_LABEL, Workload}},
     quoted,
     reservation::installation::Exemptions,
     status::answer::Question,
@@ -42,6 +42,8 @@ struct Subject {
     pod: Pod,
     /// Why the scheduler has not placed it.
     schedulers_words: Option<String>,
+    /// Its job's, if Kueue has that.
+    workload: Option<Workload>,
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
@@ -62,16 +64,21 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let pending = prepare_for_lending(&api, &index, &mut subjects, &mut warnings).await;
 
     let mut pods = Vec::new();
-    for Subject { title, pod, schedulers_words } in subjects {
+    for Subject { title, pod, schedulers_words, workload } in subjects {
         let now = api.second();
         let creator = creator(&pod, daemon_set_controller.as_deref());
         let explanation = index.explain(title, &pod, &creator, &pending, api.now());
         let is_stored = !pod.meta.uid.is_empty();
         let forecasts =
             if is_stored { observe::forecasts(&api, &index, &pod).await } else { vec![] };
-        let schedulers_words = schedulers_words.as_deref();
-        let question =
-            Question { pod: &pod, schedulers_words, forecasts: &forecasts, index: &index, now };
+        let question = Question {
+            pod: &pod,
+            schedulers_words: schedulers_words.as_deref(),
+            workload: workload.as_ref(),
+            forecasts: &forecasts,
+            index: &index,
+            now,
+        };
         pods.push(question.answer(explanation));
     }
     warnings.dedup();
@@ -99,7 +106,7 @@ fn in_file(
                  its pods to be sure."
             ));
         }
-        let subject = |(title, pod)| Subject { title, pod, schedulers_words: None };
+        let subject = |(title, pod)| Subject { title, pod, schedulers_words: None, workload: None };
         subjects.extend(found.into_iter().map(subject));
     }
     ensure!(
@@ -129,7 +136,13 @@ async fn in_cluster(
         "pod" | "pods" | "po" => one_pod(api, namespace, name).await?,
         _ => one_pod(api, prefix.rsplit('/').next().unwrap_or(prefix), name).await?,
     };
-    Ok(vec![stored_subject(&pod)?])
+    let mut subject = stored_subject(&pod)?;
+    let meta = &subject.pod.meta;
+    if meta.labels.has(QUEUE_LABEL) && !subject.pod.spec.scheduling_gates.is_empty() {
+        let workloads = kueue::workloads(api, &meta.namespace).await.unwrap_or_default();
+        subject.workload = workloads.into_iter().find(|it| it.is_for(&meta.uid));
+    }
+    Ok(vec![subject])
 }
 
 async fn one_pod(api: &Api, namespace: &str, name: &str) -> Result<Value> {
@@ -167,13 +180,28 @@ async fn job(
     })?;
     let why = if job["spec"]["suspend"] == true { ", since it is suspended" } else { "" };
     warnings.push(format!("The Job has no pod{why}. This is about the pods that it would make."));
-    in_file(&Documents::parse(name, &job.to_string())?, namespace, warnings)
+    let mut subjects = in_file(&Documents::parse(name, &job.to_string())?, namespace, warnings)?;
+    let workload = workload_of(api, &job, warnings).await;
+    subjects.iter_mut().for_each(|subject| subject.workload.clone_from(&workload));
+    Ok(subjects)
+}
+
+/// For a suspended Job that names a queue. Where Workloads cannot be read, the Job tells most.
+async fn workload_of(api: &Api, job: &Value, warnings: &mut Vec<String>) -> Option<Workload> {
+    let own = Workload::of_job(job).filter(|_| job["spec"]["suspend"] == true)?;
+    match kueue::workloads(api, &own.meta.namespace).await {
+        Ok(workloads) => workloads.into_iter().find(|it| it.is_for(&own.meta.uid)),
+        Err(error) => {
+            warnings.push(format!("What Kueue says of it could not be read: {error}."));
+            Some(own)
+        }
+    }
 }
 
 fn stored_subject(stored: &Value) -> Result<Subject> {
     let pod = Pod::deserialize(stored)?;
     let title = format!("Pod {}", pod.meta.path());
-    Ok(Subject { title, pod, schedulers_words: schedulers_words(stored) })
+    Ok(Subject { title, pod, schedulers_words: schedulers_words(stored), workload: None })
 }
 
 /// Kubernetes says only that a pod has gates. Their names tell who holds it back.

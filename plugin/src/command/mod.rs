@@ -10,6 +10,7 @@ pub mod explain;
 pub mod export;
 pub mod handover;
 pub mod notify;
+mod queues;
 pub mod rank;
 pub mod release;
 mod reserve;

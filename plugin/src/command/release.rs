@@ -2,7 +2,7 @@
 
 use crate::{
     args::{Connection, DataOutput, DryRun, DryRunFlag, NodeNames, reservation_name},
-    command::{Exit, apply},
+    command::{Exit, apply, queues},
     render::{self, change::Released, terminal},
 };
 use anyhow::{Context, Result, ensure};
@@ -67,6 +67,8 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let mut plan =
         Release::plan(name, only.as_deref(), args.remove_adopted, &nodes, &reservations, now)?;
     let stranded = stranded_pods(&api, &plan).await;
+    plan.stays.extend(stranded);
+    let stranded = queues::stranded_by_release(&api, &plan.deleted).await;
     plan.stays.extend(stranded);
     let usage = final_usage(&api, &plan).await;
 

@@ -55,8 +55,19 @@ pub struct Args {
     /// The taint; may be repeated [default: one that only these nodes have, else nodereserve.dev/reserved=NAME]
     #[arg(long = "taint", value_name = "KEY=VALUE:NoSchedule", value_delimiter = ',', help_heading = WHO)]
     taints: Vec<String>,
+    /// Who is charged in the ledger, from now on. '' takes it back [default: the one namespace of -n, else the name]
+    #[arg(long, value_name = "NAME", display_order = 9)]
+    account: Option<String>,
+    /// Give it a queue of its own, in which jobs wait for its window. --queue=false takes that away
+    #[arg(long, value_name = "BOOL", help_heading = KUEUE, conflicts_with = "close")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    queue: Option<bool>,
+    /// The same, with this Topology of Kueue's, for topology-aware scheduling
+    #[arg(long, value_name = "NAME", help_heading = KUEUE, conflicts_with = "close")]
+    queue_topology: Option<String>,
 }
 
+const KUEUE: &str = "Kueue";
 const WHO: &str = "Who is admitted";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -86,6 +97,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         added_namespaces: trimmed(&args.add_namespace),
         removed_namespaces: trimmed(&args.remove_namespace),
         replace_failed: args.replace_failed,
+        account: args.account.map(|name| name.trim().into()),
+        queue: args.queue,
+        queue_topology: args.queue_topology,
         workloads: each(&args.workloads)?,
         pod_selector: args.pod_selector.as_deref().map(str::parse).transpose()?,
         service_accounts: trimmed(&args.service_accounts),
@@ -97,6 +111,10 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         }),
         ..args.common.edit()?
     };
+    ensure!(
+        edit.queue != Some(false) || edit.queue_topology.is_none(),
+        "--queue=false takes the queue away, and --queue-topology asks for one: give one of them"
+    );
     ensure!(edit.taints.len() <= 16, "a reservation has at most 16 taints: drop some");
     reserve::run(&args.common, &edit, connection).await
 }

@@ -31,6 +31,9 @@ pub struct Drain {
     pub dry_run: bool,
     pub pods: Vec<Drained>,
     pub incomplete: Vec<String>,
+    /// The requeued jobs that Kueue had not let go of in time, and so are not back in line yet.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inactive_jobs: Vec<String>,
     /// Only with `--at`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stored: Option<Stored>,
@@ -155,10 +158,15 @@ fn why(each: &Drained, describe: impl Fn(&Finding) -> String) -> String {
     match each.fate {
         Fate::Skipped => "not among those asked for".into(),
         Fate::Evicted if each.stopped => "its notebook is stopped".into(),
+        Fate::Evicted if each.requeued => "its job is requeued".into(),
         Fate::Evicted => String::new(),
         Fate::Kept => {
             let is_unmet = |it: &&Finding| it.consent().is_some_and(|it| each.needs.contains(&it));
-            let kinds = text::join(weighty.filter(is_unmet).map(Finding::kind), ", ");
+            let name = |finding: &Finding| match finding {
+                Finding::JobPod { .. } => describe(finding),
+                _ => finding.kind().to_string(),
+            };
+            let kinds = text::join(weighty.filter(is_unmet).map(name), ", ");
             format!("{kinds}: needs {}", text::join(&each.needs, " "))
         }
         _ => text::join(weighty.map(describe), ", "),
@@ -187,6 +195,12 @@ impl View for Drain {
             }
         }
         page.table(table);
+        if let Some(jobs) = text::listed(&self.inactive_jobs, 5) {
+            page.lines([Tone::Warn.of(format!(
+                "Not back in line yet: {jobs}. Once Kueue has stopped them, the controller or the \
+                 next drain activates them."
+            ))]);
+        }
         page.incomplete(&self.incomplete);
         page.next(&self.next);
         page

@@ -9,6 +9,9 @@ pub fn stored_drain(drain: &StoredDrain) -> String {
     if drain.stop_notebooks {
         flags.push("--stop-notebooks".into());
     }
+    if drain.requeue_jobs {
+        flags.push("--requeue-jobs".into());
+    }
     if let Some(namespaces) = text::listed(&drain.namespaces, 5) {
         flags.push(format!("-n {namespaces}"));
     }

@@ -19,12 +19,12 @@ use reserve_model::{
     control::{Census, DrainAction, DrainTask, DrainView, EvictionOutcome, Notice, Withdrawal},
     drain::DrainOptions,
     k8s::{Meta, Node},
-    pods::{NodeReport, Occupants, PodReport},
-    reservation::{Reservation, Reservations, later},
+    pods::{NodeReport, Occupants, PodReport, QueuedJob},
+    reservation::{Reservation, Reservations, Spec, later},
     text,
 };
 use serde_json::json;
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::{BTreeMap, HashSet}, sync::Arc, time::Duration};
 use tokio::task::JoinSet;
 
 /// The pause after a round that could not be made.
@@ -200,7 +200,12 @@ impl Drain {
             round.may_evict && round.reservation.readable().is_some_and(|it| it.drain.is_some());
         let depth = if evicts { Depth::Loss } else { Depth::People };
         let began = round.api.now();
-        let inquiry = Inquiry { freshness: Freshness::Exact, ..Inquiry::at(depth) };
+        let requeues_jobs = evicts && round.reservation.readable().is_some_and(Spec::requeues_jobs);
+        ensure!(
+            self.replica.kueue || !requeues_jobs,
+            "its drain requeues jobs, and the controller runs without --kueue"
+        );
+        let inquiry = Inquiry { freshness: Freshness::Exact, requeues_jobs, ..Inquiry::at(depth) };
         let report = inquiry.run(&Source::Live(round.api.clone()), &target).await;
 
         // Asking needs only the pods. What else could not be read may be what protects one from eviction.
@@ -235,6 +240,7 @@ impl Drain {
             attempts.extend(evictor.evict_together(some).await);
         }
         let mut evicted = Vec::new();
+        let mut requeued = BTreeMap::new();
         let mut refusals = Vec::new();
         for (pod, attempt) in pods.iter().zip(attempts) {
             let outcome = self.task.hear_of_eviction(&pod.uid, attempt, api.now());
@@ -243,6 +249,9 @@ impl Drain {
             }
             match outcome {
                 EvictionOutcome::Evicted => evicted.push(pod),
+                EvictionOutcome::Requeued => {
+                    requeued.extend(pod.queued_job.iter().map(|it| (&it.workload.uid, &**it)));
+                }
                 EvictionOutcome::Gone | EvictionOutcome::Spared => {}
                 EvictionOutcome::Waiting(why) | EvictionOutcome::Failed(why) => {
                     refusals.push(format!("{} ({why})", pod.path()));
@@ -250,6 +259,7 @@ impl Drain {
             }
         }
         self.announce_evictions(&evicted).await;
+        all(requeued.into_values().map(|job| self.announce_requeue(job))).await;
         if let Some(pods) = text::listed(refusals, 3) {
             self.complain("EvictionRefused", format!("cannot evict {pods}")).await;
         }
@@ -262,6 +272,19 @@ impl Drain {
         let message = format!("Evicted for reservation {}, as announced.", self.meta.name);
         let events = pods.iter().map(|pod| Event::new(&pod.meta(), "Evicted", message.clone()));
         all(events.map(|event| announce(&self.replica, event))).await;
+    }
+
+    /// A job that Kueue has not stopped yet is tried again, and was announced the first time.
+    async fn announce_requeue(&self, job: &QueuedJob) {
+        if !job.is_active {
+            return;
+        }
+        let on_reservation = format!("requeued {}", job.title);
+        announce(&self.replica, Event::new(&self.meta, "Requeued", on_reservation)).await;
+        let on_job = format!("Requeued for reservation {}, as announced.", self.meta.name);
+        if let Some(event) = Event::on_controller_of(&job.workload, "Requeued", on_job) {
+            announce(&self.replica, event).await;
+        }
     }
 
     /// What lasts is said once in ten minutes.

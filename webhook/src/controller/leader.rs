@@ -1,11 +1,11 @@
 //! Competes for the Lease, and runs the controller's tasks while this replica has it.
 
 use super::{
-    drain,
+    drain, jobs,
     lease::{self, LEASE_SECONDS},
     members, nodes,
     outbox::Postbox,
-    pending, pods, status, usage,
+    pending, pods, queues, status, usage,
 };
 use crate::replica::Replica;
 use anyhow::{Result, anyhow};
@@ -128,6 +128,7 @@ impl Leadership {
         let (surveyed, surveys) = watch::channel(None);
         let (counted, censuses) = watch::channel(Arc::default());
         let (foreseen, prospects) = watch::channel(Default::default());
+        let (queued, queue_states) = watch::channel(Default::default());
         let _on_the_controllers_thread = thread.enter();
         let mut tasks = JoinSet::new();
         tasks.spawn(lease::introduce(replica.clone()));
@@ -145,6 +146,7 @@ impl Leadership {
             surveys.clone(),
             censuses.clone(),
             prospects,
+            queue_states,
             postbox.clone(),
         ));
         tasks.spawn(status::show_health(replica.clone(), surveys));
@@ -153,6 +155,10 @@ impl Leadership {
         tasks.spawn(drain::run(replica.clone(), censuses.clone(), postbox.clone()));
         tasks.spawn(postbox.deliver(censuses));
         tasks.spawn(pending::run(replica.clone()));
+        tasks.spawn(queues::run(replica.clone(), queued));
+        if replica.kueue {
+            tasks.spawn(jobs::run(replica.clone()));
+        }
         Self { replica: replica.clone(), tasks }
     }
 }

@@ -53,6 +53,7 @@ pub async fn introduce(replica: Arc<Replica>) {
         holder: replica.identity.clone(),
         revision: schema::REVISION,
         scheduled_drain: replica.scheduled_drain,
+        kueue: replica.kueue,
     });
     loop {
         if own_lease(&replica).await.is_some_and(|lease| lease.abilities() != own) {

@@ -7,6 +7,7 @@
 //! was decided from the cache is made only if the API server still names this replica as the leader.
 
 mod drain;
+mod jobs;
 mod leader;
 mod lease;
 mod members;
@@ -14,6 +15,7 @@ mod nodes;
 mod outbox;
 mod pending;
 mod pods;
+mod queues;
 mod rounds;
 mod status;
 mod tell;

@@ -11,7 +11,7 @@ use crate::{metrics::Health, replica::Replica};
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use reserve_cluster::{Api, CONCURRENCY, Error, Kind, Method, event::Event};
 use reserve_model::{
-    control::{EmptyNodes, Prospects, StatusTask, StatusWrite, Survey},
+    control::{EmptyNodes, Prospects, QueueStates, StatusTask, StatusWrite, Survey},
     reservation::Reservation,
     status::{News, Reason},
 };
@@ -26,6 +26,7 @@ pub async fn run(
     mut surveys: Surveys,
     mut censuses: Censuses,
     mut prospects: watch::Receiver<Prospects>,
+    mut queues: watch::Receiver<QueueStates>,
     postbox: Arc<Postbox>,
 ) {
     let mut task = StatusTask::default();
@@ -33,6 +34,7 @@ pub async fn run(
     loop {
         let Some(surveyed) = latest_survey(&mut surveys).await else { return };
         let census = censuses.borrow_and_update().clone();
+        task.hear_of_queues(queues.borrow_and_update().clone());
         let step =
             task.step(&surveyed.survey, &census, &prospects.borrow_and_update(), replica.api.now());
         // The writes of one step share one look at the Lease.
@@ -52,6 +54,7 @@ pub async fn run(
             _ = surveys.changed() => None,
             _ = censuses.changed() => None,
             _ = prospects.changed() => None,
+            _ = queues.changed() => None,
             () = tokio::time::sleep_until(alarm(&replica.api, step.wake, RESYNC)) => None,
             Some(done) = writes.next() => Some(done),
         };

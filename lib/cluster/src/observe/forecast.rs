@@ -8,13 +8,13 @@ use reserve_model::{
     drain::Timetable,
     k8s::{Node, Pod},
     pods::Residents,
-    reservation::Reservation,
+    reservation::{Reservation, Spec},
     status::answer::{Forecast, claimants},
 };
 
 /// Up to the first that evicts it.
 pub async fn forecasts(api: &Api, index: &Index, pod: &Pod) -> Vec<Forecast> {
-    let mut forecasts: Vec<Forecast> = Vec::new();
+    let mut forecasts = Forecast::of_requeues(pod, index);
     let Some(node) = index.node(&pod.spec.node_name) else { return forecasts };
     let now = api.second();
     for (reservation, spec) in claimants(pod, node, index, now) {
@@ -47,7 +47,9 @@ async fn forecast(
     residents.expect(node.name());
     residents.add(pod.clone(), now);
     let source = Source::Live(api.clone());
-    let report = Inquiry::at(Depth::Loss).examine(&source, &target, residents, Vec::new()).await;
+    let requeues_jobs = reservation.readable().is_some_and(Spec::requeues_jobs);
+    let inquiry = Inquiry { requeues_jobs, ..Inquiry::at(Depth::Loss) };
+    let report = inquiry.examine(&source, &target, residents, Vec::new()).await;
     let (_, examined) = report.blocking().next()?;
 
     let this_window = Timetable::of(reservation, now)?;

@@ -2,14 +2,14 @@
 //! if some pod needs it, and one that fails makes the report incomplete, never empty.
 
 use super::{Freshness, Source, pods::residents, room, scratch};
-use crate::{Kind, Query, installation};
+use crate::{Kind, Query, installation, kueue};
 use reserve_model::{
     allocate::Target,
     drain::Timetable,
     hold,
     k8s::{Named, PersistentVolume, Pod, Selector, Volume},
     pods::{
-        Context, Gang, GangCensus, GangSize, Report, Residents, Waiting, notebook_of, stated_user,
+        Context, Gang, GangCensus, GangSize, JobSighting, Report, Residents, Waiting, notebook_of, stated_user,
     },
     reservation::{Rule, Workload, installation::Exemptions},
 };
@@ -39,6 +39,8 @@ pub struct Inquiry {
     /// What a drain is narrowed to.
     pub selector: Option<Selector>,
     pub freshness: Freshness,
+    /// Whether Kueue's jobs would be requeued in place of evicting their pods.
+    pub requeues_jobs: bool,
 }
 
 /// Lists what `pods` need: nothing if there are none, and in one namespace if they share it.
@@ -105,6 +107,7 @@ impl Inquiry {
         );
         let (namespaces, volumes, claims, budgets, jobs) = objects;
         let waiting = waiting(source, target).await;
+        let sighting = or_noted(self.sight_jobs(source, &pods).await, &mut incomplete);
         incomplete.extend(usage.failures);
         let volumes = room::by_claim(or_noted(volumes, &mut incomplete));
         let mut context = Context {
@@ -121,6 +124,7 @@ impl Inquiry {
             // They only add to a finding that needs the same consent.
             jobs: jobs.unwrap_or_default(),
             gangs: or_noted(gangs, &mut incomplete),
+            queued_jobs: HashMap::new(),
             selector: self.selector,
             waiting: or_noted(waiting, &mut incomplete),
             workers: or_noted(workers, &mut incomplete),
@@ -129,9 +133,17 @@ impl Inquiry {
             unschedulable: HashSet::new(),
             incomplete,
         };
+        context.requeue(&sighting.jobs_of(&pods), target.nodes.iter().chain(&target.others));
         context.unschedulable =
             room::unschedulable(source, target, &context, &volumes, &need.aftermath, loads).await;
         context.report(&target.nodes, residents)
+    }
+
+    async fn sight_jobs(&self, source: &Source, pods: &[&Pod]) -> Result<JobSighting, String> {
+        let Some(api) = source.api().filter(|_| self.requeues_jobs) else {
+            return Ok(JobSighting::default());
+        };
+        kueue::sight_jobs(api, pods).await.map_err(|error| format!("Kueue's jobs: {error}"))
     }
 
     fn needs<'a>(&self, target: &Target, residents: &'a Residents, pods: &[&'a Pod]) -> Needs<'a> {

@@ -2,7 +2,7 @@
 
 use super::{Index, PodRequest, Route, gate::Gate, gates::Admission};
 use crate::{
-    k8s::{NodeSelectorTerm, Pod, Requirement, Toleration},
+    k8s::{NodeSelectorTerm, Pod, Requirement, Toleration, kueue},
     pods::{Unfit, unfit_to_create},
     reservation::{Placement, StrangerPolicy},
     text,
@@ -141,7 +141,10 @@ impl Index {
                 }
             }
             Route::Scheduled => {
-                mutation.place(pod, &admissions, now);
+                // An affinity of ours could rule out the very node that Kueue pins it to.
+                if !kueue::will_pin(pod) {
+                    mutation.place(pod, &admissions, now);
+                }
                 let tolerations = mutation.final_tolerations(pod);
                 for (gate, pass) in self.gates.passed(&tolerations, &admissions, now) {
                     if !gate.refuses(&pass, now) && !gate.is_avoided_by(pod) {

@@ -11,6 +11,7 @@
 //! pods ---------------> Census -----------------+--------------------------------^            ^
 //!                          +--> UsageTask                                                     |
 //!                          +--> DrainTask (one for each reservation) -------------------------+
+//! Kueue's queues --> QueueTask --> StatusTask          Kueue's Workloads --> JobsTask
 //! ```
 //!
 //! A step's `wake` is the next time at which the clock alone changes something. The loops also
@@ -19,8 +20,10 @@
 mod census;
 mod drain;
 mod empty;
+mod jobs;
 mod members;
 mod outbox;
+mod queues;
 mod repairs;
 mod status;
 mod survey;
@@ -31,8 +34,10 @@ mod usage;
 pub use census::{Census, PodWatch, Sighting};
 pub use drain::{DrainAction, DrainTask, DrainView, EvictionOutcome, Notice, Withdrawal};
 pub use empty::{EmptyNode, EmptyNodes};
+pub use jobs::{JobAction, JobsTask};
 pub use members::{MembersTask, Prospects};
 pub use outbox::{Failure, Outbox, OutboxPatch};
+pub use queues::{QueueStates, QueueTask, QueueWrite, every_queue};
 pub use repairs::Mended;
 pub use status::{StatusTask, StatusWrite};
 pub use survey::{Report, Survey, Surveyor};

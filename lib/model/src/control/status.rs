@@ -1,9 +1,10 @@
 //! Says how each reservation stands: in its status, in Events and in messages.
 
-use super::{Census, PodWatch, Prospects, Report, Step, Survey, whole_second};
+use super::{Census, PodWatch, Prospects, QueueStates, Report, Step, Survey, whole_second};
 use crate::{
     notice::{Message, MessageKind},
     pods::Occupants,
+    queue::Readiness,
     reservation::{Reservation, Status, later},
     status::{Aspect, News, Observation, Prospect, Reason},
 };
@@ -32,6 +33,7 @@ struct Basis {
     report: Arc<Report>,
     occupants: Arc<Occupants>,
     prospect: Prospect,
+    queue: Option<Readiness>,
     is_blind: bool,
 }
 
@@ -42,6 +44,7 @@ impl Basis {
             && (Arc::ptr_eq(&self.occupants, &other.occupants)
                 || self.occupants.nodes == other.occupants.nodes)
             && self.prospect == other.prospect
+            && self.queue == other.queue
             && self.is_blind == other.is_blind
     }
 }
@@ -53,9 +56,14 @@ pub struct StatusTask {
     /// By reservation, when its write began. One that hangs stops counting towards the limit.
     writing: HashMap<String, Timestamp>,
     retry_at: HashMap<String, Timestamp>,
+    queues: QueueStates,
 }
 
 impl StatusTask {
+    pub fn hear_of_queues(&mut self, queues: QueueStates) {
+        self.queues = queues;
+    }
+
     /// The write for `reservation` has been made, or a newer object is on its way.
     pub fn hear_of_success(&mut self, reservation: &str) {
         self.writing.remove(reservation);
@@ -86,6 +94,7 @@ impl StatusTask {
                 continue;
             }
             let Some(basis) = basis(reservation, survey, census, prospects, now) else { continue };
+            let basis = Basis { queue: self.queues.get(name).cloned(), ..basis };
             if !self.done.get(name).is_some_and(|done| done.is(&basis)) {
                 pending.push(basis);
             }
@@ -135,6 +144,7 @@ fn basis(
         report: report.clone(),
         occupants: occupants.clone(),
         prospect: prospect.clone(),
+        queue: None,
         is_blind: census.watch == PodWatch::Down,
     })
 }
@@ -154,6 +164,7 @@ fn write(basis: &Basis, census: &Census, now: Timestamp) -> Option<StatusWrite> 
         standing: &basis.report.standing,
         prospect: &basis.prospect,
         occupants: &basis.occupants,
+        queue: basis.queue.as_ref(),
         blind: basis.is_blind,
         now,
     };

@@ -47,6 +47,7 @@ pub(super) fn objections<'a>(
     pod.findings
         .iter()
         .filter(is_at_stake)
+        .filter(|finding| options.requeue_jobs || finding.kind() != FindingKind::JobPod)
         .filter_map(|finding| Some((finding, finding.consent()?)))
         .filter(|(_, consent)| !options.consents.contains(consent))
 }

@@ -4,6 +4,7 @@ mod action;
 mod options;
 mod progress;
 mod recheck;
+mod requeue;
 #[cfg(test)]
 mod tests;
 mod timetable;
@@ -13,5 +14,6 @@ pub use action::{PodAction, next_step};
 pub use options::DrainOptions;
 pub use progress::{Attempt, Detail, Drained, Fate};
 pub use recheck::{Reprieve, recheck};
+pub use requeue::{REQUEUED_BY, finishing_patch, is_being_requeued, starting_patch};
 pub use timetable::Timetable;
 pub use told::{LEAVE_BY, Telling, leave_times};

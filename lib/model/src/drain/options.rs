@@ -20,6 +20,7 @@ pub struct DrainOptions {
     pub pods: Vec<String>,
     pub selector: Option<Selector>,
     pub stop_notebooks: bool,
+    pub requeue_jobs: bool,
     /// Whether the controller carries it out, and so only when its timetable says.
     pub timed: bool,
 }
@@ -38,12 +39,19 @@ impl DrainOptions {
             // look empty.
             grace_period: drain.grace_period_seconds.map(|seconds| seconds.max(1)),
             stop_notebooks: drain.stop_notebooks,
+            requeue_jobs: drain.requeue_jobs,
             ..Self::default()
         }
     }
 
-    /// Whether `pod` is among those that were asked for.
+    /// Whether `pod` is among those that were asked for. A job is requeued whole, so to ask for one
+    /// of its pods is to ask for all.
     pub(super) fn selects(&self, pod: &PodReport) -> bool {
+        let job = pod.queued_job.as_ref().filter(|_| self.requeue_jobs);
+        self.names(pod) || job.is_some_and(|job| job.pods.iter().any(|pod| self.names(pod)))
+    }
+
+    fn names(&self, pod: &PodReport) -> bool {
         let in_namespace = self.namespaces.is_empty()
             || self.namespaces.iter().any(|glob| glob_matches(glob, &pod.namespace));
         let is_named = self.pods.is_empty() || self.pods.contains(&pod.path());

@@ -40,6 +40,8 @@ pub enum Detail {
     TwoBudgets,
     #[display("evicted, and its notebook could not be stopped: {_0}")]
     NotStopped(String),
+    #[display("waiting for Kueue to suspend its job")]
+    Suspending,
     #[display("would wait: {_0}")]
     WouldWait(Box<Detail>),
     /// With how long it has been terminating.
@@ -59,6 +61,8 @@ pub enum Attempt {
     Accepted,
     /// The same, or soon, since the notebook that it belongs to is stopped.
     Stopped,
+    /// Its job is going back in its queue, and Kueue will end it.
+    Requeued,
     /// It needed no eviction: it had gone, or is going with its namespace.
     Gone,
     /// Try again after this long.
@@ -77,6 +81,9 @@ pub struct Drained {
     /// Whether its notebook was stopped.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stopped: bool,
+    /// Whether its job is put back in its queue, in place of an eviction.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub requeued: bool,
 }
 
 impl Drained {
@@ -87,7 +94,15 @@ impl Drained {
             PodAction::NeedsConsent(needs) => (Fate::Kept, needs),
             PodAction::NotSelected => (Fate::Skipped, Vec::new()),
         };
-        Self { node: node.into(), pod: pod.clone(), fate, needs, detail: None, stopped: false }
+        Self {
+            node: node.into(),
+            pod: pod.clone(),
+            requeued: fate == Fate::ToEvict && pod.queued_job.is_some(),
+            fate,
+            needs,
+            detail: None,
+            stopped: false,
+        }
     }
 
     /// A pod that came to the node after the plan was made.
@@ -106,6 +121,11 @@ impl Drained {
     /// Takes in an attempt at evicting the pod, and says how soon to make the next, if at all.
     pub fn record_attempt(&mut self, attempt: Attempt) -> Option<Duration> {
         self.stopped |= attempt == Attempt::Stopped;
+        match attempt {
+            Attempt::Requeued => self.requeued = true,
+            Attempt::Refused(_) => self.requeued = false,
+            _ => {}
+        }
         // The watch can show that the pod is gone before the eviction is answered. That stands,
         // unless it would hide that the pod's notebook runs on.
         let notebook_runs_on = matches!(attempt, Attempt::Refused(Detail::NotStopped(_)));
@@ -116,6 +136,7 @@ impl Drained {
             Attempt::Accepted | Attempt::Stopped | Attempt::Gone => {
                 self.set(Fate::Terminating, None)
             }
+            Attempt::Requeued => self.set(Fate::Terminating, Some(Detail::Suspending)),
             Attempt::Refused(why) => self.set(Fate::Failed, Some(why)),
             Attempt::Later(pause, why) => {
                 self.set(Fate::Waiting, Some(why));
@@ -128,7 +149,7 @@ impl Drained {
     /// Takes in what the API server said to a dry run of the eviction.
     pub fn record_dry_run(&mut self, attempt: Attempt) {
         match attempt {
-            Attempt::Accepted | Attempt::Gone => {}
+            Attempt::Accepted | Attempt::Requeued | Attempt::Gone => {}
             Attempt::Stopped => self.stopped = true,
             Attempt::Refused(why) => self.set(Fate::Failed, Some(why)),
             Attempt::Later(_, why) => self.detail = Some(Detail::WouldWait(why.into())),

@@ -27,6 +27,8 @@ pub enum Reprieve {
     NotDue,
     #[display("it is no longer among the pods that were asked for")]
     Unselected,
+    #[display("its job can no longer be requeued, and an eviction might fail it")]
+    NotRequeued,
     #[display("{_0} has protected it meanwhile")]
     Protected(String),
     #[display("it has become {_0} meanwhile, which needs {_1}")]

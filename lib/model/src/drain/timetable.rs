@@ -102,10 +102,24 @@ impl<'a> Timetable<'a> {
     /// Whether `pod` may be evicted now: it has been told, its time has come, and this reservation
     /// holds its node.
     pub fn is_due(&self, pod: &PodReport, node: &Node, reservations: &Reservations) -> bool {
+        self.has_had_its_notice(pod, node)
+            && self.job_has_had_its_notice(pod)
+            && self.holds(node, reservations)
+    }
+
+    fn has_had_its_notice(&self, pod: &PodReport, node: &Node) -> bool {
         let Some(leave) = self.leave(pod, node) else { return false };
         let has_been_told = leave.told_at.is_some();
         let time_has_come = leave.evict_at.is_some_and(|time| time <= self.now);
-        has_been_told && time_has_come && self.holds(node, reservations)
+        has_been_told && time_has_come
+    }
+
+    /// A job that is requeued loses all of its pods, so it waits for the notice of the last.
+    fn job_has_had_its_notice(&self, pod: &PodReport) -> bool {
+        let Some(job) = &pod.queued_job else { return true };
+        let has_run_out =
+            |told: &Told| told.evicts && told.leave_by.max(self.end_of_notice(told)) <= self.now;
+        job.pods.iter().all(|other| self.last_told(other).is_some_and(has_run_out))
     }
 
     fn evict_or_ask(&self, pod: &PodReport, node: &Node) -> Option<Leave> {

@@ -1,7 +1,7 @@
 //! What an edit changes, for a person.
 
 use crate::{
-    reservation::{Reservation, Spec},
+    reservation::{Queue, Reservation, Spec},
     text,
 };
 use serde_json::{Value, json};
@@ -60,6 +60,7 @@ fn in_words(spec: &Spec) -> Value {
     fields["emptyBy"] = moment(spec.empty_by());
     fields["repeat"] = json!(spec.repeat().map(ToString::to_string));
     fields["drain"] = json!(spec.drain.as_ref().map(|drain| json!(drain).to_string()));
+    fields["queue"] = json!(spec.queue.as_ref().map(queue_in_words));
     fields["taints"] = text::join(&spec.taints, ", ").into();
     fields["admit"] = text::join(placed, "; ").into();
     fields["lend"] = text::join(&spec.lend, "; ").into();
@@ -74,4 +75,11 @@ fn nodes_in_words(spec: &Spec) -> String {
         return format!("{amount} of {selector}{}", same.unwrap_or_default());
     }
     spec.nodes.followed().map_or_else(|| text::some(spec.nodes.names(), 10), ToString::to_string)
+}
+
+fn queue_in_words(queue: &Queue) -> String {
+    match &queue.topology {
+        Some(topology) => format!("its own, with the topology {topology}"),
+        None => "its own".into(),
+    }
 }

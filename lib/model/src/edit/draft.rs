@@ -301,6 +301,7 @@ impl Draft<'_> {
             self.settle_defaults(&mut spec, chosen);
         }
         spec.check()?;
+        spec.check_queue(&self.edit.name, self.stored.and_then(Reservation::readable))?;
         Ok(Reservation { spec: Ok(spec), members, ..self.reservation.clone() })
     }
 

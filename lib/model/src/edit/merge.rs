@@ -6,7 +6,7 @@ use crate::{
     invalid,
     k8s::{Selector, Taint},
     reservation::{
-        Amount, CloseWith, Mode, NodeSet, Placement, Risk, Rule, Spec, StrangerPolicy, Times,
+        Amount, CloseWith, Mode, NodeSet, Placement, Queue, Risk, Rule, Spec, StrangerPolicy, Times,
         Workload, glob_matches,
     },
     text,
@@ -41,6 +41,10 @@ pub struct Edit {
     pub strangers: Option<StrangerPolicy>,
     pub protect: Vec<Rule>,
     pub times: Times,
+    /// Whether it is to have a queue in Kueue.
+    pub queue: Option<bool>,
+    pub queue_topology: Option<String>,
+    pub account: Option<String>,
     pub reason: Option<String>,
     pub contact: Option<String>,
     pub accepted_risks: Vec<Risk>,
@@ -100,11 +104,24 @@ impl Edit {
         replace_if_given(&mut spec.taints, &self.taints);
         replace_if_given(&mut spec.protect, &self.protect);
         spec.stranger_policy = self.strangers.or(spec.stranger_policy);
+        self.merge_queue(&mut spec);
+        replace_text(&mut spec.account, &self.account);
         replace_text(&mut spec.reason, &self.reason);
         replace_text(&mut spec.contact, &self.contact);
         spec.accepted_risks = distinct(spec.accepted_risks.iter().chain(&self.accepted_risks));
         spec.reschedule(&self.name, &self.times, stored, now)?;
         Ok(spec)
+    }
+
+    fn merge_queue(&self, spec: &mut Spec) {
+        match self.queue {
+            Some(true) => _ = spec.queue.get_or_insert_default(),
+            Some(false) => spec.queue = None,
+            None => {}
+        }
+        if self.queue_topology.is_some() {
+            spec.queue = Some(Queue { topology: self.queue_topology.clone() });
+        }
     }
 
     fn mode(&self) -> Mode {

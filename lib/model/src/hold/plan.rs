@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     k8s::{Node, Taint},
-    reservation::{CLOSED, Mode, Reservation, Reservations, Spec, held_label, labelled_holders},
+    reservation::{CLOSED, DEDICATED, Mode, Reservation, Reservations, Spec, held_label, labelled_holders},
 };
 use jiff::Timestamp;
 
@@ -180,7 +180,7 @@ fn set_labels(node: &mut Node, record: &Record) {
     }
     for (name, holder) in &record.holders {
         let value = match holder.mode {
-            Mode::Dedicated => "dedicated",
+            Mode::Dedicated => DEDICATED,
             Mode::Closed => CLOSED,
         };
         node.meta.labels.set(&held_label(name), Some(value));

@@ -7,6 +7,7 @@ mod affinity;
 mod claim;
 mod conditions;
 mod job;
+pub mod kueue;
 mod labels;
 mod meta;
 mod node;

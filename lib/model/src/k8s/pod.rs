@@ -54,7 +54,7 @@ pub struct PodSpec {
     scheduling_group: Option<Box<SchedulingGroup>>,
     workload_ref: Option<Box<WorkloadRef>>,
     #[serde(deserialize_with = "fitted")]
-    pub scheduling_gates: Vec<serde::de::IgnoredAny>,
+    pub scheduling_gates: Vec<SchedulingGate>,
     #[serde(rename = "restartPolicy", deserialize_with = "completes")]
     pub runs_to_completion: bool,
     #[serde(rename = "hostPID")]
@@ -70,6 +70,12 @@ pub struct PodSpec {
     pub overhead: Option<Box<Resources>>,
     #[serde(deserialize_with = "fitted")]
     pub resource_claims: Vec<serde::de::IgnoredAny>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct SchedulingGate {
+    pub name: Box<str>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]

@@ -71,7 +71,8 @@ fn evicted_at(pod: &PodReport) -> Option<Timestamp> {
 }
 
 fn pod_line(spec: &Spec, node: &str, pod: &PodReport, now: Timestamp) -> String {
-    let mut line = format!("{} on {node}, {} old", pod.path(), age(pod.created_at, now));
+    let place = if pod.is_companion { "whose job has a pod on" } else { "on" };
+    let mut line = format!("{} {place} {node}, {} old", pod.path(), age(pod.created_at, now));
     if let Some(gpus) = text::counted(pod.gpus as usize, "GPU") {
         line += &format!(", {gpus}");
     }
@@ -94,6 +95,9 @@ fn loss(finding: &Finding) -> Option<String> {
     match finding {
         Finding::FailsJob { job } => {
             Some(format!("eviction will fail Job {job} for good, since it has no retry left"))
+        }
+        Finding::Requeues { job, .. } => {
+            Some(format!("{job} will go back in its queue, which ends all of its pods"))
         }
         Finding::RestartsGroup { group, .. } => {
             Some(format!("all of {group} will restart, on other nodes too"))

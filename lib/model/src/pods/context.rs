@@ -1,12 +1,12 @@
 //! What a pod's findings depend on.
 
-use super::{Gang, GangSize, Role, Waiting, role_with};
+use super::{Gang, GangSize, QueuedJob, Role, Waiting, role_with};
 use crate::{
     k8s::{Budget, Job, Named, Namespaces, Pod, ResourceClaim, Selector},
     reservation::{Reservation, Reservations, Rule, installation::Exemptions},
 };
 use jiff::Timestamp;
-use std::collections::{HashMap, HashSet};
+use std::{collections::{HashMap, HashSet}, sync::Arc};
 
 /// Everything beside the pods themselves that findings depend on.
 #[derive(Debug, Default)]
@@ -23,6 +23,8 @@ pub struct Context {
     pub jobs: Vec<Job>,
     /// A gang that is missing here has not been counted, and is taken to have other pods.
     pub gangs: HashMap<Gang, GangSize>,
+    /// By pod UID, the job that would be requeued in place of its eviction.
+    pub queued_jobs: HashMap<String, Arc<QueuedJob>>,
     pub waiting: Waiting,
     /// What a drain is narrowed to.
     pub selector: Option<Selector>,

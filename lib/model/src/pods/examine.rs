@@ -82,6 +82,10 @@ impl Context {
             self.unschedulable.contains(&meta.uid).then_some(Finding::NoRoomElsewhere),
         ];
         let mut findings: Vec<_> = findings.into_iter().flatten().collect();
+        let queued_job = self.queued_jobs.get(&meta.uid).cloned();
+        if let Some(job) = &queued_job {
+            job.add_findings(&mut findings);
+        }
         findings.shrink_to_fit();
 
         let user = self.user(pod);
@@ -90,7 +94,7 @@ impl Context {
             user,
             created_at: meta.creation_timestamp,
             arrived_at: pod.arrived_at(),
-            grace_period: pod.grace_period(),
+            grace_period: queued_job.as_ref().map_or(pod.grace_period(), |job| job.grace_period),
             is_admitted: role == Role::Admitted,
             tolerations: if is_preemptible(pod) { pod.spec.tolerations.clone() } else { [].into() },
             unselected: self.selector.as_ref().is_some_and(|it| !it.matches(&meta.labels)),
@@ -99,6 +103,7 @@ impl Context {
             cpu_millicores: requests.millicores(),
             memory_bytes: requests.memory_bytes(),
             findings,
+            queued_job,
             ..PodReport::of(meta)
         }
     }

@@ -61,6 +61,17 @@ pub enum Finding {
     },
     Returns,
     NoRoomElsewhere,
+    /// Another pod of the job that would be requeued has this finding.
+    JobPod {
+        pod: String,
+        finding: &'static str,
+        consent: Consent,
+    },
+    Requeues {
+        job: String,
+        pods: usize,
+        nodes: usize,
+    },
 }
 
 /// A volume that goes with its pod: an emptyDir, or an ephemeral one.
@@ -102,6 +113,7 @@ impl Finding {
             | Self::Unmanaged
             | Self::LocalVolume { .. } => Some(Consent::Force),
             Self::EmptyDir { .. } => Some(Consent::DeleteEmptyDirData),
+            Self::JobPod { consent, .. } => Some(*consent),
             _ => None,
         }
     }
@@ -140,6 +152,10 @@ impl Finding {
                 parts.join(", ")
             }
             Self::HostPath { paths } => text::some(paths, 2),
+            Self::JobPod { pod, finding, .. } => format!("{pod}: {finding}"),
+            Self::Requeues { job, pods, nodes } => {
+                format!("{job}: {} on {}", text::count(*pods, "pod"), text::count(*nodes, "node"))
+            }
             _ => return None,
         })
     }
@@ -175,6 +191,8 @@ impl Finding {
                  webhook"
             }
             Self::NoRoomElsewhere => "by an estimate, its replacement would stay Pending",
+            Self::JobPod { .. } => "requeueing its job ends that pod too",
+            Self::Requeues { .. } => "its job goes back in its queue, and all its pods end",
             _ => return None,
         })
     }

@@ -60,6 +60,18 @@ impl Size {
         }
     }
 
+    pub fn times(self, count: i64) -> Self {
+        Self {
+            gpus: self.gpus.saturating_mul(count),
+            millicores: self.millicores.saturating_mul(count),
+        }
+    }
+
+    /// Whether `other` is no larger in either respect.
+    pub fn fits(self, other: Self) -> bool {
+        other.gpus <= self.gpus && other.millicores <= self.millicores
+    }
+
     /// What `pod` requests, if it is running.
     pub fn in_use_by(pod: &Pod) -> Self {
         if pod.status.phase == "Running" {

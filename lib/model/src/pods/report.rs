@@ -1,6 +1,6 @@
 //! The report on some nodes and their pods, as commands print it and drains decide from it.
 
-use super::{Finding, FindingKind, Leave};
+use super::{Finding, FindingKind, Leave, QueuedJob};
 use crate::k8s::{Meta, Node, Toleration};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -60,6 +60,12 @@ pub struct PodReport {
     /// Whether a drain's `--pod-selector` leaves it out.
     #[serde(skip)]
     pub unselected: bool,
+    /// Only for a drain that requeues jobs.
+    #[serde(skip)]
+    pub queued_job: Option<Arc<QueuedJob>>,
+    /// Whether it is on another node, and goes only because its job is requeued.
+    #[serde(skip)]
+    pub is_companion: bool,
 }
 
 impl PodReport {
@@ -86,6 +92,11 @@ impl PodReport {
             uid: self.uid.clone(),
             ..Meta::default()
         }
+    }
+
+    /// The UID of the Workload that is requeued in place of its eviction.
+    pub fn workload(&self) -> Option<&str> {
+        Some(&self.queued_job.as_ref()?.workload.uid)
     }
 
     /// Whom its notice goes to.

@@ -100,7 +100,7 @@ impl Context {
         reports
     }
 
-    fn namespace_owner(&self, namespace: &str) -> Option<String> {
+    pub(super) fn namespace_owner(&self, namespace: &str) -> Option<String> {
         people::namespace_owner(&self.namespaces.get(namespace)?.meta, &self.owner_keys)
     }
 }

@@ -45,6 +45,11 @@ pub fn definition() -> Value {
     let name =
         format!("size(self.metadata.name) <= 63 && self.metadata.name.matches('^{DNS_LABEL}$')");
     let message = "the name must be a DNS label: at most 63 lower-case letters, digits and '-'";
-    json_patch::merge(&mut version["schema"]["openAPIV3Schema"], &rules(&[(&name, message)]));
+    let queue_is_not_default = (
+        "!has(self.spec.queue) || self.metadata.name != 'default'",
+        "a queue called default would capture every job: give the reservation another name",
+    );
+    let name_rules = rules(&[(&name, message), queue_is_not_default]);
+    json_patch::merge(&mut version["schema"]["openAPIV3Schema"], &name_rules);
     crd
 }

@@ -28,6 +28,9 @@ pub struct StoredDrain {
     /// Stop a Kubeflow or OpenShift AI notebook that is evicted, so that it does not start again elsewhere.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub stop_notebooks: bool,
+    /// Put a Kueue job back in its queue in place of evicting its pod. That ends its pods on other nodes too.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub requeue_jobs: bool,
     /// Only pods of these namespaces. A trailing * matches any ending.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(min = 1, max = 256))]

@@ -97,6 +97,7 @@ impl Configuration {
             // The first revision's chart had no such annotation.
             revision: revision.unwrap_or(1),
             scheduled_drain: annotations.get("nodereserve.dev/scheduled-drain") == Some("true"),
+            kueue: annotations.get("nodereserve.dev/kueue") == Some("true"),
         }
     }
 

@@ -9,6 +9,8 @@ pub fn held_label(reservation: &str) -> String {
     format!("{HELD_PREFIX}{reservation}")
 }
 
+/// The value of a Dedicated reservation's label.
+pub const DEDICATED: &str = "dedicated";
 /// The value of a Closed reservation's label.
 pub const CLOSED: &str = "closed";
 

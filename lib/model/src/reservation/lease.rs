@@ -16,6 +16,7 @@ pub const WATCHED_UNTIL: &str = "nodereserve.dev/watched-until";
 pub const WATCHING_AT: &str = "nodereserve.dev/watching-at";
 
 const ENABLE: &str = "upgrade the chart with `--set scheduledDrain.enabled=true`";
+pub const ENABLE_KUEUE: &str = "upgrade the chart with `--set kueue.enabled=true`";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,6 +26,8 @@ pub struct Abilities {
     /// The newest schema revision that it reads.
     pub revision: u32,
     pub scheduled_drain: bool,
+    #[serde(default)]
+    pub kueue: bool,
 }
 
 /// Messages that their receiver has not taken.
@@ -81,7 +84,27 @@ impl Lease {
 
     /// What the controller is asked to do, and does not.
     pub fn troubles(&self, reservations: &Reservations, now: Timestamp) -> Vec<Trouble> {
-        self.idle_drains(reservations, now).into_iter().chain(self.undelivered()).collect()
+        let troubles = [
+            self.idle_drains(reservations, now),
+            self.idle_requeues(reservations, now),
+            self.undelivered(),
+        ];
+        troubles.into_iter().flatten().collect()
+    }
+
+    fn idle_requeues(&self, reservations: &Reservations, now: Timestamp) -> Option<Trouble> {
+        if self.abilities()?.kueue {
+            return None;
+        }
+        let requeuing =
+            reservations.specs().filter(|(_, it)| it.requeues_jobs() && !it.has_ended(now));
+        let names = text::listed(requeuing.map(|(each, _)| each.name()), 5)?;
+        Some(Trouble {
+            detail: format!(
+                "The controller may not requeue jobs, so the stored drain of {names} evicts nothing."
+            ),
+            remedy: format!("To give it that right, {ENABLE_KUEUE}."),
+        })
     }
 
     fn idle_drains(&self, reservations: &Reservations, now: Timestamp) -> Option<Trouble> {
@@ -130,6 +153,11 @@ impl Lease {
     }
 }
 
+fn newly_needs_kueue(spec: &Spec, old: Option<&Spec>) -> bool {
+    let has_new_queue = spec.queue.is_some() && old.is_none_or(|old| old.queue.is_none());
+    has_new_queue || (spec.requeues_jobs() && !old.is_some_and(Spec::requeues_jobs))
+}
+
 /// Refuses a spec that the CRD or the webhook, where they are known to be there, could not act on.
 pub fn check_support(
     spec: &Spec,
@@ -149,6 +177,12 @@ pub fn check_support(
             "the webhook is older than this plugin, and could not read the reservation: run `helm \
              upgrade nodereserve manifests/chart --namespace nodereserve --reset-then-reuse-values \
              --wait`"
+        );
+    }
+    if newly_needs_kueue(spec, old) && !webhook.is_some_and(|webhook| webhook.kueue) {
+        invalid!(
+            "a queue, or a stored drain that requeues jobs, needs the webhook's controller with \
+             --kueue: install or {ENABLE_KUEUE}"
         );
     }
     let has_new_drain = spec.drain.is_some() && old.is_none_or(|old| old.drain != spec.drain);

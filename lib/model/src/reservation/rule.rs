@@ -117,6 +117,12 @@ impl Rule {
         *self == Self::for_helpers(self.namespaces.clone())
     }
 
+    /// Whether it matches some pods of `namespace`.
+    pub fn is_for(&self, namespace: &str, namespaces: &Namespaces) -> bool {
+        let miss = self.miss(&Pod::of_namespace(namespace), namespaces);
+        !matches!(miss, Some(Miss::Namespace(_) | Miss::NamespaceLabels(_)))
+    }
+
     /// Why `pod` does not match, or `None` if it does. An unknown namespace matches no selector.
     pub fn miss(&self, pod: &Pod, namespaces: &Namespaces) -> Option<Miss<'_>> {
         if !allows(&self.namespaces, |glob| glob_matches(glob, &pod.meta.namespace)) {

@@ -125,6 +125,15 @@ pub(super) fn drain(schema: &mut Schema) {
     extend(schema, &fields);
 }
 
+pub(super) fn queue(schema: &mut Schema) {
+    let keeps_topology = (
+        "self.?topology == oldSelf.?topology",
+        "Kueue cannot change the topology of a queue: remove queue, and then add it again",
+    );
+    extend(schema, &json!({"properties": {"topology": dns_name()}}));
+    extend(schema, &rules(&[keeps_topology]));
+}
+
 pub(super) fn rule(schema: &mut Schema) {
     at(schema, "/properties/namespaceSelector", selector);
     at(schema, "/properties/podSelector", selector);
@@ -207,7 +216,7 @@ pub(super) fn taints(_: &mut SchemaGenerator) -> Schema {
     })
 }
 
-const SPEC_RULES: [(&str, &str); 10] = [
+const SPEC_RULES: [(&str, &str); 14] = [
     (
         "self.mode == oldSelf.mode",
         "mode cannot be changed: release the reservation and make a new one",
@@ -218,6 +227,19 @@ const SPEC_RULES: [(&str, &str); 10] = [
         "admit and taints are for mode Dedicated",
     ),
     ("self.mode == 'Dedicated' || !has(self.lend)", "lend is for mode Dedicated"),
+    ("self.mode == 'Dedicated' || !has(self.queue)", "queue is for mode Dedicated"),
+    (
+        "!has(self.queue) || has(self.nodes.names) || has(self.nodes.count) || has(self.nodes.gpus)",
+        "queue needs nodes by name or by amount, since its quota is their size",
+    ),
+    (
+        "!has(self.queue) || !has(self.taints) || size(self.taints) <= 8",
+        "with queue there are at most 8 taints, since Kueue gives no more tolerations",
+    ),
+    (
+        "!has(self.queue) || !oldSelf.?queue.?topology.hasValue() || self.?taints == oldSelf.?taints",
+        "Kueue cannot change the tolerations of a queue with a topology: remove queue first",
+    ),
     ("self.mode == 'Closed' || !has(self.closeWith)", "closeWith is for mode Closed"),
     (
         "!has(self.startTime) || !has(self.endTime) || self.endTime > self.startTime",

@@ -1,6 +1,6 @@
 //! What an admin asks for. The doc comments here are what `kubectl explain nres` prints.
 
-use super::{Length, NodeSet, Repeat, Rule, Status, StoredDrain, check_namespaces, schema};
+use super::{Length, NodeSet, Queue, Repeat, Rule, Status, StoredDrain, check_namespaces, schema};
 use crate::{
     Invalid, invalid,
     k8s::{Namespaces, Node, Pod, Taint},
@@ -75,6 +75,10 @@ pub struct Spec {
     /// Makes it a series of windows, which startTime and endTime then bound. Not with emptyBy or drain.at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) repeat: Option<Repeat>,
+    /// Dedicated only. Gives it a queue of its own in Kueue: a LocalQueue of its name in each admitted namespace.
+    /// Jobs that are sent there wait until a window opens. It needs nodes by name or by amount.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue: Option<Queue>,
     /// What the controller evicts, and when. Without it, the controller removes nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drain: Option<StoredDrain>,
@@ -215,11 +219,21 @@ impl Spec {
         self.admit.iter().enumerate().find(|(_, rule)| rule.miss(pod, namespaces).is_none())
     }
 
+    /// Whether its stored drain puts Kueue's jobs back in their queues.
+    pub fn requeues_jobs(&self) -> bool {
+        self.drain.as_ref().is_some_and(|drain| drain.requeue_jobs)
+    }
+
+    /// Whether it asks for something that only a controller with `--kueue` does.
+    pub fn needs_kueue(&self) -> bool {
+        self.queue.is_some() || self.requeues_jobs()
+    }
+
     /// The oldest schema revision that has all its fields.
     pub fn revision(&self) -> u32 {
         let has_newer_series = self.repeat.as_ref().is_some_and(Repeat::needs_revision_3);
         let has_newer_booking = self.avoid_time.is_some() || !self.nodes.same().is_empty();
-        if has_newer_booking || has_newer_series || self.account.is_some() {
+        if has_newer_booking || has_newer_series || self.account.is_some() || self.needs_kueue() {
             return 3;
         }
         let is_booking = self.repeat.is_some() || self.nodes.amount().is_some();
@@ -239,6 +253,7 @@ impl Spec {
         if let Some(drain) = &self.drain {
             check_namespaces(&drain.namespaces)?;
         }
+        self.check_account()?;
         self.check_times()
     }
 
@@ -261,6 +276,14 @@ impl Spec {
         }
         if is_closed && !self.lend.is_empty() {
             invalid!("lend is for a Dedicated reservation");
+        }
+        Ok(())
+    }
+
+    fn check_account(&self) -> Result<(), Invalid> {
+        let Some(account) = &self.account else { return Ok(()) };
+        if account.chars().count() > 63 {
+            invalid!("an account's name has at most 63 characters: shorten it");
         }
         Ok(())
     }

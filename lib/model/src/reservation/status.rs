@@ -23,6 +23,7 @@ pub struct Status {
     pub empty_nodes: Option<i32>,
     /// Accepted: readable and free of conflicts. Active: in force. Ready: every node is held.
     /// Vacated: no pod blocks its nodes. Available: all that was booked can be used in the next 7 days.
+    /// QueueReady: its queue in Kueue is as it should be.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -59,7 +60,7 @@ pub struct Status {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// Accepted, Active, Ready, Vacated or Available.
+    /// Accepted, Active, Ready, Vacated, Available or QueueReady.
     pub r#type: String,
     /// True, False or Unknown.
     pub status: String,

@@ -2,8 +2,9 @@
 
 use crate::{
     admission::{Explanation, Fit, Index, Lack},
-    k8s::{Node, Pod},
+    k8s::{Node, Pod, kueue::Workload},
     pods::{Leave, role_with},
+    queue::Holder,
     reservation::{Reservation, Spec},
     text,
 };
@@ -30,6 +31,27 @@ pub struct Forecast {
     pub is_certain: bool,
 }
 
+impl Forecast {
+    /// What `pod` has been told by drains of other nodes, on which its job has a pod too.
+    pub fn of_requeues(pod: &Pod, index: &Index) -> Vec<Self> {
+        let node = index.node(&pod.spec.node_name);
+        let mut forecasts = Vec::new();
+        for (reservation, _) in index.reservations().specs().filter(|(_, it)| it.requeues_jobs()) {
+            if node.is_some_and(|node| reservation.selects(node)) {
+                continue;
+            }
+            let told = reservation.status.told.iter();
+            for told in told.filter(|told| told.evicts && told.pods.contains(&pod.meta.uid)) {
+                let leave =
+                    Leave { told_at: Some(told.at), evict_at: Some(told.leave_by), spared: None };
+                let reservation = reservation.name().into();
+                forecasts.push(Self { reservation, leave, is_certain: true });
+            }
+        }
+        forecasts
+    }
+}
+
 /// A stored drain that is still to come. The soonest sorts first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Drain<'a> {
@@ -42,6 +64,8 @@ pub struct Question<'a> {
     pub pod: &'a Pod,
     /// The message of its condition `PodScheduled`.
     pub schedulers_words: Option<&'a str>,
+    /// Its job's, if Kueue holds that back.
+    pub workload: Option<&'a Workload>,
     pub forecasts: &'a [Forecast],
     pub index: &'a Index,
     pub now: Timestamp,
@@ -92,6 +116,9 @@ impl Question<'_> {
         if is_a_template && explanation.denial.is_some() {
             return "would be refused, and so runs nowhere.".into();
         }
+        if let Some(workload) = self.workload.filter(|it| it.is_waiting()) {
+            return self.why_kueue_holds_it(workload);
+        }
         if is_a_template {
             return self.where_it_can_run(explanation);
         }
@@ -100,6 +127,32 @@ impl Question<'_> {
             (Some(node), false) => format!("runs on {node}. {}", self.fate(node)),
             (None, true) => "has finished, and never had a node.".into(),
             (None, false) => self.why_it_waits(explanation),
+        }
+    }
+
+    fn why_kueue_holds_it(&self, workload: &Workload) -> String {
+        let waits = format!("waits in Kueue's queue {}", workload.spec.queue_name);
+        let reservations = self.index.reservations().iter();
+        let holders: Vec<_> =
+            reservations.filter_map(|it| Holder::of(it, self.index, self.now)).collect();
+        if let Some(holder) = holders.iter().find(|it| it.misdirected(workload).is_some()) {
+            return format!(
+                "{waits}, while the nodes of reservation {} have room for it. {}",
+                holder.reservation.name(),
+                holder.way_into_the_queue()
+            );
+        }
+        let own = holders.iter().find(|holder| holder.has_in_its_queue(workload));
+        if let Some(Holder { spec, .. }) = own.filter(|it| !it.spec.is_open(self.now)) {
+            if spec.has_ended(self.now) {
+                return format!("{waits}, whose reservation has ended. Send it to another queue.");
+            }
+            let start = text::moment(spec.first_moment(self.now));
+            return format!("{waits}, until that reservation's window starts at {start}.");
+        }
+        match workload.why_it_waits() {
+            Some(words) => format!("{waits}, and Kueue says: {words}."),
+            None => format!("{waits}."),
         }
     }
 

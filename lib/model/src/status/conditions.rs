@@ -4,6 +4,7 @@ use super::{Aspect, Availability, News, Reason, any};
 use crate::{
     hold::{NodeStanding, NodeState},
     pods::{LendingHistory, Occupants},
+    queue::{QUEUE_READY, Readiness},
     reservation::{Condition, Mode, NodeFault, Reservation, Status, Window},
     text,
 };
@@ -45,6 +46,8 @@ pub struct Observation<'a> {
     pub standing: &'a Standing,
     pub prospect: &'a Prospect,
     pub occupants: &'a Occupants,
+    /// `None` until its queue has been looked at, and for a reservation that has none.
+    pub queue: Option<&'a Readiness>,
     /// Whether the watch of pods is down. One that has only just begun is not.
     pub blind: bool,
     pub now: Timestamp,
@@ -77,6 +80,11 @@ impl Observation<'_> {
             let before = self.stored(aspect).map(|Verdict(reason, _)| reason);
             news.extend(News::of_change(aspect, before, reason, &message));
             conditions.push(self.condition(aspect, reason, message));
+        }
+        if let Some(queue) = self.queue_readiness() {
+            news.extend(News::of_queue(Readiness::stored(self.reservation).as_ref(), &queue));
+            let Readiness { state, message } = queue;
+            conditions.push(self.dated(QUEUE_READY, state.status(), state.to_string(), message));
         }
         conditions.extend(LendingHistory::condition(self.reservation, self.now));
 
@@ -115,15 +123,26 @@ impl Observation<'_> {
     }
 
     fn condition(&self, aspect: Aspect, reason: Reason, message: String) -> Condition {
-        let stored = self.reservation.status.condition(aspect.into());
-        let unchanged = stored.filter(|stored| stored.status == reason.status());
+        self.dated(aspect.into(), reason.status(), reason.to_string(), message)
+    }
+
+    /// A condition that keeps the stored one's time, unless its status differs.
+    fn dated(&self, kind: &str, status: &str, reason: String, message: String) -> Condition {
+        let stored = self.reservation.status.condition(kind);
+        let unchanged = stored.filter(|stored| stored.status == status);
         Condition {
-            r#type: aspect.to_string(),
-            status: reason.status().into(),
-            reason: reason.to_string(),
+            r#type: kind.into(),
+            status: status.into(),
+            reason,
             message,
             last_transition_time: unchanged.map_or(self.now, |stored| stored.last_transition_time),
         }
+    }
+
+    /// A new leader keeps the stored one until it has looked for itself.
+    fn queue_readiness(&self) -> Option<Readiness> {
+        self.reservation.readable()?.queue.as_ref()?;
+        self.queue.cloned().or_else(|| Readiness::stored(self.reservation))
     }
 
     fn held(&self) -> impl Iterator<Item = &NodeStanding> {

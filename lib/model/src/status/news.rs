@@ -1,6 +1,6 @@
 //! The reasons that conditions give, and which changes of them people hear of.
 
-use crate::text;
+use crate::{queue::Readiness, text};
 
 /// The type of a condition.
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::IntoStaticStr)]
@@ -44,6 +44,7 @@ pub enum Reason {
     GpusUnknown,
     AtRisk,
     Restored,
+    QueueNotReady,
 }
 text::serialize_as_text!(Reason);
 
@@ -79,6 +80,13 @@ impl News {
 
     pub(super) fn ending_soon(end: &str) -> Self {
         Self::normal(Reason::EndingSoon, &format!("its window ends at {end}"))
+    }
+
+    /// What is said when its queue comes to have a fault, or another one.
+    pub(super) fn of_queue(before: Option<&Readiness>, now: &Readiness) -> Option<Self> {
+        let is_new = before.is_none_or(|before| before.state != now.state);
+        (is_new && now.state.is_a_fault())
+            .then(|| Self::warning(Reason::QueueNotReady, &now.message))
     }
 
     /// What is said when the reason of `aspect` goes from `before` to `reason`, if anything is.

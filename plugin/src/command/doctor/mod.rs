@@ -5,7 +5,7 @@ mod permissions;
 
 use crate::{
     args::{Connection, DataOutput},
-    command::Exit,
+    command::{Exit, queues::Jobs},
     render::{self, doctor::Checkup},
 };
 use anyhow::Result;
@@ -16,6 +16,7 @@ use reserve_model::{
     admission::Index,
     doctor::{self, Check, Health},
     k8s::{Controller, Named},
+    queue::missing_queue,
     reservation::{
         CRD_NAME,
         installation::{CONFIGURATION, Configuration, Lease, SECRET},
@@ -59,6 +60,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
                 checks.extend(dry_run::run(api, &index, webhook, &args.namespace).await);
             }
             checks.extend(reservations(&index, webhook, lease.as_ref().ok(), api.now()));
+            checks.extend(queues(api, &index).await);
             checks.push(or_unknown("DaemonSets", daemon_sets(api, &index).await));
             checks.extend(pending_pods(api, &index, webhook).await);
         }
@@ -140,6 +142,19 @@ fn reservations(
         troubles.extend(status::availability(reservation, &inventory).and_then(|it| it.trouble()));
         checks.extend(troubles.into_iter().map(|it| doctor::outlook(reservation.name(), it)));
     }
+    checks
+}
+
+async fn queues(api: &Api, index: &Index) -> Vec<Check> {
+    let jobs = Jobs::read(api).await;
+    let mut checks = Vec::new();
+    for (reservation, spec) in index.reservations().specs() {
+        let name = reservation.name();
+        let mut troubles = jobs.troubles(reservation, index, api);
+        troubles.extend(missing_queue(name, spec, api.now()).filter(|_| jobs.has_kueue));
+        checks.extend(troubles.into_iter().map(|it| doctor::outlook(name, it)));
+    }
+    checks.extend(jobs.unread.map(|error| Check::skipped("Kueue's jobs", &error.to_string())));
     checks
 }
 

@@ -1,6 +1,6 @@
 //! `drain --at`: stores a drain for the controller, or takes it back.
 
-use super::{Args, confirm, plan, refuse_incomplete};
+use super::{Args, confirm, plan, refuse_incomplete, requeue};
 use crate::{
     args::{self, Connection, DryRun},
     command::{Exit, Misuse, apply},
@@ -34,6 +34,7 @@ pub async fn run(args: &Args, time: &str, connection: &Connection) -> Result<Exi
     }
     let options = DrainOptions::of(&flags);
     let api = connection.connect().await?;
+    requeue::prepare(&api, args).await?;
     let source = Source::Live(api.clone());
     let mut target = source.target(Some(&args.name), None).await?;
     let (stored, old) = target.named().map(|(stored, old)| (stored.clone(), old.clone()))?;

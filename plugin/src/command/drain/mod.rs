@@ -2,6 +2,7 @@
 
 mod later;
 mod now;
+mod requeue;
 
 use crate::{
     args::{self, Connection, DryRun, DryRunFlag, NodeNames, TicketOutput},
@@ -22,6 +23,7 @@ use reserve_model::{
     status::{After, next_command},
     text,
 };
+use tokio::time::Instant;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,6 +52,9 @@ pub struct Args {
     /// Stop a Kubeflow or OpenShift AI notebook that is evicted, so that it does not start again elsewhere
     #[arg(long)]
     stop_notebooks: bool,
+    /// Put a Kueue job back in its queue in place of evicting its pod. That ends its pods on other nodes too
+    #[arg(long)]
+    requeue_jobs: bool,
     /// Seconds that each pod has to stop, at least 1 [default: its own]
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     grace_period: Option<i64>,
@@ -84,6 +89,7 @@ impl Args {
         drain.include_protected = self.include_protected;
         drain.delete_empty_dir_data = self.delete_emptydir_data;
         drain.stop_notebooks = self.stop_notebooks;
+        drain.requeue_jobs = self.requeue_jobs;
         drain.namespaces.clone_from(&self.namespaces);
         drain.grace_period_seconds = self.grace_period.filter(|it| *it >= 0).map(|it| it.max(1));
         Ok(drain)
@@ -107,6 +113,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let choice = args.nodes.choice()?;
     let options = args.options()?;
     let api = connection.connect().await?;
+    requeue::prepare(&api, &args).await?;
     let source = Source::Live(api.clone());
     let mut target = source.target(Some(&args.name), choice.as_ref()).await?;
     let name = target.named()?.0.name().to_string();
@@ -134,7 +141,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             if let Some(pods) = text::counted(drain.count(Fate::ToEvict), "pod") {
                 confirm(&args, &drain, &format!("evict {pods}"), "evicted").await?;
             }
-            now::carry_out(&evictor, &target, &mut drain, limit).await?;
+            let deadline = Instant::now() + limit;
+            now::carry_out(&evictor, &target, &mut drain, deadline).await?;
+            requeue::finish(&api, &mut drain, deadline).await;
         }
     }
     conclude(&args, connection, reservation, drain)
@@ -158,7 +167,8 @@ fn conclude(
     if drain.pods.iter().any(|each| matches!(each.detail, Some(Detail::Forbidden(_)))) {
         return Ok(Exit::Error);
     }
-    Ok(Exit::blocked_if(any_left).max(Exit::unknown_if(!drain.incomplete.is_empty())))
+    let is_unfinished = any_left || !drain.inactive_jobs.is_empty();
+    Ok(Exit::blocked_if(is_unfinished).max(Exit::unknown_if(!drain.incomplete.is_empty())))
 }
 
 /// What `options` would do now, and the report that this follows from.
@@ -173,6 +183,7 @@ async fn plan(
     let inquiry = Inquiry {
         freshness: Freshness::Exact,
         selector: options.selector.clone(),
+        requeues_jobs: options.requeue_jobs,
         ..Inquiry::at(Depth::Aftermath)
     };
     let report = inquiry.run(source, target).await;

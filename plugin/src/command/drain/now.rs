@@ -28,9 +28,8 @@ pub async fn carry_out(
     evictor: &Evictor<'_>,
     target: &Target,
     drain: &mut Drain,
-    limit: Duration,
+    deadline: Instant,
 ) -> Result<()> {
-    let deadline = Instant::now() + limit;
     let mut occupancy = Occupancy::watch(evictor.api, target).await?;
     // No pod is evicted until the watch works, since its fate could not be followed otherwise.
     let Ok(watched) = timeout_at(deadline, until_listed(&mut occupancy)).await else {

@@ -4,7 +4,7 @@ mod pods;
 
 use crate::{
     args::{Connection, ReportOutput, reservation_name},
-    command::Exit,
+    command::{Exit, queues::Jobs},
     render::{
         self,
         status::{NodeStatus, ReservationStatus, Status},
@@ -70,14 +70,21 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         statuses.push(status);
     }
     let incomplete = pods.describe(&mut statuses).await;
-    let warnings = warnings(&shown, &inventory, lease);
+    let mut warnings = warnings(&shown, &inventory, lease);
+    let jobs = Jobs::read(&api).await;
+    warnings.extend(shown.iter().flat_map(|each| jobs.troubles(each, &index, &api)));
     let mut status =
         Status { observed_at: inventory.now, reservations: statuses, warnings, incomplete };
 
     if is_tenant(&api, unread.as_ref()).await {
         fit_to_a_tenant(&mut status);
-    } else if let Some(error) = unread.filter(|_| !status.reservations.is_empty()) {
-        terminal::warn(&format!("Pods that were turned away are not all shown: {error}"));
+    } else if !status.reservations.is_empty() {
+        if let Some(error) = unread {
+            terminal::warn(&format!("Pods that were turned away are not all shown: {error}"));
+        }
+        if let Some(error) = jobs.unread {
+            terminal::warn(&format!("Jobs that wait in Kueue are not shown: {error}"));
+        }
     }
     render::emit(args.output.format, &status)?;
     let exit = exit_for(&status);

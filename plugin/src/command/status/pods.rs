@@ -12,6 +12,7 @@ use reserve_model::{
     hold::{NodeStanding, NodeState},
     k8s::{Node, Pod},
     pods::{Finding, Report, Residents, Role, Size, Waiting, role_with},
+    reservation::Spec,
 };
 use std::collections::{BTreeMap, HashSet};
 
@@ -79,7 +80,9 @@ impl Pods {
             return self.incomplete;
         }
         let evicts = statuses.iter().flat_map(|each| &each.spec).any(|spec| spec.drain.is_some());
-        let inquiry = Inquiry::at(if evicts { Depth::Loss } else { Depth::People });
+        let requeues_jobs = statuses.iter().flat_map(|each| &each.spec).any(Spec::requeues_jobs);
+        let depth = if evicts { Depth::Loss } else { Depth::People };
+        let inquiry = Inquiry { requeues_jobs, ..Inquiry::at(depth) };
         let source = Source::Live(self.api);
         let report = inquiry.examine(&source, &self.target, self.residents, Vec::new()).await;
         for status in statuses {

@@ -58,6 +58,8 @@ pub struct Withdrawal {
 #[strum(serialize_all = "lowercase")]
 pub enum EvictionOutcome {
     Evicted,
+    /// Its job is going back in its queue.
+    Requeued,
     /// It had left by itself.
     Gone,
     /// The fresh read showed a reason to leave it.
@@ -70,6 +72,7 @@ impl From<Attempt> for EvictionOutcome {
     fn from(attempt: Attempt) -> Self {
         match attempt {
             Attempt::Accepted | Attempt::Stopped => Self::Evicted,
+            Attempt::Requeued => Self::Requeued,
             Attempt::Gone => Self::Gone,
             Attempt::Refused(Detail::Spared(_)) => Self::Spared,
             Attempt::Later(_, why) => Self::Waiting(why.to_string()),

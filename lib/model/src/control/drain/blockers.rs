@@ -73,7 +73,8 @@ impl Blockers {
         now: Timestamp,
     ) {
         let old = std::mem::take(&mut self.by_uid);
-        for (node, report) in pods {
+        let companions = companions_of(&pods);
+        for (node, report) in pods.into_iter().chain(companions) {
             let progress = old.get(&report.uid).map(|it| it.progress).unwrap_or_default();
             self.by_uid.insert(report.uid.clone(), Blocker { node, report, progress });
         }
@@ -111,7 +112,28 @@ impl Blockers {
         self.last_read = None;
     }
 
+    /// The pod with this UID, and all others that end with it because their job is requeued.
+    pub fn ending_with(&self, uid: &str) -> Vec<String> {
+        match self.by_uid.get(uid).and_then(|it| it.report.queued_job.as_ref()) {
+            Some(job) => job.pods.iter().map(|pod| pod.uid.clone()).collect(),
+            None => vec![uid.into()],
+        }
+    }
+
     pub fn progress(&mut self, uid: &str) -> Option<&mut Progress> {
         self.by_uid.get_mut(uid).map(|blocker| &mut blocker.progress)
     }
+}
+
+/// The pods on other nodes that end when the job of one of `blockers` is requeued. They are told
+/// as the blockers are, so each comes with the node of the blocker that it goes with.
+fn companions_of(blockers: &[(String, PodReport)]) -> Vec<(String, PodReport)> {
+    let mut known: HashSet<_> = blockers.iter().map(|(_, pod)| &pod.uid).collect();
+    let mut companions = Vec::new();
+    for (node, blocker) in blockers {
+        let Some(job) = &blocker.queued_job else { continue };
+        let others = job.pods.iter().filter(|pod| known.insert(&pod.uid));
+        companions.extend(others.map(|pod| (node.clone(), job.companion(pod, blocker))));
+    }
+    companions
 }

@@ -183,7 +183,10 @@ impl DrainTask {
         for (uid, pod) in &self.blockers.by_uid {
             let Some(node) = view.node(&pod.node) else { continue };
             let Some(leave) = timetable.leave(&pod.report, node) else { continue };
-            leaves.insert(uid.clone(), leave);
+            // A pod on another node blocks nothing, so it is never merely asked to leave.
+            if leave.evict_at.is_some() || !pod.report.is_companion {
+                leaves.insert(uid.clone(), leave);
+            }
         }
         leaves
     }
@@ -200,8 +203,11 @@ impl DrainTask {
     /// what has been said since.
     fn record(&self, stored: &[Told], leaves: &Leaves) -> Vec<Told> {
         let remains = |uid: &str| {
-            let needs_a_new_notice = leaves.get(uid).is_some_and(|leave| leave.told_at.is_none());
-            self.blockers.by_uid.contains_key(uid) && !needs_a_new_notice
+            let Some(pod) = self.blockers.by_uid.get(uid) else { return false };
+            match leaves.get(uid) {
+                Some(leave) => leave.told_at.is_some(),
+                None => !pod.report.is_companion,
+            }
         };
         Telling::recorded(stored, remains, &self.unrecorded)
     }
@@ -326,7 +332,7 @@ impl DrainTask {
         let mut due = Vec::new();
         for pod in self.blockers.by_uid.values() {
             let Some(node) = view.node(&pod.node) else { continue };
-            let may_be_tried = pod.progress.next_eviction <= now;
+            let may_be_tried = pod.progress.next_eviction <= now && !pod.report.is_companion;
             if may_be_tried && timetable.is_due(&pod.report, node, view.reservations) {
                 due.push(pod);
             }
@@ -357,17 +363,29 @@ impl DrainTask {
         if outcome == EvictionOutcome::Spared {
             self.blockers.mark_outdated();
         }
-        let Some(progress) = self.blockers.progress(uid) else { return outcome };
-        if matches!(outcome, EvictionOutcome::Evicted | EvictionOutcome::Gone) {
-            // By then it shows as terminating, if it is still there.
-            progress.pause = LOOK_AGAIN;
-            progress.is_leaving = true;
-            self.annotated.remove(uid);
-        } else {
-            progress.pause = (progress.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        match outcome {
+            EvictionOutcome::Evicted | EvictionOutcome::Gone => self.note_leaving(uid, now),
+            EvictionOutcome::Requeued => {
+                self.blockers.ending_with(uid).iter().for_each(|uid| self.note_leaving(uid, now));
+            }
+            _ => self.put_off_eviction(uid, asked_for, now),
         }
-        progress.next_eviction = later(now, progress.pause.max(asked_for));
         outcome
+    }
+
+    fn note_leaving(&mut self, uid: &str, now: Timestamp) {
+        let Some(progress) = self.blockers.progress(uid) else { return };
+        // By then it shows as terminating, if it is still there.
+        progress.pause = LOOK_AGAIN;
+        progress.next_eviction = later(now, LOOK_AGAIN);
+        progress.is_leaving = true;
+        self.annotated.remove(uid);
+    }
+
+    fn put_off_eviction(&mut self, uid: &str, at_least: SignedDuration, now: Timestamp) {
+        let Some(progress) = self.blockers.progress(uid) else { return };
+        progress.pause = (progress.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
+        progress.next_eviction = later(now, progress.pause.max(at_least));
     }
 
     fn next_eviction_retry(&self, now: Timestamp) -> Option<Timestamp> {
