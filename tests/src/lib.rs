@@ -18,6 +18,7 @@ pub mod http;
 mod kubeconfig;
 mod kubectl;
 mod kubelet;
+pub mod kueue;
 pub mod objects;
 mod outcome;
 pub mod pki;

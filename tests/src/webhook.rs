@@ -32,19 +32,23 @@ impl WebhookOptions {
         self
     }
 
-    /// Installs the chart with `scheduledDrain.enabled`, and passes its flag.
-    pub fn scheduled_drain(self) -> WebhookOptions {
-        WebhookOptions {
-            values: "scheduledDrain.enabled=true".into(),
-            ..self.args("--scheduled-drain")
-        }
+    /// Installs the chart with this `KEY=VALUE` too, and passes the flags that it stands for.
+    pub fn value(mut self, value: &str, flags: &str) -> WebhookOptions {
+        let separator = if self.values.is_empty() { "" } else { "," };
+        self.values += &format!("{separator}{value}");
+        self.args(flags)
     }
 
-    /// Installs the chart with `kubeSchedulers` too, and passes its flag.
-    pub fn kube_scheduler(mut self, name: &str) -> WebhookOptions {
-        let separator = if self.values.is_empty() { "" } else { "," };
-        self.values += &format!("{separator}kubeSchedulers={{{name}}}");
-        self.args(&format!("--kube-schedulers {name}"))
+    pub fn scheduled_drain(self) -> WebhookOptions {
+        self.value("scheduledDrain.enabled=true", "--scheduled-drain")
+    }
+
+    pub fn kueue(self) -> WebhookOptions {
+        self.value("kueue.enabled=true", "--kueue")
+    }
+
+    pub fn kube_scheduler(self, name: &str) -> WebhookOptions {
+        self.value(&format!("kubeSchedulers={{{name}}}"), &format!("--kube-schedulers {name}"))
     }
 
     /// Passes no certificate files and sets no caBundle: the webhook must see to both.

@@ -40,7 +40,8 @@ impl Kind {
     pub const CLUSTER_QUEUE: Self = Self::of_kueue("clusterqueues");
     pub const LOCAL_QUEUE: Self = Self::of_kueue("localqueues");
     pub const TOPOLOGY: Self = Self::of_kueue("topologies");
-    pub const JOB_SET: Self = Self { version: "v1alpha2", ..Self::new("jobset.x-k8s.io", "jobsets") };
+    pub const JOB_SET: Self =
+        Self { version: "v1alpha2", ..Self::new("jobset.x-k8s.io", "jobsets") };
     pub const RAY_CLUSTER: Self = Self::new("ray.io", "rayclusters");
 
     // Our own objects.

@@ -10,7 +10,10 @@ use reserve_cluster::{Api, Kind, Query, installation, kueue, observe};
 use reserve_model::{
     admission::Index,
     input::{Documents, templates},
-    k8s::{Pod, is_dns_name, kueue::{QUEUE_LABEL, Workload}},
+    k8s::{
+        Pod, is_dns_name,
+        kueue::{QUEUE_LABEL, Workload},
+    },
     quoted,
     reservation::installation::Exemptions,
     status::answer::Question,

@@ -50,7 +50,9 @@ pub async fn stranded_by_release(api: &Api, released: &[Reservation]) -> Vec<Str
     let (workloads, namespaces) = match read {
         Ok(both) => both,
         Err(error) => {
-            return vec![format!("Jobs in its queue are stranded, and could not be listed: {error}")];
+            return vec![format!(
+                "Jobs in its queue are stranded, and could not be listed: {error}"
+            )];
         }
     };
     let index = Index::of(Default::default(), &[], queued, namespaces);

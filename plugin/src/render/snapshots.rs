@@ -245,6 +245,7 @@ fn reports_keep_their_text_and_json() {
         needs,
         detail: None,
         stopped: false,
+        requeued: false,
     });
     frozen(
         "drain",
@@ -370,8 +371,15 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
     let explain = |role: &str| {
         let pod = read(json!({"metadata": {"namespace": "spark", "labels": {"spark-role": role}}}));
         let explanation = index.explain(format!("Pod spark/{role}"), &pod, "", &[], now());
-        Question { pod: &pod, schedulers_words: None, forecasts: &[], index: &index, now: now() }
-            .answer(explanation)
+        Question {
+            pod: &pod,
+            schedulers_words: None,
+            workload: None,
+            forecasts: &[],
+            index: &index,
+            now: now(),
+        }
+        .answer(explanation)
     };
     frozen(
         "explain",

@@ -24,7 +24,11 @@ use reserve_model::{
     text,
 };
 use serde_json::json;
-use std::{collections::{BTreeMap, HashSet}, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 use tokio::task::JoinSet;
 
 /// The pause after a round that could not be made.

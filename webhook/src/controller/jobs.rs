@@ -57,7 +57,8 @@ async fn follow(replica: &Replica) {
 async fn carry_out(replica: &Replica, action: JobAction) {
     match action {
         JobAction::Patch { workload, patch } => {
-            let written = replica.api.once(Method::PATCH, &kueue::path(&workload), Some(&patch)).await;
+            let written =
+                replica.api.once(Method::PATCH, &kueue::path(&workload), Some(&patch)).await;
             if let Some(error) = written.err().filter(|error| !error.is_overtaken()) {
                 tracing::warn!(%error, workload = workload.path(), "cannot activate a requeued job");
             }

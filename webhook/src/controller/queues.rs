@@ -13,8 +13,12 @@ use serde_json::json;
 use std::{collections::BTreeSet, pin::pin, sync::Arc, time::Duration};
 use tokio::sync::watch;
 
-const KINDS: [ObjectKind; 4] =
-    [ObjectKind::Topology, ObjectKind::ResourceFlavor, ObjectKind::ClusterQueue, ObjectKind::LocalQueue];
+const KINDS: [ObjectKind; 4] = [
+    ObjectKind::Topology,
+    ObjectKind::ResourceFlavor,
+    ObjectKind::ClusterQueue,
+    ObjectKind::LocalQueue,
+];
 /// How often a cluster whose Kueue cannot be used is asked again.
 pub const ASK_AGAIN: Duration = Duration::from_secs(5);
 const RESYNC: Duration = Duration::from_secs(60);
@@ -28,7 +32,9 @@ pub async fn run(replica: Arc<Replica>, states: watch::Sender<QueueStates>) {
             None => keep_up(&replica, &states).await,
         };
         match obstacle {
-            Some(obstacle) => _ = tokio::time::timeout(ASK_AGAIN, say(&replica, &obstacle, &states)).await,
+            Some(obstacle) => {
+                _ = tokio::time::timeout(ASK_AGAIN, say(&replica, &obstacle, &states)).await
+            }
             None => tokio::time::sleep(REST).await,
         }
     }
@@ -37,7 +43,10 @@ pub async fn run(replica: Arc<Replica>, states: watch::Sender<QueueStates>) {
 /// Why no queue can be kept, if none can.
 async fn obstacle(replica: &Replica) -> Option<Readiness> {
     if !replica.kueue {
-        return Some(Readiness::new(QueueState::KueueDisabled, "the controller runs without --kueue"));
+        return Some(Readiness::new(
+            QueueState::KueueDisabled,
+            "the controller runs without --kueue",
+        ));
     }
     match kueue::presence(&replica.api).await {
         Ok(presence) => presence.lack().map(|lack| Readiness::new(QueueState::KueueMissing, lack)),
@@ -132,7 +141,8 @@ async fn step(
         let result = carry_out(api, &id, write).await;
         (id, result)
     };
-    let results: Vec<_> = stream::iter(step.actions).map(write).buffered(CONCURRENCY).collect().await;
+    let results: Vec<_> =
+        stream::iter(step.actions).map(write).buffered(CONCURRENCY).collect().await;
     for (id, result) in results {
         // After a write that came too late, the watch is about to bring the newer object.
         if let Some(error) = result.err().filter(|error| !error.is_overtaken()) {
@@ -149,7 +159,9 @@ async fn carry_out(api: &Api, id: &ObjectId, write: QueueWrite) -> Result<(), Er
     let (method, path, body) = match write {
         QueueWrite::Create { manifest } => (Method::POST, kind.collection(&id.namespace), manifest),
         QueueWrite::Mend { patch } => (Method::PATCH, object, patch),
-        QueueWrite::Delete { uid } => (Method::DELETE, object, json!({"preconditions": {"uid": uid}})),
+        QueueWrite::Delete { uid } => {
+            (Method::DELETE, object, json!({"preconditions": {"uid": uid}}))
+        }
     };
     api.once(method, &path, Some(&body)).await.map(drop)
 }

@@ -9,7 +9,8 @@ use reserve_model::{
     hold,
     k8s::{Named, PersistentVolume, Pod, Selector, Volume},
     pods::{
-        Context, Gang, GangCensus, GangSize, JobSighting, Report, Residents, Waiting, notebook_of, stated_user,
+        Context, Gang, GangCensus, GangSize, JobSighting, Report, Residents, Waiting, notebook_of,
+        stated_user,
     },
     reservation::{Rule, Workload, installation::Exemptions},
 };

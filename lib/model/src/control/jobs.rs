@@ -17,9 +17,15 @@ const RETRY: SignedDuration = SignedDuration::from_secs(3);
 
 #[derive(Debug, PartialEq)]
 pub enum JobAction {
-    Patch { workload: Meta, patch: Value },
+    Patch {
+        workload: Meta,
+        patch: Value,
+    },
     /// Send this Event about the Workload's job.
-    Tell { workload: Meta, message: String },
+    Tell {
+        workload: Meta,
+        message: String,
+    },
 }
 
 #[derive(Debug, Default)]

@@ -84,7 +84,8 @@ impl QueueTask {
         let mut kept = BTreeSet::new();
         self.states.clear();
         for (reservation, spec) in index.reservations().specs() {
-            let Some(holder) = spec.queue.as_ref().and_then(|_| Holder::of(reservation, index, now))
+            let Some(holder) =
+                spec.queue.as_ref().and_then(|_| Holder::of(reservation, index, now))
             else {
                 continue;
             };
@@ -223,7 +224,9 @@ impl QueueTask {
             (_, "FlavorNotFound" | "TopologyNotFound") => {
                 Readiness::new(QueueState::QueuePending, format!("Kueue says: {}", active.message))
             }
-            _ => Readiness::new(QueueState::QueueInactive, format!("Kueue says: {}", active.message)),
+            _ => {
+                Readiness::new(QueueState::QueueInactive, format!("Kueue says: {}", active.message))
+            }
         }
     }
 }

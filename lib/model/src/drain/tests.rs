@@ -1,3 +1,4 @@
+mod requeue;
 mod timetable;
 
 use super::*;

@@ -6,8 +6,8 @@ use crate::{
     invalid,
     k8s::{Selector, Taint},
     reservation::{
-        Amount, CloseWith, Mode, NodeSet, Placement, Queue, Risk, Rule, Spec, StrangerPolicy, Times,
-        Workload, glob_matches,
+        Amount, CloseWith, Mode, NodeSet, Placement, Queue, Risk, Rule, Spec, StrangerPolicy,
+        Times, Workload, glob_matches,
     },
     text,
 };

@@ -7,7 +7,9 @@ use super::{
 };
 use crate::{
     k8s::{Node, Taint},
-    reservation::{CLOSED, DEDICATED, Mode, Reservation, Reservations, Spec, held_label, labelled_holders},
+    reservation::{
+        CLOSED, DEDICATED, Mode, Reservation, Reservations, Spec, held_label, labelled_holders,
+    },
 };
 use jiff::Timestamp;
 

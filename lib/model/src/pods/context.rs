@@ -6,7 +6,10 @@ use crate::{
     reservation::{Reservation, Reservations, Rule, installation::Exemptions},
 };
 use jiff::Timestamp;
-use std::{collections::{HashMap, HashSet}, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 /// Everything beside the pods themselves that findings depend on.
 #[derive(Debug, Default)]

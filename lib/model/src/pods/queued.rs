@@ -148,7 +148,8 @@ impl Context {
             }
             let reports = job.pods.iter().map(|pod| self.examine_for_job(pod, node_of(pod)));
             let queued = Arc::new(queued_job(job, reports.collect()));
-            self.queued_jobs.extend(job.pods.iter().map(|it| (it.meta.uid.clone(), queued.clone())));
+            self.queued_jobs
+                .extend(job.pods.iter().map(|it| (it.meta.uid.clone(), queued.clone())));
         }
     }
 

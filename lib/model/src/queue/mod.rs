@@ -11,5 +11,7 @@ mod readiness;
 mod tests;
 
 pub use jobs::{Holder, Misdirected, missing_queue, stranded_by_release};
-pub use objects::{ObjectId, ObjectKind, RESERVATION_LABEL, WantedObject, owner_of, wanted_objects};
+pub use objects::{
+    ObjectId, ObjectKind, RESERVATION_LABEL, WantedObject, owner_of, wanted_objects,
+};
 pub use readiness::{QUEUE_READY, QueueState, Readiness};

@@ -50,7 +50,9 @@ impl QueueState {
                 "If that lasts, check that Kueue runs, and run `kubectl reserve doctor`.".into()
             }
             Self::KueueDisabled => format!("To turn that on, {ENABLE_KUEUE}."),
-            Self::KueueMissing => "Install Kueue, or take the queue away with --queue=false.".into(),
+            Self::KueueMissing => {
+                "Install Kueue, or take the queue away with --queue=false.".into()
+            }
             Self::TopologyMissing => "Create that Topology.".into(),
             Self::NameTaken => "Remove that object, or give the reservation another name.".into(),
             Self::QueueTerminating => "Wait for the jobs that run on it, or end them.".into(),

@@ -27,7 +27,9 @@ mod times;
 
 pub use collection::Reservations;
 pub use drain::StoredDrain;
-pub use label::{CLOSED, DEDICATED, HELD_PREFIX, closers, held_label, labelled_holders, required_holder};
+pub use label::{
+    CLOSED, DEDICATED, HELD_PREFIX, closers, held_label, labelled_holders, required_holder,
+};
 pub use length::Length;
 pub use node_set::{Amount, MAX_NODES, NodeSet, check_same_labels};
 pub use preset::Workload;

@@ -40,7 +40,8 @@ fn observed(
     };
     let standing = &Standing { nodes: members.into(), ..Standing::default() };
     let prospect = &Prospect::Undecided;
-    Observation { reservation, standing, prospect, occupants, queue: None, blind: false, now }.status()
+    Observation { reservation, standing, prospect, occupants, queue: None, blind: false, now }
+        .status()
 }
 
 fn reasons(status: &crate::reservation::Status) -> Vec<&str> {

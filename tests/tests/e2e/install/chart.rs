@@ -190,3 +190,12 @@ fn only_its_value_gives_the_controller_the_right_to_evict() {
         assert_eq!(*revision, schema::REVISION.to_string());
     }
 }
+
+#[test]
+fn rights_to_kueue_come_only_with_its_value() {
+    let roles = |flags| json!(Rendered::with(flags, &[]).all("ClusterRole")).to_string();
+    assert!(!roles("--set scheduledDrain.enabled=true").contains("kueue"));
+    assert!(roles("--set kueue.enabled=true").contains("clusterqueues"));
+    let enabled = Rendered::with("--set kueue.enabled=true", &[]);
+    assert!(enabled.all("Deployment")[0].to_string().contains("--kueue"));
+}

@@ -18,6 +18,7 @@ mod gaps;
 mod gitops;
 mod helpers;
 mod isolation;
+mod kueue;
 mod lending;
 mod marks;
 mod meanwhile;

@@ -198,3 +198,15 @@ fn only_a_waiting_pod_gets_missed_tolerations_and_none_that_open_other_nodes() {
         None
     );
 }
+
+#[test]
+fn a_pod_that_kueue_will_pin_gets_its_toleration_and_no_placement() {
+    let index = lab(json!({"admit": [{"namespaces": ["team-a"], "placement": "Require"}]}));
+    let added = |gate: &str| {
+        let pod: Pod = read(pod("team-a", json!({"schedulingGates": [{"name": gate}]})));
+        let mutation = index.mutate(&PodRequest { pod: &pod, old: None, user: "", now: now() });
+        (mutation.tolerations.len(), mutation.required.len())
+    };
+    assert_eq!(added("kueue.x-k8s.io/topology"), (1, 0));
+    assert_eq!(added("kueue.x-k8s.io/admission"), (1, 1));
+}

@@ -78,7 +78,7 @@ impl Site {
         });
     }
 
-    fn leave_by(&self, pod: &str) -> Option<Timestamp> {
+    pub(super) fn leave_by(&self, pod: &str) -> Option<Timestamp> {
         text(&self.get("pod", pod)["metadata"]["annotations"][LEAVE_BY]).parse().ok()
     }
 
@@ -90,7 +90,7 @@ impl Site {
 
     /// Waits until the reservation records that the pod has been told, and gives when.
     #[track_caller]
-    fn told_at(&self, name: &str, pod: &str) -> Timestamp {
+    pub(super) fn told_at(&self, name: &str, pod: &str) -> Timestamp {
         let uid = self.get("pod", pod)["metadata"]["uid"].take();
         eventually(&format!("{pod} to be told"), || {
             let told = self.get("nres", name)["status"]["told"].take();
