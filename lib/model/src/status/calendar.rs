@@ -1,5 +1,9 @@
 //! Every window in a span of time, and what is free beside them.
 
+mod pools;
+
+pub use pools::{Hardware, Part, Pool};
+
 use crate::{
     hold,
     k8s::Node,
@@ -13,6 +17,8 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
+
+const UNREAD_SLICES: &str = "ResourceSlices, which may offer GPUs on";
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,6 +35,12 @@ pub struct Calendar {
     #[serde(skip)]
     pub unread_from: BTreeMap<String, Timestamp>,
     pub incomplete: Vec<String>,
+    /// The same nodes, by GPU model. Only [`Calendar::with_pools`] fills it.
+    #[serde(skip)]
+    pub pools: Vec<Pool>,
+    /// How many of the nodes may have GPUs that could not be counted.
+    #[serde(skip)]
+    uncounted_nodes: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -53,6 +65,15 @@ pub struct Booked {
     /// The reservation's `metadata.generation`, which rises with each edit of its spec.
     #[serde(skip)]
     pub generation: i64,
+    /// How many `nodes` it has, also once their names are hidden.
+    #[serde(skip)]
+    pub node_count: usize,
+    /// What it has of each pool. Only [`Calendar::with_pools`] fills it.
+    #[serde(skip)]
+    pub parts: Vec<Part>,
+    /// Those of `nodes` that the holder cannot use at all.
+    #[serde(skip)]
+    lost_nodes: Vec<String>,
 }
 
 /// Which windows are shown. What is free always takes all of them into account.
@@ -69,23 +90,21 @@ impl Calendar {
     pub fn of(inventory: &Inventory, nodes: &[&Node], scope: Scope, span: Span) -> Self {
         let mut workers = nodes.to_vec();
         workers.retain(|node| !node.is_control_plane());
-        let gpus = workers.iter().map(|node| node.gpus()).fold(0, i64::saturating_add);
-        let total =
-            Free { start: span.from, end: span.until, nodes: workers.len(), gpus, unknown: false };
         let uncounted = workers.iter().filter(|node| node.has_uncounted_gpus());
-        let uncounted = text::listed(uncounted.map(|node| node.name()), 3);
-        workers.retain(|node| is_usable(node, inventory));
+        let uncounted: Vec<_> = uncounted.map(|node| node.name()).collect();
         let mut calendar = Self {
             start: span.from,
             end: span.until,
             windows: Vec::new(),
-            total,
-            free: inventory.timeline.free(&workers, span),
+            total: total_of(&workers, span),
+            free: free_of(&workers, inventory, span),
             unread_from: BTreeMap::new(),
             incomplete: Vec::new(),
+            pools: Vec::new(),
+            uncounted_nodes: uncounted.len(),
         };
-        if let Some(nodes) = uncounted {
-            calendar.incomplete.push(format!("ResourceSlices, which may offer GPUs on {nodes}"));
+        if let Some(nodes) = text::listed(uncounted, 3) {
+            calendar.incomplete.push(format!("{UNREAD_SLICES} {nodes}"));
         }
         let in_scope: BTreeSet<_> = nodes.iter().map(|node| node.name()).collect();
         for reservation in inventory.reservations.iter() {
@@ -93,6 +112,24 @@ impl Calendar {
         }
         calendar.windows.sort_by_key(|window| window.start);
         calendar
+    }
+
+    /// Hides the windows of other accounts. What is free still counts them.
+    pub fn keep_account(&mut self, account: &str) {
+        self.windows.retain(|window| window.account == account);
+    }
+
+    /// Removes reasons, contacts and the names of nodes, for readers who have not logged in.
+    pub fn hide_details(&mut self) {
+        for window in &mut self.windows {
+            window.reason = None;
+            window.contact = None;
+            window.nodes = Arc::default();
+            window.lost_nodes.clear();
+        }
+        if let Some(slices) = self.incomplete.iter_mut().find(|it| it.starts_with(UNREAD_SLICES)) {
+            *slices = format!("{UNREAD_SLICES} {}", text::count(self.uncounted_nodes, "node"));
+        }
     }
 
     fn add(
@@ -147,6 +184,17 @@ impl Calendar {
     }
 }
 
+fn total_of(nodes: &[&Node], span: Span) -> Free {
+    let gpus = nodes.iter().map(|node| node.gpus()).fold(0, i64::saturating_add);
+    Free { start: span.from, end: span.until, nodes: nodes.len(), gpus, unknown: false }
+}
+
+fn free_of(nodes: &[&Node], inventory: &Inventory, span: Span) -> FreeOverTime {
+    let mut usable = nodes.to_vec();
+    usable.retain(|node| is_usable(node, inventory));
+    inventory.timeline.free(&usable, span)
+}
+
 /// Whether `node` can ever be shown as free. One that an unreadable reservation holds cannot, since
 /// there is no telling when that ends.
 fn is_usable(node: &Node, inventory: &Inventory) -> bool {
@@ -182,12 +230,13 @@ impl Booking<'_> {
         };
         // A node with fewer GPUs than it had is not lost as a whole, and `gpus` already leaves the
         // missing ones out.
-        let lost = short
+        let lost_nodes: Vec<_> = short
             .iter()
             .flat_map(|short| &short.losses)
             .filter(|loss| !matches!(loss.cause, Cause::Fault(Fault::FewerGpus { .. })))
-            .map(|loss| &loss.node)
-            .filter(|node| self.nodes.contains(node));
+            .map(|loss| loss.node.clone())
+            .filter(|node| self.nodes.contains(node))
+            .collect();
         let gpus = self.gpus_of(self.nodes.iter());
         Booked {
             reservation: meta.name.clone(),
@@ -198,11 +247,14 @@ impl Booking<'_> {
             end: window.end,
             nodes: self.nodes.clone(),
             gpus,
-            usable_gpus: gpus - self.gpus_of(lost),
+            usable_gpus: gpus - self.gpus_of(lost_nodes.iter()),
             short: short.is_some(),
             reason: self.spec.reason.clone(),
             contact: self.spec.contact.clone(),
             generation: meta.generation,
+            node_count: self.nodes.len(),
+            parts: Vec::new(),
+            lost_nodes,
             uid: format!("{}{}@nodereserve.dev", meta.uid, occurrence.unwrap_or_default()),
         }
     }
