@@ -59,9 +59,13 @@ fn sources(path: &Path, depth: usize, found: &mut Vec<(String, usize, String)>) 
 #[test]
 fn imports_run_one_way() {
     let mut wrong = Vec::new();
-    for (folder, root) in
-        [("lib/model", "lib"), ("lib/cluster", "lib"), ("plugin", "main"), ("webhook", "main")]
-    {
+    for (folder, root) in [
+        ("lib/model", "lib"),
+        ("lib/cluster", "lib"),
+        ("lib/pages", "lib"),
+        ("plugin", "main"),
+        ("webhook", "main"),
+    ] {
         let src = product::workspace().join(folder).join("src");
         let root = fs::read_to_string(src.join(root).with_extension("rs")).unwrap();
         let rows = rows(&root);

@@ -64,10 +64,20 @@ fn install_from_crates(folder: &Path) -> PathBuf {
         format!("{crates}/{name}-{version}")
     };
     // The libraries are in no registry yet, so their own packages take its place. Offline, Cargo keeps to the versions that it has.
-    let [model, cluster] = ["reserve-model", "reserve-cluster"]
+    let [model, cluster, pages] = ["reserve-model", "reserve-cluster", "reserve-pages"]
         .map(|name| format!("patch.crates-io.{name}.path='{}'", unpack(name)));
     let plugin = unpack("kubectl-reserve");
-    let source = ["--offline", "--path", &plugin, "--config", &model, "--config", &cluster];
+    let source = [
+        "--offline",
+        "--path",
+        &plugin,
+        "--config",
+        &model,
+        "--config",
+        &cluster,
+        "--config",
+        &pages,
+    ];
     install(&source, &folder.join("crate"))
 }
 

@@ -13,7 +13,8 @@ const NAME: &str = "Node reservations";
 /// In bytes, without the line break (section 3.1).
 const LONGEST_LINE: usize = 75;
 
-pub fn of(calendar: &Calendar, now: Timestamp) -> String {
+/// An event for each window. `now` is when the file is made.
+pub fn ics(calendar: &Calendar, now: Timestamp) -> String {
     let mut file = File::default();
     file.line("BEGIN:VCALENDAR");
     file.line("VERSION:2.0");
@@ -60,14 +61,16 @@ fn write_event(file: &mut File, window: &Booked, calendar_end: Timestamp, now: T
     }
     file.text("SUMMARY", &summary(window));
     file.text("DESCRIPTION", &description(window));
-    file.text("LOCATION", &text::some(window.nodes.iter(), 20));
+    if let Some(nodes) = text::listed(window.nodes.iter(), 20) {
+        file.text("LOCATION", &nodes);
+    }
     // The subscriber is not busy during a reservation.
     file.line("TRANSP:TRANSPARENT");
     file.line("END:VEVENT");
 }
 
 fn summary(window: &Booked) -> String {
-    let nodes = text::count(window.nodes.len(), "node");
+    let nodes = text::count(window.node_count, "node");
     let state = if window.mode == Mode::Closed { "closed" } else { "reserved" };
     let summary = format!("{}: {nodes} {state}", window.reservation);
     match text::counted(window.gpus as usize, "GPU") {

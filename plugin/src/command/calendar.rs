@@ -5,14 +5,18 @@ use crate::{
     command::Exit,
     render::{self, Format, calendar::CalendarPage},
 };
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
 use reserve_model::{
-    reservation::{HORIZON, Span, later, zone_named},
+    quoted,
+    reservation::{HORIZON, Reservations, Span, later, zone_named},
     status::calendar::{Calendar, Scope},
+    text,
     timeline::Inventory,
 };
+use reserve_pages::CalendarOptions;
+use std::collections::BTreeSet;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,6 +25,9 @@ pub struct Args {
     name: Option<String>,
     #[command(flatten)]
     nodes: Nodes,
+    /// Only this account's windows. What is free still counts the others
+    #[arg(long, value_name = "NAME")]
+    account: Option<String>,
     /// From when [default: now]
     #[arg(long, value_name = "TIME")]
     start: Option<String>,
@@ -34,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "ZONE", alias = "timezone")]
     time_zone: Option<String>,
     /// How to print the result
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "wide", "json", "yaml", "markdown", "ics"])]
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "wide", "json", "yaml", "markdown", "ics", "html"])]
     output: String,
 }
 
@@ -69,6 +76,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 
     let api = connection.connect().await?;
     let (all, reservations) = tokio::try_join!(api.nodes(), api.reservations())?;
+    if let Some(account) = &args.account {
+        require_account(account, &reservations)?;
+    }
     let now = api.second();
     let inventory = Inventory::new(&all, &reservations, now);
     let (nodes, scope) = match (name, &choice) {
@@ -83,19 +93,82 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let zone = zone.unwrap_or_else(TimeZone::system);
     render::zone::insist(&zone);
 
-    let calendar = Calendar::of(&inventory, &nodes, scope, args.span(&zone, now)?);
+    let span = args.span(&zone, now)?;
+    let mut calendar = match args.output.as_str() {
+        "html" => Calendar::with_pools(&inventory, &nodes, scope, span),
+        _ => Calendar::of(&inventory, &nodes, scope, span),
+    };
+    if let Some(account) = &args.account {
+        calendar.keep_account(account);
+    }
     let exit = Exit::unknown_if(!calendar.incomplete.is_empty());
     match Format::from_str(&args.output, false) {
         Ok(format) => render::emit(format, &CalendarPage { calendar, zone })?,
-        Err(_) => print_ics(&calendar, now)?,
+        Err(_) if args.output == "html" => {
+            let options = CalendarOptions { zone, made_at: now, account: args.account, feed: None };
+            print_file(&reserve_pages::calendar(&calendar, &options), &calendar)?;
+        }
+        Err(_) => print_file(&reserve_pages::ics(&calendar, now), &calendar)?,
     }
     Ok(exit)
 }
 
-/// The file has no place for what could not be read, so that goes to stderr.
-fn print_ics(calendar: &Calendar, now: Timestamp) -> Result<()> {
+/// A misspelt account would otherwise give an empty calendar, as if it had booked nothing.
+fn require_account(account: &str, reservations: &Reservations) -> Result<()> {
+    let known: BTreeSet<_> =
+        reservations.specs().map(|(reservation, spec)| spec.account(reservation.name())).collect();
+    // One that cannot be read may be this account's, and the calendar says that it is left out.
+    let is_any_unreadable = reservations.iter().any(|it| it.readable().is_none());
+    if known.contains(account) || is_any_unreadable {
+        return Ok(());
+    }
+    let cause = format!("no reservation is charged to the account {}", quoted(account));
+    let nearest = text::nearest(account, known.iter().copied());
+    if !nearest.is_empty() {
+        bail!("{cause}: did you mean {}?", nearest.join(" or "));
+    }
+    match text::listed(known, 10) {
+        Some(accounts) => bail!("{cause}: choose from {accounts}"),
+        None => bail!("{cause}: there are no reservations, so leave out --account"),
+    }
+}
+
+/// Nobody reads the file as it is written, so what could not be read goes to stderr.
+fn print_file(file: &str, calendar: &Calendar) -> Result<()> {
     for what in &calendar.incomplete {
         render::terminal::warn(&format!("Left out: {what}."));
     }
-    render::terminal::write(|out| out.write_all(render::ics::of(calendar, now).as_bytes()))
+    render::terminal::write(|out| out.write_all(file.as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use reserve_model::reservation::Reservation;
+    use serde_json::json;
+
+    fn charged_to(accounts: &[&str]) -> Reservations {
+        let reservation = |account: &&str| -> Reservation {
+            let spec = json!({
+                "mode": "Dedicated",
+                "nodes": {"names": ["n1"]},
+                "admit": [{"namespaces": [account]}],
+            });
+            let object = json!({"metadata": {"name": format!("{account}-lab")}, "spec": spec});
+            serde_json::from_value(object).unwrap()
+        };
+        accounts.iter().map(reservation).collect()
+    }
+
+    #[test]
+    fn an_unknown_account_is_refused_with_those_that_are_known() {
+        let stored = charged_to(&["biology", "physics"]);
+        let refusal = |account| require_account(account, &stored).unwrap_err().to_string();
+        assert!(require_account("physics", &stored).is_ok());
+        assert_eq!(
+            refusal("fysics"),
+            r#"no reservation is charged to the account "fysics": did you mean physics?"#
+        );
+        assert!(refusal("law").ends_with("choose from biology, physics"));
+    }
 }

@@ -9,7 +9,6 @@ pub mod doctor;
 pub mod drain;
 pub mod explain;
 pub mod handover;
-pub mod ics;
 mod markdown;
 pub mod notices;
 mod page;
