@@ -15,6 +15,9 @@ use reserve_model::{
     text,
 };
 
+/// The dates are repeated after this many lanes, so that some are always on the screen or the sheet.
+const LANES_BETWEEN_DATES: usize = 15;
+
 pub struct Band<'a> {
     pub name: String,
     /// `None` for windows whose nodes are in no pool.
@@ -81,10 +84,7 @@ impl<'a> Band<'a> {
                     div.chart aria-hidden="true" {
                         (ruler::dates(axis, now))
                         @if let Some(supply) = &self.supply { (free_rows(supply, axis, now)) }
-                        @if !self.parts.is_empty() {
-                            p.caption { span { "Reserved" } }
-                            div.gridded.lanes { (ruler::grid(axis, now)) (bars.draw()) }
-                        }
+                        (reserved_rows(&bars.lanes(), axis, now))
                     }
                 }
             }
@@ -108,5 +108,20 @@ fn free_rows(supply: &Supply, axis: &Axis, now: Timestamp) -> Markup {
         (supply.figures(axis))
         p.caption { span { "Free hour by hour, from 0 to " (supply.size()) } }
         div.gridded { (ruler::grid(axis, now)) (supply.graph(axis)) }
+    }
+}
+
+fn reserved_rows(lanes: &[Markup], axis: &Axis, now: Timestamp) -> Markup {
+    html! {
+        @for (position, group) in lanes.chunks(LANES_BETWEEN_DATES).enumerate() {
+            div.lanes {
+                @if position == 0 {
+                    p.caption { span { "Reserved" } }
+                } @else {
+                    (ruler::dates_in_brief(axis, now))
+                }
+                div.gridded { (ruler::grid(axis, now)) @for lane in group { (lane) } }
+            }
+        }
     }
 }

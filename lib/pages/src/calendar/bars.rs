@@ -15,6 +15,8 @@ use std::collections::BTreeMap;
 
 /// In characters. The table has the whole name.
 const LONGEST_NAME: usize = 30;
+/// A space alone would run a name that ends in a digit into its amount.
+const SEPARATOR: &str = " · ";
 const BAR_HEIGHT: u32 = 20;
 /// From the top of a bar, or of a line above one, to the foot of its text.
 const BASELINE: u32 = 14;
@@ -50,13 +52,18 @@ impl Caption {
     /// In pixels. The reader's font is not known, so this errs on the wide side, and a label is
     /// cut off where it would still be wider.
     fn width(&self) -> f64 {
-        self.name.chars().chain([' ']).chain(self.detail.chars()).map(letter_width).sum()
+        self.name
+            .chars()
+            .chain(SEPARATOR.chars())
+            .chain(self.detail.chars())
+            .map(letter_width)
+            .sum()
     }
 }
 
 fn letter_width(letter: char) -> f64 {
     match letter {
-        ' ' | ',' | '.' | 'i' | 'j' | 'l' => 3.8,
+        ' ' | '·' | ',' | '.' | 'i' | 'j' | 'l' => 3.8,
         '-' | 'f' | 'r' | 't' => 4.9,
         'm' | 'w' | 'M' | 'W' | '@' | '%' => 11.5,
         'A'..='Z' | '&' => 8.8,
@@ -78,19 +85,20 @@ fn shortened(name: &str) -> String {
 }
 
 impl Bars<'_> {
-    pub fn draw(&self) -> Markup {
-        html! {
-            @for kind in Kind::ALL {
-                @for lane in lanes::pack(self.series_of(kind)) { (self.lane(&lane, kind)) }
-            }
+    /// From the top lane to the bottom one.
+    pub fn lanes(&self) -> Vec<Markup> {
+        let mut drawn = Vec::new();
+        for kind in Kind::ALL {
+            let lanes = lanes::pack(self.series_of(kind));
+            drawn.extend(lanes.iter().map(|lane| self.lane(lane, kind)));
         }
+        drawn
     }
 
     fn caption(&self, position: usize) -> Caption {
         Caption::of(&self.windows[position], &self.parts[&position])
     }
 
-    /// In order of their first windows.
     fn series_of(&self, kind: Kind) -> Vec<Series> {
         let mut by_reservation: BTreeMap<&str, Vec<Bar>> = BTreeMap::new();
         for &position in self.parts.keys() {
@@ -103,9 +111,7 @@ impl Bars<'_> {
                 });
             }
         }
-        let mut all: Vec<_> = by_reservation.into_values().collect();
-        all.sort_by_key(|bars| bars.first().map(|bar| bar.window));
-        all.iter().map(|bars| Series::new(bars)).collect()
+        by_reservation.values().map(|bars| Series::new(bars)).collect()
     }
 
     /// Each lane is a picture of its own, so that a printed page ends between two.
@@ -154,7 +160,7 @@ fn draw_label(label: &Label, caption: &Caption, top_of_bar: u32) -> Markup {
     html! {
         svg.label.(class) x=(scaled(label.extent.left)) y=(top) width=(scaled(label.extent.width()))
             height=(BAR_HEIGHT) {
-            text x=(x) dx=(dx) y=(BASELINE) { tspan.name { (caption.name) } " " (caption.detail) }
+            text x=(x) dx=(dx) y=(BASELINE) { tspan.name { (caption.name) } (SEPARATOR) (caption.detail) }
         }
     }
 }

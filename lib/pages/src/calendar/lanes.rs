@@ -84,6 +84,10 @@ impl Series {
         is_needed.then_some(Extent { left: first.left, right: last.right })
     }
 
+    fn left(&self) -> f64 {
+        self.bars.first().map_or(0.0, |bar| bar.extent().left)
+    }
+
     fn is_tall(&self) -> bool {
         self.bars.iter().filter_map(|bar| bar.label).any(|label| label.side == Side::Above)
     }
@@ -156,7 +160,9 @@ impl Lane {
 }
 
 /// Puts each series in the first lane that has room for it.
-pub fn pack(all: impl IntoIterator<Item = Series>) -> Vec<Lane> {
+pub fn pack(mut all: Vec<Series>) -> Vec<Lane> {
+    // Those that repeat go to the top. Taking the rest from left to right needs the fewest lanes.
+    all.sort_by_key(|series| (series.bars.len() == 1, series.left() as i64));
     let mut lanes: Vec<Lane> = Vec::new();
     for series in all {
         let wanted = series.taken();
@@ -212,7 +218,7 @@ mod tests {
 
     #[test]
     fn a_lane_is_shared_only_where_the_labels_are_clear_too() {
-        assert_eq!(pack([series([0], 10.0), series([200], 10.0)]).len(), 1);
-        assert_eq!(pack([series([0], 10.0), series([60], 10.0)]).len(), 2);
+        assert_eq!(pack(vec![series([0], 10.0), series([200], 10.0)]).len(), 1);
+        assert_eq!(pack(vec![series([0], 10.0), series([60], 10.0)]).len(), 2);
     }
 }

@@ -6,6 +6,8 @@ use maud::{Markup, html};
 
 /// The pixels that `Sep 2027` takes, with a gap.
 const ROOM_FOR_A_MONTH: f64 = 64.0;
+/// The same for `Wed 30`.
+const ROOM_FOR_A_WEEKDAY: f64 = 50.0;
 /// The least width of a day that shows hours.
 const ROOM_FOR_HOURS: f64 = 110.0;
 
@@ -24,6 +26,31 @@ pub fn dates(axis: &Axis, now: Timestamp) -> Markup {
             svg.hours { @for hour in hours { text x=(scaled(hour.x)) y="12" { (hour.name) } } }
         }
     }
+}
+
+/// The same on one line.
+pub fn dates_in_brief(axis: &Axis, now: Timestamp) -> Markup {
+    let has_room = column_width(axis) >= ROOM_FOR_A_WEEKDAY;
+    let format = match axis.unit {
+        Unit::Day if has_room => "%a %-d",
+        Unit::Week if has_room => "%-d %b",
+        Unit::Day | Unit::Week => "%-d",
+        Unit::Month => "%b",
+    };
+    html! {
+        svg.brief-dates {
+            @for column in &axis.columns {
+                text.current[includes(column.span, now)]
+                    x=(scaled(axis.extent(column.span).middle())) y="17" {
+                    (column.first_day.strftime(format))
+                }
+            }
+        }
+    }
+}
+
+fn column_width(axis: &Axis) -> f64 {
+    WIDTH / axis.columns.len() as f64
 }
 
 /// The months that the columns begin in, or the years if the columns are months.
@@ -70,7 +97,7 @@ struct Hour {
 
 /// Every sixth hour of the clock, if the days are wide enough.
 fn hours(axis: &Axis) -> Vec<Hour> {
-    if axis.unit != Unit::Day || WIDTH / (axis.columns.len() as f64) < ROOM_FOR_HOURS {
+    if axis.unit != Unit::Day || column_width(axis) < ROOM_FOR_HOURS {
         return Vec::new();
     }
     let mut hours = Vec::new();

@@ -42,7 +42,7 @@
   }
 
   function* overlapsInCharts() {
-    for (const picture of all(".lane, .dates, .hours, .figures")) {
+    for (const picture of all(".lane, .dates, .brief-dates, .hours, .figures")) {
       const drawn = all("text, a > rect", picture).map((element) => ({ element, box: box(element) }));
       for (const [position, a] of drawn.entries()) {
         for (const b of drawn.slice(position + 1)) {

@@ -128,8 +128,8 @@ fn a_calendar_of_3_bookings_is_clear_everywhere() {
     let Some(mut browser) = start() else { return };
     check(&mut browser, "calendar-3", &Cluster::of_3_bookings().page(14), &EVERY_VIEW);
     assert_eq!(texts(&mut browser, ".dates .today"), ["Today9"; 3]);
-    assert_eq!(texts(&mut browser, ".lane.short .label"), ["llm-pretrain short, 8 of 16 GPUs"]);
-    assert_eq!(texts(&mut browser, ".lane.closed .label"), ["firmware closed, 24 GPUs"]);
+    assert_eq!(texts(&mut browser, ".lane.short .label"), ["llm-pretrain · short, 8 of 16 GPUs"]);
+    assert_eq!(texts(&mut browser, ".lane.closed .label"), ["firmware · closed, 24 GPUs"]);
 
     // Where its rows look like cards, it is still a table to a screen reader.
     show_as(&mut browser, &PHONE);
