@@ -68,6 +68,9 @@ pub struct Booked {
     /// How many `nodes` it has, also once their names are hidden.
     #[serde(skip)]
     pub node_count: usize,
+    /// How many of those the holder can use.
+    #[serde(skip)]
+    pub usable_node_count: usize,
     /// What it has of each pool. Only [`Calendar::with_pools`] fills it.
     #[serde(skip)]
     pub parts: Vec<Part>,
@@ -253,6 +256,7 @@ impl Booking<'_> {
             contact: self.spec.contact.clone(),
             generation: meta.generation,
             node_count: self.nodes.len(),
+            usable_node_count: self.nodes.len().saturating_sub(lost_nodes.len()),
             parts: Vec::new(),
             lost_nodes,
             uid: format!("{}{}@nodereserve.dev", meta.uid, occurrence.unwrap_or_default()),

@@ -21,10 +21,13 @@ pub enum Unit {
 
 impl Unit {
     fn for_days(first: Date, last: Date) -> Self {
-        match (last - first).get_days() + 1 {
-            ..=MOST_DAYS => Self::Day,
-            ..=MOST_DAYS_IN_WEEKS => Self::Week,
-            _ => Self::Month,
+        let days = (last - first).get_days() + 1;
+        if days <= MOST_DAYS {
+            Self::Day
+        } else if days <= MOST_DAYS_IN_WEEKS {
+            Self::Week
+        } else {
+            Self::Month
         }
     }
 

@@ -16,7 +16,7 @@ use reserve_model::{
 };
 
 /// The dates are repeated after this many lanes, so that some are always on the screen or the sheet.
-const LANES_BETWEEN_DATES: usize = 15;
+const LANES_BETWEEN_DATES: usize = 12;
 
 pub struct Band<'a> {
     pub name: String,
@@ -55,14 +55,15 @@ pub fn bands(calendar: &Calendar) -> Vec<Band<'_>> {
 
 impl<'a> Band<'a> {
     fn of_pool(pool: &'a Pool) -> Self {
-        let supply = Supply { total: &pool.total, free: &pool.free };
+        let supply =
+            Supply { total: &pool.total, free: &pool.free, unusable_nodes: pool.unusable_nodes };
         Self { name: pool_name(pool), supply: Some(supply), parts: Parts::new() }
     }
 
     /// In a calendar that was made without pools, the rest is everything.
     fn of_the_rest(calendar: &'a Calendar) -> Self {
         if calendar.pools.is_empty() && calendar.total.nodes > 0 {
-            let supply = Supply { total: &calendar.total, free: &calendar.free };
+            let supply = Supply { total: &calendar.total, free: &calendar.free, unusable_nodes: 0 };
             return Self { name: "All nodes".into(), supply: Some(supply), parts: Parts::new() };
         }
         Self { name: "On no worker node of the cluster".into(), supply: None, parts: Parts::new() }

@@ -19,6 +19,7 @@ const NARROWEST_STEP: f64 = 0.5;
 pub struct Supply<'a> {
     pub total: &'a Free,
     pub free: &'a FreeOverTime,
+    pub unusable_nodes: usize,
 }
 
 struct Step {
@@ -58,9 +59,13 @@ impl Supply<'_> {
     /// `32 GPUs on 8 nodes`.
     pub fn description(&self) -> String {
         let nodes = text::count(self.total.nodes, "node");
-        match text::counted(self.total.gpus as usize, "GPU") {
+        let size = match text::counted(self.total.gpus as usize, "GPU") {
             Some(gpus) => format!("{gpus} on {nodes}"),
             None => nodes,
+        };
+        match text::counted(self.unusable_nodes, "node") {
+            Some(unusable) => format!("{size}; {unusable} cannot be used now"),
+            None => size,
         }
     }
 

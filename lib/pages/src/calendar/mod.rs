@@ -52,7 +52,7 @@ pub fn calendar(calendar: &Calendar, options: &CalendarOptions) -> String {
                 "What is free counts everyone's."
             }
         }
-        @if !bands.is_empty() { (legend(calendar)) }
+        @if !bands.is_empty() { (legend(calendar, &axis)) }
         @for band in &bands { (band.draw(calendar, &axis, &rows, options.made_at)) }
         (table::free_table(&bands, &axis))
         section {
@@ -124,7 +124,8 @@ fn short_notice(windows: &[Booked], rows: &Rows) -> Markup {
     }
 }
 
-fn legend(calendar: &Calendar) -> Markup {
+fn legend(calendar: &Calendar, axis: &Axis) -> Markup {
+    let is_all_covered = axis.columns.iter().all(|column| axis.covered.contains(column.span));
     html! {
         ul.legend aria-hidden="true" {
             li { (swatch("all-free")) "Free" }
@@ -132,6 +133,7 @@ fn legend(calendar: &Calendar) -> Markup {
             li { (swatch("short")) "Short: not all is usable" }
             li { (swatch("closed")) "Closed, as for maintenance" }
             @if calendar.free.iter().any(|free| free.unknown) { li { (swatch("unknown")) "Unknown" } }
+            @if !is_all_covered { li { (swatch("uncovered")) "Outside this calendar" } }
             li.on-narrow-screens { "Scroll a chart sideways for later days →" }
         }
     }

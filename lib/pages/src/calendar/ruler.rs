@@ -73,7 +73,7 @@ fn heading(axis: &Axis, column: &Column, now: Timestamp) -> Markup {
     let is_today = includes(column.span, now);
     let above = match axis.unit {
         Unit::Day if is_today => "Today".into(),
-        _ if is_today => "Now".into(),
+        Unit::Month if is_today => "Now".into(),
         Unit::Month => String::new(),
         Unit::Day | Unit::Week => column.first_day.strftime("%a").to_string(),
     };

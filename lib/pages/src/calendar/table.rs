@@ -166,7 +166,7 @@ pub fn free_table(bands: &[Band], axis: &Axis) -> Markup {
                             @for (band, _) in &supplies { th scope="col" { (band.name) } }
                         } }
                         tbody { @for column in &axis.columns { tr {
-                            th scope="row" { (column_name(column, axis.unit)) }
+                            th scope="row" { (column_name(column, axis)) }
                             @for (_, supply) in &supplies {
                                 @match supply.free_throughout(column, axis) {
                                     Some(free) => td { (text::count(free as usize, supply.noun())) },
@@ -181,11 +181,12 @@ pub fn free_table(bands: &[Band], axis: &Axis) -> Markup {
     }
 }
 
-fn column_name(column: &Column, unit: Unit) -> String {
-    let format = match unit {
+fn column_name(column: &Column, axis: &Axis) -> String {
+    let format = match axis.unit {
         Unit::Day => "%a %-d %b",
         Unit::Week => "Week of %-d %b %Y",
         Unit::Month => "%B %Y",
     };
-    column.first_day.strftime(format).to_string()
+    let name = column.first_day.strftime(format);
+    if axis.covered.contains(column.span) { name.to_string() } else { format!("{name}, in part") }
 }

@@ -49,7 +49,7 @@ pub fn whole(window: &Booked) -> Part {
         pool: 0,
         nodes: window.node_count,
         gpus: window.gpus,
-        usable_nodes: window.node_count,
+        usable_nodes: window.usable_node_count,
         usable_gpus: window.usable_gpus,
     }
 }

@@ -14,10 +14,20 @@ use serde_json::json;
 fn what_is_free_all_day_is_counted_for_each_model() {
     let page = Cluster::of_3_bookings().page(14);
     assert_row(&page, "When|NVIDIA-A100-SXM4-80GB|NVIDIA-H100-80GB-HBM3|Nodes without GPUs");
-    assert_row(&page, "Tue 9 Mar|0 GPUs|32 GPUs|2 nodes");
+    assert_row(&page, "Tue 9 Mar, in part|0 GPUs|32 GPUs|2 nodes");
     assert_row(&page, "Wed 10 Mar|8 GPUs|32 GPUs|2 nodes");
     assert_row(&page, "Mon 15 Mar|16 GPUs|16 GPUs|2 nodes");
     assert_row(&page, "Wed 17 Mar|16 GPUs|0 GPUs|2 nodes");
+}
+
+#[test]
+fn a_band_says_why_a_node_that_nobody_booked_is_not_free() {
+    let mut cluster = Cluster::empty(2);
+    let broken = cluster.nodes.iter_mut().find(|node| node.name() == "a100-2").unwrap();
+    broken.status.conditions.ready = false;
+    let page = cluster.page(14);
+    assert!(page.contains("8 GPUs on 2 nodes; 1 node cannot be used now"));
+    assert_row(&page, "Wed 10 Mar|4 GPUs|16 GPUs");
 }
 
 #[test]
@@ -121,7 +131,7 @@ fn names_and_reasons_are_escaped() {
 fn a_booking_whose_nodes_are_gone_is_still_drawn() {
     let page = Cluster::hostile().page(14);
     assert!(page.contains("On no worker node of the cluster"));
-    assert!(page.contains(r#"<tspan class="name">gone</tspan>"#));
+    assert!(page.contains(r#"<tspan class="name">gone</tspan> · short, 0 of 1 node"#));
 }
 
 #[test]

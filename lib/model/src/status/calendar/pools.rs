@@ -1,6 +1,6 @@
 //! A calendar by GPU model: how many there are of each, what is free, and what each window has.
 
-use super::{Booked, Calendar, Scope, free_of, total_of};
+use super::{Booked, Calendar, Scope, free_of, is_usable, total_of};
 use crate::{
     k8s::Node,
     reservation::Span,
@@ -32,6 +32,8 @@ pub struct Pool {
     pub hardware: Hardware,
     pub total: Free,
     pub free: FreeOverTime,
+    /// How many of its nodes are never free, because they cannot be used now.
+    pub unusable_nodes: usize,
 }
 
 /// What one window has of one pool.
@@ -69,7 +71,9 @@ impl Calendar {
             if is_any_unreadable {
                 free.mark_unknown();
             }
-            calendar.pools.push(Pool { hardware, total: total_of(&members, span), free });
+            let total = total_of(&members, span);
+            let unusable_nodes = members.iter().filter(|node| !is_usable(node, inventory)).count();
+            calendar.pools.push(Pool { hardware, total, free, unusable_nodes });
         }
         add_parts(&mut calendar.windows, &places);
         calendar

@@ -35,7 +35,7 @@
       const left = lane.left + label.x.baseVal.value * zoom;
       const room = { left, right: left + label.width.baseVal.value * zoom };
       const text = box(label.querySelector("text"));
-      // The widest common font, DejaVu Sans, may lose its last letter.
+      // A machine whose fonts are wider than Arial may lose the end of a label.
       const shown = Math.min(sharedWidth(text, room), sharedWidth(text, lane));
       if (text.width === 0 || shown < 0.85 * text.width) yield `${words(label)} is cut off`;
     }

@@ -49,7 +49,9 @@ fn start() -> Option<Chromium> {
 }
 
 fn show_as(browser: &mut Chromium, view: &View) {
-    let screen = json!({"width": view.width, "height": 800, "deviceScaleFactor": 1, "mobile": view.width < 500});
+    let View { width, .. } = *view;
+    let mobile = width == PHONE.width;
+    let screen = json!({"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": mobile});
     browser.call("Emulation.setDeviceMetricsOverride", screen);
     let scheme = json!({"name": "prefers-color-scheme", "value": view.scheme});
     browser.call("Emulation.setEmulatedMedia", json!({"media": view.media, "features": [scheme]}));
