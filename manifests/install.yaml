@@ -97,6 +97,14 @@ spec:
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: set
+              account:
+                description: |-
+                  Who is charged in the ledger, from now on. By default the namespace of the first admit rule, if it
+                  names just one, and otherwise the reservation's name.
+                maxLength: 63
+                minLength: 1
+                nullable: true
+                type: string
               admit:
                 description: >-
                   Dedicated only, and required there. Who may use the nodes. The first rule that
@@ -360,6 +368,11 @@ spec:
                     nullable: true
                     pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
                     type: string
+                  requeueJobs:
+                    description: >-
+                      Put a Kueue job back in its queue in place of evicting its pod. That ends its
+                      pods on other nodes too.
+                    type: boolean
                   stopNotebooks:
                     description: >-
                       Stop a Kubeflow or OpenShift AI notebook that is evicted, so that it does not
@@ -908,6 +921,25 @@ spec:
                 maxItems: 16
                 minItems: 1
                 type: array
+              queue:
+                description: |-
+                  Dedicated only. Gives it a queue of its own in Kueue: a LocalQueue of its name in each admitted namespace.
+                  Jobs that are sent there wait until a window opens. It needs nodes by name or by amount.
+                nullable: true
+                properties:
+                  topology:
+                    description: >-
+                      One of Kueue's Topology objects, for topology-aware scheduling. It cannot be
+                      changed.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: "Kueue cannot change the topology of a queue: remove queue, and then add it again"
+                  rule: >-
+                    has(self.topology) == has(oldSelf.topology) && (!has(self.topology) ||
+                    self.topology == oldSelf.topology)
               reason:
                 description: Why. Shown in denials and notices.
                 maxLength: 1024
@@ -1055,6 +1087,14 @@ spec:
               rule: self.mode == 'Dedicated' || !(has(self.admit) || has(self.taints))
             - message: lend is for mode Dedicated
               rule: self.mode == 'Dedicated' || !has(self.lend)
+            - message: queue is for mode Dedicated
+              rule: self.mode == 'Dedicated' || !has(self.queue)
+            - message: queue needs nodes by name or by amount, since its quota is their size
+              rule: "!has(self.queue) || has(self.nodes.names) || has(self.nodes.count) || has(self.nodes.gpus)"
+            - message: with queue there are at most 8 taints, since Kueue gives no more tolerations
+              rule: "!has(self.queue) || !has(self.taints) || size(self.taints) <= 8"
+            - message: "Kueue cannot change the tolerations of a queue with a topology: remove queue first"
+              rule: "!has(self.queue) || !has(oldSelf.queue) || !has(oldSelf.queue.topology) || (has(self.taints) == has(oldSelf.taints) && (!has(self.taints) || self.taints == oldSelf.taints))"
             - message: closeWith is for mode Closed
               rule: self.mode == 'Closed' || !has(self.closeWith)
             - message: endTime must be after startTime
@@ -1082,6 +1122,7 @@ spec:
                 description: |-
                   Accepted: readable and free of conflicts. Active: in force. Ready: every node is held.
                   Vacated: no pod blocks its nodes. Available: all that was booked can be used in the next 7 days.
+                  QueueReady: its queue in Kueue is as it should be.
                 items:
                   description: One aspect of a reservation's health.
                   properties:
@@ -1100,7 +1141,7 @@ spec:
                       description: True, False or Unknown.
                       type: string
                     type:
-                      description: Accepted, Active, Ready, Vacated or Available.
+                      description: Accepted, Active, Ready, Vacated, Available or QueueReady.
                       type: string
                   required:
                   - lastTransitionTime
@@ -1374,6 +1415,8 @@ spec:
           rule: >-
             size(self.metadata.name) <= 63 &&
             self.metadata.name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+        - message: "a queue called default would capture every job: give the reservation another name"
+          rule: "!has(self.spec.queue) || self.metadata.name != 'default'"
     served: true
     storage: true
     subresources:
@@ -1979,6 +2022,7 @@ metadata:
     nodereserve.dev/kube-schedulers: ""
     nodereserve.dev/schema-revision: "3"
     nodereserve.dev/scheduled-drain: "false"
+    nodereserve.dev/kueue: "false"
     nodereserve.dev/taint-keys: ""
 webhooks:
   # `closed` and `open` get the same verdicts and never both match. They differ during an outage.
@@ -2152,6 +2196,11 @@ spec:
         || authorizer.group("kubeflow.org").resource("notebooks").check("patch").allowed()
       reason: Forbidden
       message: spec.drain.stopNotebooks needs the right to patch notebooks in every namespace, which the ClusterRole nodereserve-stop-notebooks has
+    - expression: >-
+        !variables.written.exists(it, it.?spec.?drain.?requeueJobs.orValue(false))
+        || authorizer.group("kueue.x-k8s.io").resource("workloads").check("patch").allowed()
+      reason: Forbidden
+      message: spec.drain.requeueJobs needs the right to patch workloads in every namespace, which the ClusterRole nodereserve-requeue-jobs has
     # Else a notice could be forged before someone else adds the drain.
     - expression: >-
         size(variables.new.?status.?told.orValue([])) == 0

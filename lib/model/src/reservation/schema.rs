@@ -127,7 +127,8 @@ pub(super) fn drain(schema: &mut Schema) {
 
 pub(super) fn queue(schema: &mut Schema) {
     let keeps_topology = (
-        "self.?topology == oldSelf.?topology",
+        "has(self.topology) == has(oldSelf.topology) \
+         && (!has(self.topology) || self.topology == oldSelf.topology)",
         "Kueue cannot change the topology of a queue: remove queue, and then add it again",
     );
     extend(schema, &json!({"properties": {"topology": dns_name()}}));
@@ -237,7 +238,9 @@ const SPEC_RULES: [(&str, &str); 14] = [
         "with queue there are at most 8 taints, since Kueue gives no more tolerations",
     ),
     (
-        "!has(self.queue) || !oldSelf.?queue.?topology.hasValue() || self.?taints == oldSelf.?taints",
+        "!has(self.queue) || !has(oldSelf.queue) || !has(oldSelf.queue.topology) \
+         || (has(self.taints) == has(oldSelf.taints) \
+         && (!has(self.taints) || self.taints == oldSelf.taints))",
         "Kueue cannot change the tolerations of a queue with a topology: remove queue first",
     ),
     ("self.mode == 'Closed' || !has(self.closeWith)", "closeWith is for mode Closed"),
