@@ -1219,6 +1219,170 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              ledger:
+                description: Its latest days in the ledger, which its UsageRecords may not have yet.
+                nullable: true
+                properties:
+                  account:
+                    description: Who is charged from that time on.
+                    type: string
+                  at:
+                    description: The time of the entries, from which the rates hold.
+                    format: date-time
+                    type: string
+                  entries:
+                    default: []
+                    description: One for each day, account and GPU model.
+                    items:
+                      description: The totals of one day, account and GPU model.
+                      properties:
+                        account:
+                          description: Who is charged.
+                          type: string
+                        cpuSeconds:
+                          description: The same for CPUs.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        day:
+                          description: Absent for totals from before there was a ledger.
+                          format: date
+                          nullable: true
+                          type: string
+                        gpuSeconds:
+                          description: GPUs times seconds.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        model:
+                          description: Empty for nodes that name no model.
+                          type: string
+                      required:
+                      - account
+                      - cpuSeconds
+                      - gpuSeconds
+                      - model
+                      type: object
+                    type: array
+                  rates:
+                    default: []
+                    description: What it held at that time. Empty while it holds nothing, and once it is gone.
+                    items:
+                      description: What a reservation holds and uses of its nodes that have one GPU model.
+                      properties:
+                        cpus:
+                          description: In CPUs.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        gpus:
+                          description: In GPUs.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        model:
+                          description: Empty for nodes that name no model.
+                          type: string
+                      required:
+                      - cpus
+                      - gpus
+                      - model
+                      type: object
+                    type: array
+                  timeZone:
+                    description: The zone whose days these are.
+                    type: string
+                  uid:
+                    description: >-
+                      The reservation's UID. One that is made again under the same name is counted
+                      apart.
+                    type: string
+                required:
+                - account
+                - at
+                - timeZone
+                - uid
+                type: object
               members:
                 description: The nodes of a reservation by amount.
                 items:
@@ -1422,6 +1586,222 @@ spec:
     subresources:
       status: {}
 ---
+# Generated from the types in lib/model. CONTRIBUTING.md says how.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: usagerecords.nodereserve.dev
+spec:
+  group: nodereserve.dev
+  names:
+    kind: UsageRecord
+    plural: usagerecords
+    singular: usagerecord
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.reservation
+      name: Reservation
+      type: string
+    - jsonPath: .spec.usage.account
+      name: Account
+      type: string
+    - jsonPath: .spec.usage.at
+      name: Counted
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A UsageRecord keeps what one reservation held and used in one month, also after
+          it is gone. The controller writes it, and `kubectl reserve usage --month` reads
+          it.
+        properties:
+          spec:
+            description: What one reservation held and used in one month.
+            properties:
+              cutShort:
+                description: >-
+                  Whether the reservation went while no controller ran, so that it is charged
+                  only until it was last watched.
+                type: boolean
+              reservation:
+                description: The reservation's name.
+                type: string
+              usage:
+                description: Its days, and how it stood when they were last counted.
+                properties:
+                  account:
+                    description: Who is charged from that time on.
+                    type: string
+                  at:
+                    description: The time of the entries, from which the rates hold.
+                    format: date-time
+                    type: string
+                  entries:
+                    default: []
+                    description: One for each day, account and GPU model.
+                    items:
+                      description: The totals of one day, account and GPU model.
+                      properties:
+                        account:
+                          description: Who is charged.
+                          type: string
+                        cpuSeconds:
+                          description: The same for CPUs.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        day:
+                          description: Absent for totals from before there was a ledger.
+                          format: date
+                          nullable: true
+                          type: string
+                        gpuSeconds:
+                          description: GPUs times seconds.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        model:
+                          description: Empty for nodes that name no model.
+                          type: string
+                      required:
+                      - account
+                      - cpuSeconds
+                      - gpuSeconds
+                      - model
+                      type: object
+                    type: array
+                  rates:
+                    default: []
+                    description: What it held at that time. Empty while it holds nothing, and once it is gone.
+                    items:
+                      description: What a reservation holds and uses of its nodes that have one GPU model.
+                      properties:
+                        cpus:
+                          description: In CPUs.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        gpus:
+                          description: In GPUs.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        model:
+                          description: Empty for nodes that name no model.
+                          type: string
+                      required:
+                      - cpus
+                      - gpus
+                      - model
+                      type: object
+                    type: array
+                  timeZone:
+                    description: The zone whose days these are.
+                    type: string
+                  uid:
+                    description: >-
+                      The reservation's UID. One that is made again under the same name is counted
+                      apart.
+                    type: string
+                required:
+                - account
+                - at
+                - timeZone
+                - uid
+                type: object
+            required:
+            - reservation
+            - usage
+            type: object
+        required:
+        - spec
+        title: UsageRecord
+        type: object
+    served: true
+    storage: true
+---
 # Choosing this class is a pod's owner's consent to being preempted.
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
@@ -1492,7 +1872,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [nodereserve.dev]
-    resources: [nodereservations]
+    resources: [nodereservations, usagerecords]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [nodes]
@@ -1531,7 +1911,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [nodereserve.dev]
-    resources: [nodereservations]
+    resources: [nodereservations, usagerecords]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events, namespaces, nodes, persistentvolumes, pods]
@@ -1583,7 +1963,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [nodereserve.dev]
-    resources: [nodereservations]
+    resources: [nodereservations, usagerecords]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events, namespaces, nodes, persistentvolumes, pods]
@@ -1715,6 +2095,9 @@ rules:
   - apiGroups: [nodereserve.dev]
     resources: [nodereservations/status]
     verbs: [patch]
+  - apiGroups: [nodereserve.dev]
+    resources: [usagerecords]
+    verbs: [get, list, create, patch, delete]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
@@ -1907,6 +2290,8 @@ spec:
             - --namespace=nodereserve
             - "--exempt-namespaces=kube-system,gpu-operator,nvidia-gpu-operator,nodereserve"
             - "--daemonset-controller-users=system:serviceaccount:kube-system:daemon-set-controller,system:kube-controller-manager"
+            - --time-zone=UTC
+            - --ledger-keep-days=800
             - --shutdown-delay=5s
             - --log-level=info
             - --log-format=json

@@ -42,6 +42,20 @@ scheduledDrain:
 kueue:
   enabled: false
 
+# The zone whose days the ledger and the board have, such as Europe/Berlin.
+timeZone: UTC
+
+ledger:
+  # UsageRecords that are older are removed.
+  keepDays: 800
+
+# The calendar as a web page, on the Service reserve-board. It has no login of its own.
+board:
+  enabled: false
+  # Whether it shows reasons, contacts and the names of nodes too.
+  details: false
+  port: 8081
+
 notices:
   # A Secret whose key `url` is a Slack or Mattermost hook, to which the controller posts.
   urlSecret: ""

@@ -16,7 +16,7 @@ Keep nodes for some pods, such as Spark's or Dask's:
 
 Book GPUs, with taint's --count, --gpus, --start, --every and --lend:
   calendar  Show what is booked and what is free, on a timeline
-  usage     Show what each reservation has used, lent and left idle
+  usage     Show what was used, lent and left idle, by reservation, account or month
   export    Print reservations as YAML, for Git or a restore
 
 Empty nodes and hand them over:
@@ -109,13 +109,16 @@ pub enum Verb {
     #[command(after_help = "Examples:
   kubectl reserve calendar
   kubectl reserve calendar -l nvidia.com/gpu.present=true --start 2027-01-11 --duration 16w
-  # For a calendar program
+  # For a browser, and for a calendar program
+  kubectl reserve calendar -o html > calendar.html
   kubectl reserve calendar --duration 90d -o ics > reservations.ics")]
     Calendar(calendar::Args),
-    /// Show what each reservation has used, lent and left idle, in GPU and CPU hours
+    /// Show what was used, lent and left idle, in GPU and CPU hours
     #[command(after_help = "Examples:
   kubectl reserve usage
-  kubectl reserve usage -o csv > term.csv")]
+  kubectl reserve usage --month 2027-03
+  kubectl reserve usage --month 2027-03 --by account,model -o csv > march.csv
+  kubectl reserve usage --start 2027-01-11 --end 2027-05-01 -o html > term.html")]
     Usage(usage::Args),
     /// Print reservations as YAML that kubectl apply takes, for Git or a restore
     #[command(after_help = "Examples:

@@ -1,6 +1,6 @@
 //! Generated files are what their sources give. `RESERVE_REGENERATE=1` writes them anew.
 
-use reserve_model::reservation::crd;
+use reserve_model::{ledger, reservation::crd};
 use reserve_tests::{Outcome, Value, product};
 use std::{fs, process::Command};
 
@@ -16,12 +16,13 @@ fn check(file: &str, expected: &str) {
 }
 
 #[test]
-fn the_crd_is_what_the_types_derive() {
+fn the_crds_are_what_the_types_derive() {
     let header = "# Generated from the types in lib/model. CONTRIBUTING.md says how.\n";
-    check(
-        "manifests/chart/crds/nodereservations.yaml",
-        &(header.to_string() + &serde_saphyr::to_string(&crd::definition()).unwrap()),
-    );
+    for crd in [crd::definition(), ledger::definition()] {
+        let plural = crd["spec"]["names"]["plural"].as_str().unwrap();
+        let text = serde_saphyr::to_string(&crd).unwrap();
+        check(&format!("manifests/chart/crds/{plural}.yaml"), &format!("{header}{text}"));
+    }
 }
 
 fn help(program: std::path::PathBuf, arguments: &[&str]) -> String {
@@ -86,7 +87,7 @@ fn rows(schema: &Value, path: &str, page: &mut String) {
             .replace('*', "\\*");
         *page += &format!("| `{path}` | {kind} | {meaning} |\n");
         if !name.ends_with("elector")
-            && !["protect", "lend", "cpuSeconds", "gpus", "cpus"].contains(&name.as_str())
+            && !["protect", "lend", "cpuSeconds", "gpus", "cpus", "ledger"].contains(&name.as_str())
         {
             rows(item, &format!("{path}."), page);
         }

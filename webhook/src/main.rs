@@ -5,10 +5,11 @@
 //! receiver                       the chat hook
 //! replica                        what the parts below share
 //! server  controller             /mutate and /validate, on every replica; writes, on the leader
-//! admin                          health and metrics
+//! admin  board                   health and metrics; the calendar for everyone
 //! ```
 
 mod admin;
+mod board;
 mod cache;
 mod controller;
 mod metrics;
@@ -20,11 +21,13 @@ mod tls;
 
 use anyhow::{Context, Result, bail};
 use backon::{ConstantBuilder, Retryable};
+use board::Detail;
 use clap::Parser;
+use futures::{FutureExt, future::BoxFuture};
 use options::{LogFormat, Options};
 use replica::Replica;
 use reserve_cluster::{Api, Limits, Method};
-use reserve_model::reservation::installation::SERVICE;
+use reserve_model::{control::LedgerSettings, reservation::installation::SERVICE};
 use serde::Deserialize;
 use std::{
     net::{SocketAddr, TcpListener},
@@ -100,6 +103,16 @@ fn listen(address: SocketAddr, flag: &str) -> Result<TcpListener> {
     Ok(listener)
 }
 
+/// The future ends only if the board does.
+fn start_board(
+    options: &Options,
+    replica: &Arc<Replica>,
+) -> Result<BoxFuture<'static, std::io::Result<()>>> {
+    let Some(address) = options.board_listen else { return Ok(std::future::pending().boxed()) };
+    let detail = if options.board_details { Detail::Everything } else { Detail::TimesAndAmounts };
+    Ok(board::start(listen(address, "--board-listen")?, replica.clone(), detail)?.boxed())
+}
+
 async fn new_replica(options: &Options, certificate: Arc<tls::Current>) -> Result<Replica> {
     let config = kube::Config::infer()
         .await
@@ -121,6 +134,10 @@ async fn new_replica(options: &Options, certificate: Arc<tls::Current>) -> Resul
         identity: options.identity.clone().unwrap_or_else(random_identity),
         scheduled_drain: options.scheduled_drain,
         kueue: options.kueue,
+        ledger: LedgerSettings {
+            zone: options.time_zone.clone(),
+            keep_days: options.ledger_keep_days,
+        },
         receiver: options.notice_url_file.clone().map(receiver),
         is_shutting_down: false.into(),
     })
@@ -141,6 +158,7 @@ async fn run(options: Options, controller: Handle) -> Result<()> {
     let handle = axum_server::Handle::new();
     let mut serving = tokio::spawn(server::serve(public, replica.clone(), handle.clone()));
     let admin = tokio::spawn(admin::serve(private, replica.clone()));
+    let board = start_board(&options, &replica)?;
     let renewing = match files {
         Some(files) => tokio::spawn(files.follow(replica.certificate.clone())),
         None => tokio::spawn(tls::manage(
@@ -159,6 +177,7 @@ async fn run(options: Options, controller: Handle) -> Result<()> {
         () = &mut following => bail!("the watches stopped"),
         ended = &mut serving => return ended?.context("the server stopped"),
         ended = admin => return ended?.context("the health and metrics server stopped"),
+        ended = board => return ended.context("the board stopped"),
         ended = renewing => bail!("the certificate is no longer kept up: {ended:?}"),
         ended = &mut leading => return ended?,
     }

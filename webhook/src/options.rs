@@ -1,7 +1,14 @@
 //! The command line.
 
 use clap::{Parser, ValueEnum};
-use reserve_model::{Invalid, input, k8s::KubeSchedulers, reservation::installation};
+use jiff::tz::TimeZone;
+use reserve_model::{
+    Invalid,
+    control::LedgerSettings,
+    input,
+    k8s::KubeSchedulers,
+    reservation::{installation, zone_named},
+};
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 /// Gives admitted pods their tolerations, keeps strangers off reserved nodes, and keeps the nodes as
@@ -39,6 +46,19 @@ pub struct Options {
     /// Keep reservations' queues in Kueue, and put jobs that a drain requeues back in line
     #[arg(long)]
     pub kueue: bool,
+    /// The zone whose days the ledger and the board have
+    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = zone_named)]
+    pub time_zone: TimeZone,
+    /// For how long the ledger's records are kept
+    #[arg(long, value_name = "DAYS", default_value_t = LedgerSettings::default().keep_days)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    pub ledger_keep_days: u16,
+    /// Where to serve the board, a calendar that needs no login, in plain HTTP [default: nowhere]
+    #[arg(long, value_name = "ADDR")]
+    pub board_listen: Option<SocketAddr>,
+    /// Show reasons, contacts and the names of nodes on the board too
+    #[arg(long, requires = "board_listen")]
+    pub board_details: bool,
     /// A file with the URL of a Slack or Mattermost hook, to which the controller posts its messages
     #[arg(long, value_name = "FILE")]
     pub notice_url_file: Option<PathBuf>,

@@ -2,6 +2,7 @@
 
 use crate::{cache::Cache, metrics::Metrics, receiver::Receiver, tls};
 use reserve_cluster::Api;
+use reserve_model::control::LedgerSettings;
 use std::sync::{Arc, atomic::AtomicBool};
 
 /// One process of the webhook. The server, the controller and the admin port all have this.
@@ -20,6 +21,7 @@ pub struct Replica {
     pub scheduled_drain: bool,
     /// Whether `--kueue` is on, without which it touches nothing of Kueue's.
     pub kueue: bool,
+    pub ledger: LedgerSettings,
     /// The chat hook that messages are posted to, if there is one.
     pub receiver: Option<Receiver>,
     /// Whether it has been told to shut down. It goes on serving for a while.

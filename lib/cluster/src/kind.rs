@@ -46,6 +46,7 @@ impl Kind {
 
     // Our own objects.
     pub const RESERVATION: Self = Self::new(reserve_model::reservation::GROUP, "nodereservations");
+    pub const USAGE_RECORD: Self = Self::new(reserve_model::reservation::GROUP, "usagerecords");
     pub const CRD: Self = Self::new("apiextensions.k8s.io", "customresourcedefinitions");
     pub const MUTATING: Self =
         Self::new("admissionregistration.k8s.io", "mutatingwebhookconfigurations");

@@ -7,6 +7,7 @@
 //! read  mirror  event  notebook       lists; list, watch and relist; Events; stopping a notebook
 //! borrowers  gangs  kueue             who is in an admitted pod's way; pod groups; Kueue's jobs
 //! nodes  store  evict  installation   writing nodes and reservations; evicting; finding the webhook
+//! ledger                              reading and writing UsageRecords
 //! observe                             the pods of some nodes, and what their findings depend on
 //! members  booking                    keeping an amount up; planning and storing a reservation
 //! ```
@@ -22,6 +23,7 @@ mod gangs;
 pub mod installation;
 mod kind;
 pub mod kueue;
+pub mod ledger;
 pub mod members;
 mod mirror;
 pub mod nodes;

@@ -12,7 +12,7 @@ use serde::Serialize;
 const SILENCE: SignedDuration = SignedDuration::from_secs(4);
 
 impl Shares {
-    fn plus(self, rates: Self, times: f64) -> Self {
+    pub fn plus(self, rates: Self, times: f64) -> Self {
         Self {
             reserved: self.reserved + rates.reserved * times,
             used: self.used + rates.used * times,
@@ -21,7 +21,7 @@ impl Shares {
         }
     }
 
-    fn divided_by(self, divisor: f64) -> Self {
+    pub fn divided_by(self, divisor: f64) -> Self {
         Self {
             reserved: self.reserved / divisor,
             used: self.used / divisor,
@@ -30,7 +30,7 @@ impl Shares {
         }
     }
 
-    fn unwatched(reserved: f64) -> Self {
+    pub(crate) fn unwatched(reserved: f64) -> Self {
         Self { reserved, unknown: reserved, ..Self::default() }
     }
 
@@ -59,9 +59,13 @@ pub struct Rates {
 impl Rates {
     /// Of the nodes that are held now.
     pub fn of(occupants: &Occupants) -> Self {
+        Self::of_nodes(occupants.nodes.values().filter(|on| on.held))
+    }
+
+    pub(crate) fn of_nodes<'a>(nodes: impl IntoIterator<Item = &'a OnNode>) -> Self {
         let mut gpus = Shares::default();
         let mut millicores = Shares::default();
-        for on in occupants.nodes.values().filter(|on| on.held) {
+        for on in nodes {
             let mut on_node = shares(on, |size| size.gpus);
             if on.has_unknown_claims {
                 on_node = Shares::unwatched(on_node.reserved);
@@ -73,7 +77,7 @@ impl Rates {
     }
 
     /// For nodes of this size whose pods nobody has seen.
-    fn unwatched(size: Size) -> Self {
+    pub(crate) fn unwatched(size: Size) -> Self {
         let cpus = Shares::unwatched(size.millicores as f64 / 1000.0);
         Self { gpus: Shares::unwatched(size.gpus as f64), cpus }
     }
@@ -103,6 +107,20 @@ fn held_since(reservation: &Reservation, now: Timestamp) -> Option<Timestamp> {
     hold.max(reservation.meta.creation_timestamp)
 }
 
+/// From when a reservation with no totals has had its nodes unseen. `now`, if it has not.
+pub(crate) fn unwatched_since(
+    reservation: &Reservation,
+    watching_since: Timestamp,
+    now: Timestamp,
+) -> Timestamp {
+    // Stored times are cut to the second, so only one that is a second older is surely older.
+    let was_unwatched = |time| later(time, SignedDuration::from_secs(1)) <= watching_since;
+    match held_since(reservation, now) {
+        Some(time) if was_unwatched(time) => time.min(now),
+        _ => now,
+    }
+}
+
 impl Usage {
     /// For a reservation that has no totals yet, and has `rates` now. If it took its nodes before
     /// `watching_since`, nobody knows what they did meanwhile.
@@ -112,12 +130,7 @@ impl Usage {
         watching_since: Timestamp,
         now: Timestamp,
     ) -> Self {
-        // Stored times are cut to the second, so only one that is a second older is surely older.
-        let was_unwatched = |time| later(time, SignedDuration::from_secs(1)) <= watching_since;
-        let at = match held_since(reservation, now) {
-            Some(time) if was_unwatched(time) => time.min(now),
-            _ => now,
-        };
+        let at = unwatched_since(reservation, watching_since, now);
         Self { at, ..Self::default() }.with_rates(rates).until(None, now)
     }
 
@@ -194,7 +207,7 @@ pub fn may_miss_gpus(reservation: &Reservation, node: &Node, lease: &Lease) -> b
 }
 
 /// While a leader is watching, no time is unknown, though the newest rates may not be written yet.
-fn watched_until(stored: &Usage, lease: &Lease, now: Timestamp) -> Option<Timestamp> {
+pub(crate) fn watched_until(stored: &Usage, lease: &Lease, now: Timestamp) -> Option<Timestamp> {
     let written_until = lease.watched_until().max(Some(stored.at));
     let last_word = written_until.max(lease.watching_at());
     let is_watching =

@@ -1209,6 +1209,170 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              ledger:
+                description: Its latest days in the ledger, which its UsageRecords may not have yet.
+                nullable: true
+                properties:
+                  account:
+                    description: Who is charged from that time on.
+                    type: string
+                  at:
+                    description: The time of the entries, from which the rates hold.
+                    format: date-time
+                    type: string
+                  entries:
+                    default: []
+                    description: One for each day, account and GPU model.
+                    items:
+                      description: The totals of one day, account and GPU model.
+                      properties:
+                        account:
+                          description: Who is charged.
+                          type: string
+                        cpuSeconds:
+                          description: The same for CPUs.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        day:
+                          description: Absent for totals from before there was a ledger.
+                          format: date
+                          nullable: true
+                          type: string
+                        gpuSeconds:
+                          description: GPUs times seconds.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        model:
+                          description: Empty for nodes that name no model.
+                          type: string
+                      required:
+                      - account
+                      - cpuSeconds
+                      - gpuSeconds
+                      - model
+                      type: object
+                    type: array
+                  rates:
+                    default: []
+                    description: What it held at that time. Empty while it holds nothing, and once it is gone.
+                    items:
+                      description: What a reservation holds and uses of its nodes that have one GPU model.
+                      properties:
+                        cpus:
+                          description: In CPUs.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        gpus:
+                          description: In GPUs.
+                          properties:
+                            borrowed:
+                              description: What running borrowers requested.
+                              format: double
+                              type: number
+                            reserved:
+                              description: What the nodes can allocate.
+                              format: double
+                              type: number
+                            unknown:
+                              description: The part of reserved that no controller watched.
+                              format: double
+                              type: number
+                            used:
+                              description: What running admitted pods requested.
+                              format: double
+                              type: number
+                          required:
+                          - borrowed
+                          - reserved
+                          - unknown
+                          - used
+                          type: object
+                        model:
+                          description: Empty for nodes that name no model.
+                          type: string
+                      required:
+                      - cpus
+                      - gpus
+                      - model
+                      type: object
+                    type: array
+                  timeZone:
+                    description: The zone whose days these are.
+                    type: string
+                  uid:
+                    description: >-
+                      The reservation's UID. One that is made again under the same name is counted
+                      apart.
+                    type: string
+                required:
+                - account
+                - at
+                - timeZone
+                - uid
+                type: object
               members:
                 description: The nodes of a reservation by amount.
                 items:

@@ -1,6 +1,8 @@
 {{- $host := ternary "[::]" .Values.bindHost (eq .Values.bindHost "::") }}
 {{- $secret := include "nodereserve.mountedSecret" . }}
 {{- $notices := (.Values.notices).urlSecret }}
+{{- $board := .Values.board | default dict }}
+{{- $boardPort := $board.port | default 8081 | int }}
 {{- $tolerations := .Values.tolerations | default list }}
 {{- if .Values.tolerateReservedNodes }}
 {{- range without (prepend .Values.taintKeys "nodereserve.dev/reserved" | uniq) "nodereserve.dev/closed" }}
@@ -9,6 +11,9 @@
 {{- end }}
 {{- if eq (int .Values.port) (int .Values.adminPort) }}
 {{- fail "port and adminPort must differ" }}
+{{- end }}
+{{- if and $board.enabled (has $boardPort (list (int .Values.port) (int .Values.adminPort))) }}
+{{- fail "board.port must differ from port and adminPort" }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -93,6 +98,14 @@ spec:
             {{- if include "nodereserve.kueue" . }}
             - --kueue
             {{- end }}
+            - --time-zone={{ .Values.timeZone | default "UTC" }}
+            - --ledger-keep-days={{ (.Values.ledger).keepDays | default 800 }}
+            {{- if $board.enabled }}
+            - --board-listen={{ $host }}:{{ $boardPort }}
+            {{- if $board.details }}
+            - --board-details
+            {{- end }}
+            {{- end }}
             {{- if $notices }}
             - --notice-url-file=/notices/url
             {{- if .Values.notices.privateCA }}
@@ -116,6 +129,10 @@ spec:
               containerPort: {{ .Values.port }}
             - name: admin
               containerPort: {{ .Values.adminPort }}
+            {{- if $board.enabled }}
+            - name: board
+              containerPort: {{ $boardPort }}
+            {{- end }}
           # Allows five minutes for an API server that is itself just starting.
           startupProbe:
             httpGet: {path: /healthz, port: admin}

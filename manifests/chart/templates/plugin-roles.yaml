@@ -1,6 +1,6 @@
 {{- define "nodereserve.viewerRules" -}}
 - apiGroups: [nodereserve.dev]
-  resources: [nodereservations]
+  resources: [nodereservations, usagerecords]
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [events, namespaces, nodes, persistentvolumes, pods]
@@ -78,7 +78,7 @@ metadata:
   {{- include "nodereserve.clusterMetadata" (list . "nodereserve-tenant") | nindent 2 }}
 rules:
   - apiGroups: [nodereserve.dev]
-    resources: [nodereservations]
+    resources: [nodereservations, usagerecords]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [nodes]

@@ -114,7 +114,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 }
 
 /// A misspelt account would otherwise give an empty calendar, as if it had booked nothing.
-fn require_account(account: &str, reservations: &Reservations) -> Result<()> {
+pub fn require_account(account: &str, reservations: &Reservations) -> Result<()> {
     let known: BTreeSet<_> =
         reservations.specs().map(|(reservation, spec)| spec.account(reservation.name())).collect();
     // One that cannot be read may be this account's, and the calendar says that it is left out.

@@ -9,6 +9,7 @@ pub mod doctor;
 pub mod drain;
 pub mod explain;
 pub mod handover;
+pub mod ledger;
 mod markdown;
 pub mod notices;
 mod page;

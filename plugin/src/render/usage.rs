@@ -9,7 +9,7 @@ use std::io::{self, Write};
 const BAR_WIDTH: usize = 24;
 /// For each of the [`parts`].
 const BAR_MARKS: [char; 4] = ['█', '▒', '·', '?'];
-const LEGEND: &str =
+pub(super) const LEGEND: &str =
     "█ used   ▒ borrowed   · idle   ? not watched. Used is what running pods requested.";
 
 #[derive(Serialize)]
@@ -25,7 +25,7 @@ fn parts(hours: &Shares) -> [f64; 4] {
 }
 
 /// Each part ends where the running total does, so that rounding never changes the bar's length.
-fn bar(hours: &Shares) -> String {
+pub(super) fn bar(hours: &Shares) -> String {
     let whole: f64 = parts(hours).iter().sum();
     let mut so_far = 0.0;
     let mut bar = Vec::new();
@@ -55,13 +55,18 @@ fn table(title: &'static str, all: &[Totals], hours_of: fn(&Totals) -> Shares) -
     for totals in all {
         let hours = hours_of(totals);
         if hours.reserved > 0.0 {
-            let mut cells: Vec<Text> =
-                vec![(&totals.name).into(), bar(&hours).into(), figure(hours.reserved).into()];
-            cells.extend(parts(&hours).map(|part| share(part, hours.reserved)));
+            let mut cells: Vec<Text> = vec![(&totals.name).into(), bar(&hours).into()];
+            cells.extend(figures(&hours));
             table.row(cells);
         }
     }
     table
+}
+
+/// The cells for reserved, used, borrowed, idle and unknown.
+pub(super) fn figures(hours: &Shares) -> impl Iterator<Item = Text> + use<> {
+    let shares = parts(hours).map(|part| share(part, hours.reserved));
+    [figure(hours.reserved).into()].into_iter().chain(shares)
 }
 
 fn share(part: f64, reserved: f64) -> Text {
@@ -83,7 +88,7 @@ pub fn summary(totals: &Totals) -> String {
 }
 
 /// A cell that a spreadsheet would take for a formula begins with an apostrophe.
-fn csv_text(text: &str) -> String {
+pub(super) fn csv_text(text: &str) -> String {
     let text = text::inert(text);
     if text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
         format!("'{text}")
@@ -92,42 +97,53 @@ fn csv_text(text: &str) -> String {
     }
 }
 
-fn csv_headings() -> Vec<String> {
-    let mut headings: Vec<String> = vec!["name".into(), "reason".into(), "contact".into()];
+/// One row of a CSV file: what it is about, and its hours.
+pub(super) struct CsvRow {
+    pub cells: Vec<String>,
+    pub gpu_hours: Shares,
+    pub cpu_hours: Shares,
+}
+
+/// `headings` are those of the rows' cells.
+pub(super) fn write_csv(
+    out: &mut dyn Write,
+    mut headings: Vec<String>,
+    rows: Vec<CsvRow>,
+) -> io::Result<()> {
+    // Excel reads a file as UTF-8 only if it has a byte order mark. That trips simpler readers,
+    // so a file of plain ASCII gets none.
+    if rows.iter().flat_map(|row| &row.cells).any(|cell| !cell.is_ascii()) {
+        out.write_all("\u{feff}".as_bytes())?;
+    }
     for resource in ["gpu", "cpu"] {
         let parts = Shares::default().parts();
         headings.extend(parts.map(|(part, _)| format!("{resource}_hours_{part}")));
     }
-    headings
-}
-
-fn csv_row(totals: &Totals) -> Vec<String> {
-    let mut row = vec![
-        csv_text(&totals.name),
-        csv_text(totals.reason.as_deref().unwrap_or_default()),
-        csv_text(totals.contact.as_deref().unwrap_or_default()),
-    ];
-    for shares in [totals.gpu_hours, totals.cpu_hours] {
-        row.extend(shares.parts().map(|(_, hours)| format!("{hours:.6}")));
+    let mut csv =
+        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out);
+    csv.write_record(headings)?;
+    for CsvRow { mut cells, gpu_hours, cpu_hours } in rows {
+        for shares in [gpu_hours, cpu_hours] {
+            cells.extend(shares.parts().map(|(_, hours)| format!("{hours:.6}")));
+        }
+        csv.write_record(cells)?;
     }
-    row
+    csv.flush()
 }
 
 impl Usage {
     pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        let rows: Vec<_> = self.reservations.iter().map(csv_row).collect();
-        // Excel reads a file as UTF-8 only if it has a byte order mark. That trips simpler readers,
-        // so a file of plain ASCII gets none.
-        if rows.iter().flatten().any(|cell| !cell.is_ascii()) {
-            out.write_all("\u{feff}".as_bytes())?;
-        }
-        let mut csv =
-            csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(out);
-        csv.write_record(csv_headings())?;
-        for row in rows {
-            csv.write_record(row)?;
-        }
-        csv.flush()
+        let row = |totals: &Totals| CsvRow {
+            cells: vec![
+                csv_text(&totals.name),
+                csv_text(totals.reason.as_deref().unwrap_or_default()),
+                csv_text(totals.contact.as_deref().unwrap_or_default()),
+            ],
+            gpu_hours: totals.gpu_hours,
+            cpu_hours: totals.cpu_hours,
+        };
+        let headings = ["name", "reason", "contact"].map(String::from).into();
+        write_csv(out, headings, self.reservations.iter().map(row).collect())
     }
 }
 

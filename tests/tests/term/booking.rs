@@ -13,6 +13,10 @@ pub fn minutes(n: i64) -> SignedDuration {
     SignedDuration::from_mins(n)
 }
 
+pub fn random_account(rng: &mut Rng) -> Option<&'static str> {
+    ["physics", "biology", "teaching"].get(rng.usize(..4)).copied()
+}
+
 pub fn node_name(number: usize) -> String {
     format!("n{number:03}")
 }
@@ -74,6 +78,7 @@ pub struct Booking {
     pub lends: bool,
     pub protects: bool,
     pub steers: bool,
+    pub account: Option<&'static str>,
     pub spans: Vec<Span>,
 }
 
@@ -122,6 +127,7 @@ impl Booking {
             lends: !closed && rng.u8(..3) == 0,
             protects: rng.u8(..3) == 0,
             steers: rng.bool(),
+            account: random_account(rng),
             spans: Vec::new(),
         };
         booking.drain = (rng.u8(..3) > 0).then(|| booking.random_drain(rng, now));
@@ -222,7 +228,7 @@ impl Booking {
             "strangerPolicy": if self.steers { "Steer" } else { "Deny" },
             "nodes": nodes, "startTime": self.start, "endTime": self.end,
             "leadTime": self.lead.map(length), "avoidTime": self.avoid.map(length),
-            "repeat": repeat, "drain": drain,
+            "repeat": repeat, "drain": drain, "account": self.account,
             "admit": only(!self.closed, &self.name),
             "lend": only(self.lends, "*"),
             "protect": only(self.protects, PROTECTED),

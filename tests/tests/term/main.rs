@@ -5,6 +5,7 @@
 
 mod booking;
 mod chat;
+mod ledger;
 mod office;
 mod people;
 mod promise;

@@ -3,13 +3,13 @@
 //! Nothing here decides. Each function does what its namesake in `webhook/src/controller` does with
 //! requests.
 
-use crate::{booking::Nodes, replica::Cache, rules::Breach, world::World};
+use crate::{booking::Nodes, ledger::settings, replica::Cache, rules::Breach, world::World};
 use jiff::Timestamp;
 use reserve_model::{
     allocate::{self, Order, Presence},
     control::{
-        Census, DrainAction, DrainTask, DrainView, MembersTask, Mended, Outbox, PodWatch, Sighting,
-        StatusTask, Step, Surveyor, UsageTask,
+        Census, DrainAction, DrainTask, DrainView, LedgerTask, MembersTask, Mended, Outbox,
+        PodWatch, Sighting, StatusTask, Step, Surveyor, UsageTask,
     },
     drain::{Attempt, Detail, DrainOptions, recheck},
     hold::{self, Change},
@@ -52,12 +52,14 @@ impl Office {
     pub fn begin(world: &World) -> Self {
         let mut outbox = Outbox::default();
         outbox.restore(world.outbox.clone());
+        let mut ledger = LedgerTask::new(settings(), world.ledger_note.clone(), world.now);
+        ledger.hear_of_open_records(world.read_ledger().into_open_records());
         Self {
             surveyor: Surveyor::default(),
             census: Census::default(),
             members: MembersTask::default(),
             status: StatusTask::default(),
-            usage: UsageTask::new(world.watched_until, world.now),
+            usage: UsageTask::new(world.watched_until, ledger, world.now),
             drains: BTreeMap::new(),
             outbox,
             wakes: BTreeMap::new(),
@@ -109,7 +111,7 @@ impl Office {
             self.deliver(world)?;
         } else {
             self.drains.clear();
-            self.wakes.retain(|task, _| !["usage", "outbox"].contains(task));
+            self.wakes.retain(|task, _| !["usage", "ledger", "outbox"].contains(task));
         }
         Ok(self.has_acted)
     }
@@ -201,11 +203,21 @@ impl Office {
         for write in self.actions("usage", step) {
             if let Some(stored) = world.reservations.get(&write.name) {
                 let usage = Some(write.usage.clone().into());
-                world.put_status(&write.name, Status { usage, ..stored.status.clone() });
+                let ledger = Some(write.ledger.clone().into());
+                world.put_status(&write.name, Status { usage, ledger, ..stored.status.clone() });
             }
             self.usage.hear_of_success(&write);
         }
+        let step = self.usage.record(world.now);
+        for write in self.actions("ledger", step) {
+            if world.write_records(&write.records) {
+                self.usage.hear_of_record(&write);
+            } else {
+                self.usage.ledger.hear_of_failure(&write, world.now);
+            }
+        }
         world.watched_until = self.usage.watched_until().or(world.watched_until);
+        world.ledger_note = Some(self.usage.ledger.note(world.now));
     }
 
     fn post(&mut self, messages: Vec<Message>, world: &mut World) {

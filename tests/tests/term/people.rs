@@ -1,7 +1,7 @@
 //! What admins, tenants and hardware do, with a stand-in for the scheduler.
 
 use crate::{
-    booking::{Booking, NODES, Nodes, PROTECTED, minutes, node_name},
+    booking::{Booking, NODES, Nodes, PROTECTED, minutes, node_name, random_account},
     promise::Outage,
     rules::{Breach, Rule, borrows},
     term::{Event, Term},
@@ -54,8 +54,9 @@ impl Term {
     pub fn edit(&mut self, name: &str) -> Result<(), Breach> {
         let Some(mut booking) = self.world.bookings.get(name).cloned() else { return Ok(()) };
         let (rng, now) = (&mut self.rng, self.world.now);
-        match rng.u8(..24) {
-            0 => self.world.release(name),
+        match rng.u8(..28) {
+            0 | 24 => self.world.release(name),
+            25.. => booking.account = random_account(rng),
             1..4 => booking.protects ^= true,
             4..7 => booking.drain = rng.bool().then(|| booking.random_drain(rng, now)),
             7..10 => booking

@@ -2,8 +2,9 @@
 
 use crate::{
     booking::{Booking, Nodes, PROTECTED, Span, minutes},
+    ledger::Days,
     promise::Outage,
-    world::World,
+    world::{GPUS, World},
 };
 use jiff::Timestamp;
 use reserve_model::{
@@ -24,6 +25,7 @@ pub enum Rule {
     ConsentAndNotice,
     NoNeedlessMove,
     UsageAddsUp,
+    LedgerAgrees,
     NoWriteAtRest,
     Messages,
     Promise,
@@ -39,7 +41,11 @@ pub struct Breach {
 pub type Tally = BTreeMap<&'static str, usize>;
 
 /// A run in which one of these never happened has proved too little.
-pub const TALLIED: [&str; 15] = [
+pub const TALLIED: [&str; 19] = [
+    "days compared",
+    "days with a change of the clocks",
+    "records that failed to be written",
+    "reservations cut short",
     "messages",
     "stale messages",
     "messages refused",
@@ -58,10 +64,10 @@ pub const TALLIED: [&str; 15] = [
 ];
 
 /// GPUs, or GPU-seconds: reserved, used and borrowed.
-type Parts = [f64; 3];
+pub type Parts = [f64; 3];
 
 #[derive(Default)]
-struct Ledger {
+struct Totals {
     rates: Parts,
     /// When the controller was last up to date.
     last_seen: Parts,
@@ -83,7 +89,8 @@ pub struct Judge {
     disturbed: HashMap<String, usize>,
     /// By booking and pod, when it was first told of an eviction, and the last time that it was given.
     told: HashMap<(String, String), (Timestamp, Timestamp)>,
-    ledgers: BTreeMap<String, Ledger>,
+    totals: BTreeMap<String, Totals>,
+    pub days: Days,
 }
 
 impl Judge {
@@ -103,7 +110,7 @@ impl Judge {
     }
 
     pub fn pass(&mut self, seconds: f64) {
-        for it in self.ledgers.values_mut() {
+        for it in self.totals.values_mut() {
             for part in 0..3 {
                 it.totals[part] += it.rates[part] * seconds;
                 it.doubt[part] += (it.rates[part] - it.last_seen[part]).abs() * seconds;
@@ -331,24 +338,20 @@ impl World {
 
     /// Notes what each booking holds and uses from now on.
     pub fn measure(&mut self, is_seen: bool) {
-        self.judge.ledgers.retain(|name, _| self.bookings.contains_key(name));
-        self.judge.ledgers.values_mut().for_each(|it| it.rates = Parts::default());
-        let known: Vec<_> = self.judge.ledgers.keys().filter(|_| !is_seen).cloned().collect();
+        self.judge.totals.retain(|name, _| self.bookings.contains_key(name));
+        self.judge.totals.values_mut().for_each(|it| it.rates = Parts::default());
+        let known: Vec<_> = self.judge.totals.keys().filter(|_| !is_seen).cloned().collect();
         for node in self.nodes.values() {
             for booking in labelled_holders(node).filter_map(|it| self.bookings.get(it)) {
                 let pods = self.pods.get(node.name()).into_iter().flatten();
-                let Ledger { rates, doubt, .. } =
-                    self.judge.ledgers.entry(booking.name.clone()).or_default();
+                let Totals { rates, doubt, .. } =
+                    self.judge.totals.entry(booking.name.clone()).or_default();
                 if let Some(span) =
                     booking.span(self.now).filter(|_| !is_seen && !known.contains(&booking.name))
                 {
                     // Nobody saw when it first took its nodes, so that is put at its hold, as unknown.
-                    doubt[0] += crate::world::GPUS as f64
-                        * self
-                            .now
-                            .duration_since(span.hold.max(booking.made))
-                            .as_secs_f64()
-                            .max(0.0);
+                    let since = span.hold.max(booking.made);
+                    doubt[0] += GPUS as f64 * self.now.duration_since(since).as_secs_f64().max(0.0);
                 }
                 rates[0] += node.status.allocatable.amount("nvidia.com/gpu") as f64;
                 rates[1] +=
@@ -356,11 +359,13 @@ impl World {
                 rates[2] += pods.filter(|it| borrows(booking, it)).count() as f64;
             }
         }
-        self.judge.ledgers.values_mut().filter(|_| is_seen).for_each(|it| it.last_seen = it.rates);
+        self.judge.totals.values_mut().filter(|_| is_seen).for_each(|it| it.last_seen = it.rates);
+        let rates = self.judge.totals.iter().map(|(name, it)| (&self.bookings[name], it.rates));
+        self.judge.days.measure(rates, is_seen, self.now);
     }
 
     pub fn check_usage(&mut self) -> Result<(), Breach> {
-        for (name, Ledger { totals, doubt, .. }) in &self.judge.ledgers {
+        for (name, Totals { totals, doubt, .. }) in &self.judge.totals {
             let stored = self.reservations.get(name).unwrap().status.usage.as_ref();
             let it = stored
                 .map(|it| it.until(self.watched_until, self.now).gpu_seconds)

@@ -64,7 +64,10 @@ pub struct Term {
 
 impl Term {
     pub fn run(seed: u64) -> Result<Tally, Breach> {
-        let first: Timestamp = "2027-01-11T00:00:00Z".parse().unwrap();
+        // In a spring term the clocks go forward, and in an autumn term back.
+        let first =
+            if seed.is_multiple_of(2) { "2027-01-11T00:00:00Z" } else { "2027-09-06T00:00:00Z" };
+        let first: Timestamp = first.parse().unwrap();
         let mut term = Self {
             rng: Rng::with_seed(seed),
             world: World::new(first),
@@ -101,6 +104,7 @@ impl Term {
             let alarms = term.replicas.iter().filter_map(|it| it.next_alarm(term.world.now));
             let next = alarms.chain(term.agenda.keys().next().copied()).min();
             let Some(next) = next.filter(|it| *it < first + minutes(DAYS * DAY)) else {
+                term.world.check_ledger()?;
                 return Ok(term.world.judge.tally);
             };
             term.step(next)?;
@@ -146,6 +150,7 @@ impl Term {
 
     fn step(&mut self, now: Timestamp) -> Result<(), Breach> {
         self.world.judge.pass(now.duration_since(self.world.now).as_secs_f64());
+        self.world.judge.days.pass(self.world.now, now);
         self.world.now = now;
         self.world.judge.count("steps");
         let from = self.world.log.len();
@@ -297,6 +302,7 @@ impl Term {
         let (old, mut length) = (self.leader, self.rng.i64(1..15));
         match self.rng.u8(..4) {
             0 => {
+                self.release_a_holder_soon();
                 for replica in &mut self.replicas {
                     (replica.is_down, replica.office) = (true, None);
                 }
@@ -329,6 +335,16 @@ impl Term {
         self.world.chat.hear_of_new_leader();
         self.is_troubled = true;
         self.at(self.world.now + minutes(length), Event::Recovery);
+    }
+
+    /// Now and then, one that holds nodes is deleted while no controller runs.
+    fn release_a_holder_soon(&mut self) {
+        let now = self.world.now;
+        let holder =
+            self.world.bookings.values().find(|it| it.holds(now)).map(|it| it.name.clone());
+        if let Some(name) = holder.filter(|_| self.rng.u8(..8) == 0) {
+            self.at(now + SECOND * 30, Event::Release(name));
+        }
     }
 
     fn recover(&mut self) -> Result<(), Breach> {

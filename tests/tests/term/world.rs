@@ -8,7 +8,8 @@ use crate::{
 use jiff::Timestamp;
 use reserve_model::{
     k8s::{Node, Pod},
-    reservation::{MEMBERS, Reservation, Reservations, Status},
+    ledger::Record,
+    reservation::{MEMBERS, Reservation, Reservations, Status, lease::LedgerNote},
 };
 use serde_json::{from_value, json};
 use std::{collections::BTreeMap, sync::Arc};
@@ -32,6 +33,9 @@ pub struct World {
     pub bookings: BTreeMap<String, Booking>,
     /// From the Lease.
     pub watched_until: Option<Timestamp>,
+    pub ledger_note: Option<LedgerNote>,
+    /// The UsageRecords, by name.
+    pub records: BTreeMap<String, Record>,
     /// An object's resourceVersion is the length of this at its last write.
     pub log: Vec<Changed>,
     /// The entries of the outbox's ConfigMap.
@@ -134,6 +138,7 @@ impl World {
     }
 
     pub fn release(&mut self, name: &str) {
+        self.judge.days.hear_of_release(name, self.judge.settled.0, self.now);
         self.bookings.remove(name);
         self.put_reservation(name, None);
     }

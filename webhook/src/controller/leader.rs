@@ -3,7 +3,7 @@
 use super::{
     drain, jobs,
     lease::{self, LEASE_SECONDS},
-    members, nodes,
+    ledger, members, nodes,
     outbox::Postbox,
     pending, pods, queues, status, usage,
 };
@@ -152,6 +152,7 @@ impl Leadership {
         tasks.spawn(status::show_health(replica.clone(), surveys));
         tasks.spawn(status::announce_empty_nodes(replica.clone(), censuses.clone()));
         tasks.spawn(usage::run(replica.clone(), censuses.clone()));
+        tasks.spawn(ledger::remove_old_records(replica.clone()));
         tasks.spawn(drain::run(replica.clone(), censuses.clone(), postbox.clone()));
         tasks.spawn(postbox.deliver(censuses));
         tasks.spawn(pending::run(replica.clone()));

@@ -35,15 +35,15 @@ pub async fn publish(replica: &Replica, key: &str, value: Option<impl Serialize>
     written.map_err(|error| tracing::warn!(%error, key, "cannot write on the Lease")).is_ok()
 }
 
-/// Writes `notes` once, and only if this replica still holds the Lease.
-pub async fn publish_as_holder(replica: &Replica, api: &Api, notes: &[(&str, Value)]) {
+/// Writes `notes` once, and only if this replica still holds the Lease. Says whether that was done.
+pub async fn publish_as_holder(replica: &Replica, api: &Api, notes: &[(&str, Value)]) -> bool {
     let mut patch =
         vec![json!({"op": "test", "path": "/spec/holderIdentity", "value": replica.identity})];
     for (key, value) in notes {
         let pointer = format!("/metadata/annotations/{}", key.replace('/', "~1"));
         patch.push(json!({"op": "add", "path": pointer, "value": value.to_string()}));
     }
-    _ = api.once(Method::PATCH, &path(replica), Some(&patch.into())).await;
+    api.once(Method::PATCH, &path(replica), Some(&patch.into())).await.is_ok()
 }
 
 /// Writes on the Lease what this replica can do. A former leader may overwrite that before it

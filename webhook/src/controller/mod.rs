@@ -10,6 +10,7 @@ mod drain;
 mod jobs;
 mod leader;
 mod lease;
+mod ledger;
 mod members;
 mod nodes;
 mod outbox;

@@ -171,6 +171,7 @@ impl Index {
         let Some(namespace) = namespace else { return self.namespaces.remove(name).is_some() };
         let mut labelled = Named::default();
         labelled.meta.labels = namespace.meta.labels;
+        labelled.meta.deletion_timestamp = namespace.meta.deletion_timestamp;
         let changed =
             self.namespaces.get(name).is_none_or(|known| known.meta.labels != labelled.meta.labels);
         self.namespaces.insert(name.into(), labelled);

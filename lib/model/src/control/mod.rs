@@ -9,7 +9,7 @@
 //!                            |                  |         |                      v
 //!                         patch nodes           |     new members            StatusTask --> Outbox
 //! pods ---------------> Census -----------------+--------------------------------^            ^
-//!                          +--> UsageTask                                                     |
+//!                          +--> UsageTask --> LedgerTask                                      |
 //!                          +--> DrainTask (one for each reservation) -------------------------+
 //! Kueue's queues --> QueueTask --> StatusTask          Kueue's Workloads --> JobsTask
 //! ```
@@ -21,6 +21,7 @@ mod census;
 mod drain;
 mod empty;
 mod jobs;
+mod ledger;
 mod members;
 mod outbox;
 mod queues;
@@ -35,6 +36,7 @@ pub use census::{Census, PodWatch, Sighting};
 pub use drain::{DrainAction, DrainTask, DrainView, EvictionOutcome, Notice, Withdrawal};
 pub use empty::{EmptyNode, EmptyNodes};
 pub use jobs::{JobAction, JobsTask};
+pub use ledger::{LedgerSettings, LedgerTask, RecordWrite};
 pub use members::{MembersTask, Prospects};
 pub use outbox::{Failure, Outbox, OutboxPatch};
 pub use queues::{QueueStates, QueueTask, QueueWrite, every_queue};

@@ -145,7 +145,7 @@ impl QueueTask {
 
     fn write_for(&self, wanted: &WantedObject) -> Option<QueueWrite> {
         let Some(object) = self.objects.get(&wanted.id) else {
-            return Some(QueueWrite::Create { manifest: wanted.manifest.clone() });
+            return Some(QueueWrite::Create { manifest: wanted.to_create() });
         };
         if wanted.is_met_by(object) {
             return None;

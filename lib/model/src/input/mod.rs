@@ -16,4 +16,4 @@ pub use every::{every, extra_window};
 pub use nodes::{node_names, pod_path, reservation_name};
 pub use sheet::node_names_in_file;
 pub use templates::templates;
-pub use time::{dates, duration, time};
+pub use time::{date, dates, duration, month, time};

@@ -121,8 +121,26 @@ pub fn dates(text: &str) -> Result<Vec<Date>, Invalid> {
     Ok(dates)
 }
 
+/// The first day of a month that is written like `2027-03`, `3/2027` or `March 2027`.
+pub fn month(text: &str) -> Result<Date, Invalid> {
+    let plain = plain_dashes(text);
+    let words: Vec<_> =
+        plain.split(['-', '/', '.', ' ', ',']).filter(|it| !it.is_empty()).collect();
+    let (year, month) = match words[..] {
+        [year, month] if year.len() == 4 && year.parse::<i16>().is_ok() => (year, month),
+        [month, year] if year.len() == 4 => (year, month),
+        _ => ("", ""),
+    };
+    let first_day = format!("{year} {month} 1");
+    let read = |format| Date::strptime(format, &first_day).ok();
+    match ["%Y %m %d", "%Y %B %d", "%Y %b %d"].into_iter().find_map(read) {
+        Some(day) if day.year() >= 1970 => Ok(day),
+        _ => invalid!("{} is not a month: write it like 2027-03", quoted(text)),
+    }
+}
+
 /// Year, month and day, separated by `-`, `/` or `.`.
-pub(super) fn date(word: &str) -> Result<Date, Invalid> {
+pub fn date(word: &str) -> Result<Date, Invalid> {
     let numbers: Vec<_> = word.split(['-', '/', '.']).map(|it| it.parse::<i16>().ok()).collect();
     if let [Some(year @ 1970..), Some(month @ ..=12), Some(day @ ..=31)] = numbers[..]
         && let Ok(date) = Date::new(year, month as i8, day as i8)

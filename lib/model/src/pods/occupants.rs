@@ -29,6 +29,8 @@ pub struct OnNode {
     pub blocking: Vec<String>,
     pub admitted: usize,
     pub allocatable: Size,
+    /// Of its GPUs. Empty if it names none.
+    pub model: String,
     /// What running admitted pods request.
     pub used: Size,
     pub borrowed: Size,
@@ -120,6 +122,7 @@ impl Surroundings<'_> {
                 held,
                 known: pods.is_some(),
                 allocatable: Size::of_node(node),
+                model: node.gpu_model().unwrap_or_default().into(),
                 ..OnNode::default()
             };
             for pod in pods.unwrap_or_default() {

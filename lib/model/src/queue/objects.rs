@@ -61,7 +61,7 @@ pub fn owner_of(object: &kueue::Object) -> Option<&str> {
 #[derive(Debug, Clone)]
 pub struct WantedObject {
     pub id: ObjectId,
-    /// Both the object to create and the merge patch that mends it: a null takes a field away.
+    /// The merge patch that mends it: a null takes a field away.
     pub manifest: Value,
 }
 
@@ -87,11 +87,14 @@ impl WantedObject {
         Self { id, manifest }
     }
 
-    /// As the API server would store it.
-    fn stored(&self) -> kueue::Object {
+    pub fn to_create(&self) -> Value {
         let mut without_nulls = json!({});
         json_patch::merge(&mut without_nulls, &self.manifest);
-        kueue::Object::deserialize(without_nulls).unwrap_or_default()
+        without_nulls
+    }
+
+    fn stored(&self) -> kueue::Object {
+        kueue::Object::deserialize(self.to_create()).unwrap_or_default()
     }
 
     pub fn is_met_by(&self, object: &kueue::Object) -> bool {
@@ -163,8 +166,8 @@ pub(super) fn has_queue_in(spec: &Spec, namespace: &str, namespaces: &Namespaces
 
 /// Sorted. One that is being deleted takes no new object.
 fn admitted_namespaces<'a>(spec: &Spec, namespaces: &'a Namespaces) -> Vec<&'a str> {
-    let living = namespaces.values().filter(|it| it.meta.deletion_timestamp.is_none());
-    let mut names: Vec<_> = living.map(|it| it.meta.name.as_str()).collect();
+    let living = namespaces.iter().filter(|(_, it)| it.meta.deletion_timestamp.is_none());
+    let mut names: Vec<_> = living.map(|(name, _)| name.as_str()).collect();
     names.retain(|name| has_queue_in(spec, name, namespaces));
     names.sort_unstable();
     names

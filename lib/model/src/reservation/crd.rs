@@ -7,7 +7,7 @@ use super::{
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
-fn column(name: &str, kind: &str, path: &str) -> Value {
+pub(crate) fn column(name: &str, kind: &str, path: &str) -> Value {
     json!({"name": name, "type": kind, "jsonPath": path})
 }
 

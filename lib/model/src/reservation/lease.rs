@@ -10,6 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub const ABILITIES: &str = "nodereserve.dev/abilities";
+pub const LEDGER: &str = "nodereserve.dev/ledger";
 pub const SLICES_UNKNOWN: &str = "nodereserve.dev/slices-unknown";
 pub const UNDELIVERED: &str = "nodereserve.dev/undelivered";
 pub const WATCHED_UNTIL: &str = "nodereserve.dev/watched-until";
@@ -38,6 +39,22 @@ pub struct Undelivered {
     /// How many more were given up for lack of room.
     #[serde(default)]
     pub dropped: usize,
+}
+
+/// What the leader says of the ledger.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LedgerNote {
+    pub time_zone: String,
+    /// Since when it has been kept, or else from when its records are not yet removed.
+    pub since: Timestamp,
+    /// When usage was last counted.
+    pub watched_at: Timestamp,
+    /// Until when the rates in every UsageRecord are known to have held.
+    pub recorded_until: Timestamp,
+    /// Why its records cannot be read or written, if they cannot.
+    #[serde(default)]
+    pub fault: Option<String>,
 }
 
 /// The controller's Lease.
@@ -77,6 +94,11 @@ impl Lease {
         self.note(WATCHING_AT)
     }
 
+    /// `None` if no controller has kept a ledger.
+    pub fn ledger(&self) -> Option<LedgerNote> {
+        self.note(LEDGER)
+    }
+
     /// Whether the leader counted usage without the ResourceSlices, and so may have missed GPUs.
     pub fn are_slices_unknown(&self) -> bool {
         self.note(SLICES_UNKNOWN).unwrap_or_default()
@@ -88,6 +110,7 @@ impl Lease {
             self.idle_drains(reservations, now),
             self.idle_requeues(reservations, now),
             self.undelivered(),
+            self.unkept_ledger(),
         ];
         troubles.into_iter().flatten().collect()
     }
@@ -125,6 +148,19 @@ impl Lease {
             } else {
                 "Run `kubectl reserve doctor`.".into()
             },
+        })
+    }
+
+    fn unkept_ledger(&self) -> Option<Trouble> {
+        Some(Trouble {
+            detail: format!(
+                "The ledger cannot be kept, so usage would go with its reservation: {}.",
+                self.ledger()?.fault?
+            ),
+            remedy:
+                "Run `kubectl apply --server-side --force-conflicts -f manifests/chart/crds/`, \
+                     and upgrade the chart."
+                    .into(),
         })
     }
 

@@ -3,6 +3,7 @@
 mod collection;
 pub mod crd;
 pub(crate) mod cron;
+mod daily;
 mod drain;
 pub mod installation;
 mod label;
@@ -26,6 +27,7 @@ mod stored;
 mod times;
 
 pub use collection::Reservations;
+pub use daily::{DailyUsage, Entry, ModelRates};
 pub use drain::StoredDrain;
 pub use label::{
     CLOSED, DEDICATED, HELD_PREFIX, closers, held_label, labelled_holders, required_holder,

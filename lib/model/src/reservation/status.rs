@@ -1,6 +1,6 @@
 //! What the controller and the plugin record.
 
-use super::Window;
+use super::{DailyUsage, Window};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,6 +44,9 @@ pub struct Status {
     /// What it has used. `kubectl reserve usage` brings it up to now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<Box<Usage>>,
+    /// Its latest days in the ledger, which its UsageRecords may not have yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ledger: Option<Box<DailyUsage>>,
     /// The blocking pods that the controller has told to leave. One that is missing here is told again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub told: Vec<Told>,

@@ -31,9 +31,13 @@ fn gpu_seconds(task: &UsageTask) -> Shares {
     usage.gpu_seconds
 }
 
+fn taking_over(watched_before: Option<Timestamp>, now: Timestamp) -> UsageTask {
+    UsageTask::new(watched_before, LedgerTask::new(LedgerSettings::default(), None, now), now)
+}
+
 /// A leader that has been watching since before the lab was made.
 fn leader() -> UsageTask {
-    UsageTask::new(None, at(-100_000))
+    taking_over(None, at(-100_000))
 }
 
 /// The lab has used one GPU since second 0, and that has been written.
@@ -139,7 +143,7 @@ fn the_time_for_which_the_process_stood_still_is_unknown_and_is_written() {
 #[test]
 fn a_reservation_that_holds_nothing_is_never_written_even_after_a_lapse() {
     for reservation in [lab(), lab_with_rates(Shares::default())] {
-        let mut task = UsageTask::new(Some(at(-50)), at(0));
+        let mut task = taking_over(Some(at(-50)), at(0));
         assert!(task.step(&seeing(&reservation, open()), at(0)).actions.is_empty());
         task.hear_of_lapse();
         assert!(task.step(&seeing(&reservation, open()), at(60)).actions.is_empty());
@@ -149,7 +153,7 @@ fn a_reservation_that_holds_nothing_is_never_written_even_after_a_lapse() {
 
 #[test]
 fn a_reservation_that_was_seen_to_hold_nothing_is_counted_from_when_it_does() {
-    let mut task = UsageTask::new(None, at(0));
+    let mut task = taking_over(None, at(0));
     task.step(&seeing(&lab(), open()), at(0));
     assert_eq!(task.totals().next().unwrap().1.at, at(0));
     let write = task.step(&seeing(&lab(), using(1)), at(60)).actions.remove(0);
@@ -171,7 +175,7 @@ fn a_new_leader_takes_the_old_rates_as_far_as_the_lease_says_and_the_rest_as_unk
     for (lease, expected, claimed) in
         [(Some(at(-30)), shares(400.0, 70.0, 120.0), -30), (None, shares(400.0, 0.0, 400.0), -100)]
     {
-        let mut task = UsageTask::new(lease, at(0));
+        let mut task = taking_over(lease, at(0));
         let write = task.step(&seeing(&lab, using(1)), at(0)).actions.remove(0);
         assert_eq!((write.usage.gpu_seconds, task.watched_until()), (expected, Some(at(claimed))));
     }
@@ -182,14 +186,14 @@ fn a_new_leader_writes_a_hold_that_has_begun_or_ended_since_the_last_write() {
     let begun = seeing(&lab_with_rates(Shares::default()), using(0));
     let ended = seeing(&lab_with_rates(shares(4.0, 0.0, 0.0)), open());
     for (census, reserved) in [(begun, 4.0), (ended, 0.0)] {
-        let writes = UsageTask::new(None, at(0)).step(&census, at(0)).actions;
+        let writes = taking_over(None, at(0)).step(&census, at(0)).actions;
         assert_eq!(writes[0].usage.gpus.reserved, reserved);
     }
 }
 
 #[test]
 fn nodes_that_were_held_before_any_leader_watched_count_as_unknown_from_then() {
-    let mut task = UsageTask::new(None, at(0));
+    let mut task = taking_over(None, at(0));
     task.step(&seeing(&lab(), using(1)), at(0));
     assert_eq!(gpu_seconds(&task), shares(4.0 * 86_400.0, 0.0, 4.0 * 86_400.0));
 }
