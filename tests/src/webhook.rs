@@ -22,6 +22,7 @@ pub struct WebhookOptions {
     args: Vec<String>,
     own_certificates: bool,
     unregistered: bool,
+    board: bool,
     values: String,
 }
 
@@ -51,6 +52,11 @@ impl WebhookOptions {
         self.value(&format!("kubeSchedulers={{{name}}}"), &format!("--kube-schedulers {name}"))
     }
 
+    /// Serves the board too, on a port of its own.
+    pub fn board(self) -> WebhookOptions {
+        WebhookOptions { board: true, ..self }
+    }
+
     /// Passes no certificate files and sets no caBundle: the webhook must see to both.
     pub fn own_certificates(self) -> WebhookOptions {
         WebhookOptions { own_certificates: true, ..self }
@@ -72,6 +78,7 @@ impl WebhookOptions {
             kubectl: Kubectl::new(sandbox.folder().join("kubeconfig")),
             listen: Port::claim(),
             admin: Port::claim(),
+            board: Port::claim(),
             options: self,
             authority,
             sandbox,
@@ -94,6 +101,7 @@ pub struct Webhook {
     kubectl: Kubectl,
     listen: Port,
     admin: Port,
+    board: Port,
     options: WebhookOptions,
     authority: Authority,
     sandbox: Sandbox,
@@ -169,6 +177,9 @@ impl Webhook {
         }
         if !self.options.own_certificates {
             command.arg("--tls-cert").arg(self.cert_file()).arg("--tls-key").arg(self.key_file());
+        }
+        if self.options.board {
+            command.args(["--board-listen", &self.board_address()]);
         }
         command.args(&self.options.args);
         command
@@ -248,6 +259,22 @@ impl Webhook {
             .call()
             .and_then(Response::read)
             .ok()
+    }
+
+    /// `127.0.0.1:PORT`
+    pub fn board_address(&self) -> String {
+        self.board.address()
+    }
+
+    pub fn try_board(&self, method: &str, path: &str) -> Option<ureq::http::Response<ureq::Body>> {
+        let url = format!("http://{}{path}", self.board_address());
+        let request = ureq::http::Request::builder().method(method).uri(url).body(()).unwrap();
+        http::agent("").run(request).ok()
+    }
+
+    #[track_caller]
+    pub fn board(&self, method: &str, path: &str) -> ureq::http::Response<ureq::Body> {
+        self.try_board(method, path).expect("the board does not answer")
     }
 
     pub fn metrics(&self) -> String {

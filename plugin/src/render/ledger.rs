@@ -2,7 +2,7 @@
 
 use super::{
     Page, Table, Text, Tone, View,
-    usage::{CsvRow, LEGEND, bar, csv_text, figures, write_csv},
+    usage::{CsvRow, LEGEND, bar, bare_figures, csv_text, figures, write_csv},
 };
 use jiff::{Timestamp, civil::Date};
 use reserve_model::{
@@ -62,7 +62,7 @@ fn heading(key: Key) -> &'static str {
 fn cell((key, value): (Key, Option<String>)) -> Text {
     match (key, value) {
         (_, Some(value)) => value.into(),
-        (Key::Day, None) => Tone::Faint.of("before the ledger"),
+        (Key::Day, None) => Tone::Faint.of("undated"),
         (_, None) => Tone::Faint.of("not named"),
     }
 }
@@ -99,7 +99,7 @@ impl<'a> LedgerReport<'a> {
         format!("Usage {days} ({}), as of {}", self.time_zone, text::moment(self.observed_at))
     }
 
-    /// With more than one key there is no room for bars.
+    /// With more than one key there is no room for bars and percentages.
     fn has_bars(&self) -> bool {
         self.by.len() == 1
     }
@@ -114,8 +114,13 @@ impl<'a> LedgerReport<'a> {
         headings.extend(["USED", "BORROWED", "IDLE", "UNKNOWN"]);
         let mut table = Table::new(&headings);
         let mut add = |mut cells: Vec<Text>, hours: Shares| {
-            cells.extend(self.has_bars().then(|| bar(&hours).into()));
-            table.row(cells.into_iter().chain(figures(&hours)));
+            if self.has_bars() {
+                cells.push(bar(&hours).into());
+                cells.extend(figures(&hours));
+            } else {
+                cells.extend(bare_figures(&hours));
+            }
+            table.row(cells);
         };
         let rows: Vec<_> = self.rows.iter().filter(|row| resource.of(row).reserved > 0.0).collect();
         for row in &rows {

@@ -69,6 +69,12 @@ pub(super) fn figures(hours: &Shares) -> impl Iterator<Item = Text> + use<> {
     [figure(hours.reserved).into()].into_iter().chain(shares)
 }
 
+/// The same without percentages.
+pub(super) fn bare_figures(hours: &Shares) -> impl Iterator<Item = Text> + use<> {
+    let cell = |part: f64| if part > 0.0 { figure(part).into() } else { Tone::Faint.of("-") };
+    [hours.reserved].into_iter().chain(parts(hours)).map(cell)
+}
+
 fn share(part: f64, reserved: f64) -> Text {
     let percent = part / reserved * 100.0;
     if percent < 0.05 {

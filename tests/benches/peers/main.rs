@@ -1,9 +1,10 @@
 //! Runs us and a peer in turn against one local cluster, and prints the ratios.
 //!
-//! `cargo bench --workspace --bench peers [webhook|plugin|controller|timetable]`. It needs Linux and `wrk`.
+//! `cargo bench --workspace --bench peers [webhook|plugin|controller|timetable|ledger]`. It needs Linux and `wrk`.
 
 mod booking;
 mod controller;
+mod ledger;
 mod measure;
 mod peers;
 mod plugin;
@@ -13,11 +14,12 @@ mod webhook;
 
 fn main() {
     let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let groups: [(&str, fn()); 4] = [
+    let groups: [(&str, fn()); 5] = [
         ("webhook", webhook::run),
         ("plugin", plugin::run),
         ("controller", controller::run),
         ("timetable", timetable::run),
+        ("ledger", ledger::run),
     ];
     for (_, run) in groups
         .into_iter()

@@ -12,7 +12,8 @@ pub fn play(stage: &Stage) {
             .expect(0);
     }
     (1..=4).for_each(|index| {
-        _ = stage.add_node(node(&format!("h100-{index}")).gpus(4).label("gpu", "h100"))
+        let node = node(&format!("h100-{index}")).gpus(4).label("gpu", "h100");
+        stage.add_node(node.label("nvidia.com/gpu.product", "NVIDIA-H100-80GB-HBM3"));
     });
     ["ml101", "vision", "lab", "workshop", "students"]
         .into_iter()
@@ -50,4 +51,8 @@ pub fn play(stage: &Stage) {
     stage.run("reserve taint vision -l gpu=h100 --count 2 -n vision --every 'Mon,Wed 10am-1pm' --start +1d\n    --duration 16w", 0);
     stage.run("reserve taint train -l gpu=h100 --gpus 16 -n lab --start earliest --duration 3d --replace-failed", 0);
     stage.run("reserve calendar -l gpu=h100", 0);
+
+    stage.say("The workshop is over. The ledger keeps what it used.");
+    stage.run("reserve release workshop", 0);
+    stage.run("reserve usage --by account,model", 0);
 }

@@ -37,7 +37,7 @@ fn main() {
     );
     let plugin = product::plugin();
     let cluster = Cluster::start();
-    let webhook = Webhook::options().scheduled_drain().start(&cluster);
+    let webhook = Webhook::options().scheduled_drain().board().start(&cluster);
     let stage = Stage(&cluster);
     reserve_tests::eventually("a leader", || webhook.metric("reserve_leader", &[]) == 1.0);
     stage.add_node(node("control").control_plane());
@@ -64,6 +64,7 @@ fn main() {
         kubectl.parent().unwrap().display()
     );
     println!("  kubectl reserve status\n  kubectl reserve --help");
+    println!("\nThe board is at http://{}/", webhook.board_address());
     loop {
         std::thread::park();
     }

@@ -199,3 +199,17 @@ fn rights_to_kueue_come_only_with_its_value() {
     let enabled = Rendered::with("--set kueue.enabled=true", &[]);
     assert!(enabled.all("Deployment")[0].to_string().contains("--kueue"));
 }
+
+#[test]
+fn the_board_has_a_port_and_a_service_only_with_its_value() {
+    assert_eq!(Rendered::with("", &[]).all("Service").len(), 1);
+    let enabled = Rendered::with("--set board.enabled=true,timeZone=Europe/Berlin", &[]);
+    assert_eq!(enabled.all("Service")[1]["spec"]["ports"][0]["targetPort"], "board");
+    let deployment = enabled.all("Deployment")[0].to_string();
+    assert!(
+        deployment.contains("--board-listen=0.0.0.0:8081")
+            && !deployment.contains("--board-details")
+    );
+    assert!(deployment.contains("--time-zone=Europe/Berlin"));
+    helm_template("--set board.enabled=true,board.port=8080", &[]).expect(1).says("must differ");
+}

@@ -19,6 +19,7 @@ mod gitops;
 mod helpers;
 mod isolation;
 mod kueue;
+mod ledger;
 mod lending;
 mod marks;
 mod meanwhile;

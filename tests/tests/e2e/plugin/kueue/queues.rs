@@ -109,11 +109,10 @@ fn the_quota_follows_the_members_and_the_queues_follow_the_namespaces(site: Queu
     assert_eq!([quota("nvidia.com/gpu"), quota("pods")], ["4", "250"]);
 
     site.add_node(gpu_node("g3").gpus(8));
-    for name in ["g2", "g1"] {
-        let ready =
-            json!({"type": "Ready", "status": "Unknown", "lastTransitionTime": in_seconds(-600)});
-        site.patch_status("node", name, json!({"conditions": [ready]}));
-    }
+    site.delete("node", "g2");
+    let ready =
+        json!({"type": "Ready", "status": "Unknown", "lastTransitionTime": in_seconds(-600)});
+    site.patch_status("node", "g1", json!({"conditions": [ready]}));
     eventually("the quota of the new member", || quota("nvidia.com/gpu") == "8");
     site.send("lab-c/wide", "lab", 2);
     assert!(site.pods_of("lab-c/wide", 2).iter().all(|pod| pod["spec"]["nodeName"] == "g3"));
