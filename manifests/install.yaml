@@ -12,6 +12,1219 @@ metadata:
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
+  name: bookingdecisions.nodereserve.dev
+spec:
+  group: nodereserve.dev
+  names:
+    kind: BookingDecision
+    plural: bookingdecisions
+    singular: bookingdecision
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.bookingNamespace
+      name: Namespace
+      type: string
+    - jsonPath: .spec.bookingName
+      name: Booking
+      type: string
+    - jsonPath: .spec.ruling
+      name: Ruling
+      type: string
+    - jsonPath: .spec.by
+      name: By
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A BookingDecision keeps the approval, denial or revocation of one Booking where
+          its tenant cannot write. Make one with `kubectl reserve approve` or `kubectl
+          reserve deny`.
+        properties:
+          spec:
+            description: What a person decided about one Booking.
+            properties:
+              at:
+                description: When.
+                format: date-time
+                type: string
+              bookingName:
+                description: The Booking's name.
+                type: string
+              bookingNamespace:
+                description: The Booking's namespace.
+                type: string
+              bookingSpec:
+                description: The spec that was decided on. An approval or a denial is for no other.
+                properties:
+                  contact:
+                    description: Whom to ask.
+                    maxLength: 256
+                    nullable: true
+                    type: string
+                  endTime:
+                    description: When it ends.
+                    format: date-time
+                    pattern: >-
+                      ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                    type: string
+                  gpus:
+                    description: How many GPUs. Nodes are booked whole, so it may get more.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                  policy:
+                    description: >-
+                      The BookingPolicy that offers the pool. `kubectl reserve offer` lists them. It
+                      cannot be changed.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  reason:
+                    description: Why. Shown to those who are kept off the nodes.
+                    maxLength: 1024
+                    nullable: true
+                    type: string
+                  repeat:
+                    description: >-
+                      Makes it a series of at most 500 windows, which startTime and endTime then
+                      bound.
+                    nullable: true
+                    properties:
+                      also:
+                        description: >-
+                          Further windows, between startTime and endTime, that overlap no other of the
+                          series. skip does not touch them.
+                        items:
+                          description: A window that the schedule does not have.
+                          properties:
+                            end:
+                              description: When it closes.
+                              format: date-time
+                              pattern: >-
+                                ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                              type: string
+                            start:
+                              description: When it opens.
+                              format: date-time
+                              pattern: >-
+                                ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                              type: string
+                          required:
+                          - end
+                          - start
+                          type: object
+                          x-kubernetes-validations:
+                          - message: end must be after start
+                            rule: self.end > self.start
+                        maxItems: 200
+                        type: array
+                      duration:
+                        description: "How long each window lasts: in elapsed time, unless wallClock is set. At most the gap to the next start."
+                        maxLength: 32
+                        minLength: 2
+                        pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                        type: string
+                      schedule:
+                        description: "When each window starts: five cron fields, as in a CronJob. 2#2 is the second Tuesday."
+                        maxLength: 256
+                        pattern: ^ *[^ ]+( +[^ ]+){4} *$
+                        type: string
+                      skip:
+                        description: Local dates on which no window of the schedule starts.
+                        items:
+                          format: date
+                          type: string
+                        maxItems: 1000
+                        type: array
+                      timeZone:
+                        description: >-
+                          The zone of the schedule, such as America/New_York. A time that its clocks skip
+                          starts when they have jumped; one that they repeat, the first time.
+                        maxLength: 64
+                        minLength: 1
+                        pattern: ^(UTC|GMT|[A-Za-z_]+(/[-+A-Za-z0-9_]+)+)$
+                        type: string
+                      wallClock:
+                        description: >-
+                          Counts the duration on the zone's clock, so that 20:00 and 12h ends at 08:00
+                          also when the clocks change.
+                        type: boolean
+                    required:
+                    - duration
+                    - schedule
+                    - timeZone
+                    type: object
+                  startTime:
+                    description: When it begins; at once if left out.
+                    format: date-time
+                    nullable: true
+                    pattern: >-
+                      ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                    type: string
+                required:
+                - endTime
+                - gpus
+                - policy
+                type: object
+                x-kubernetes-validations:
+                - message: endTime must be after startTime
+                  rule: "!has(self.startTime) || self.endTime > self.startTime"
+              bookingUid:
+                description: The Booking's UID. An export leaves it out.
+                nullable: true
+                type: string
+              by:
+                description: Who decided. The admission policy checks it. Empty for a revocation.
+                type: string
+              reason:
+                description: Why. The tenant is told.
+                maxLength: 1024
+                nullable: true
+                type: string
+              ruling:
+                description: >-
+                  Approved waives limits, and never a clash. Revoked is written when an admin
+                  releases the reservation.
+                enum:
+                - Approved
+                - Denied
+                - Revoked
+                type: string
+            required:
+            - at
+            - bookingName
+            - bookingNamespace
+            - bookingSpec
+            - ruling
+            type: object
+        required:
+        - spec
+        title: BookingDecision
+        type: object
+        x-kubernetes-validations:
+        - message: "the name must be a DNS label: at most 63 lower-case letters, digits and '-'"
+          rule: >-
+            size(self.metadata.name) <= 63 &&
+            self.metadata.name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+    served: true
+    storage: true
+---
+# Generated from the types in lib/model. CONTRIBUTING.md says how.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: bookingpolicies.nodereserve.dev
+spec:
+  group: nodereserve.dev
+  names:
+    kind: BookingPolicy
+    plural: bookingpolicies
+    singular: bookingpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.namespaces
+      name: Namespaces
+      type: string
+    - jsonPath: .spec.limits.gpus
+      name: GPUs
+      type: integer
+    - jsonPath: .spec.limits.duration
+      name: Duration
+      type: string
+    - jsonPath: .spec.limits.gpuHoursPerWeek
+      name: Weekly
+      type: integer
+    - jsonPath: .spec.approval
+      name: Approval
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A BookingPolicy offers a pool of GPU nodes to some namespaces, within limits.
+          Make one with `kubectl reserve offer`. A change takes back nothing that has been
+          granted.
+        properties:
+          spec:
+            description: A pool that some namespaces may book for themselves.
+            properties:
+              approval:
+                description: "Never (the default): over a limit is refused. OverLimit: that waits for a person. Always: every booking does."
+                enum:
+                - Never
+                - OverLimit
+                - Always
+                - null
+                nullable: true
+                type: string
+              keepFreeGpus:
+                description: A booking leaves this many GPUs of the pool unbooked at every moment.
+                format: int32
+                minimum: 1.0
+                nullable: true
+                type: integer
+              limits:
+                description: >-
+                  For each namespace, under this policy. They count holds, with their leads, and
+                  whole nodes.
+                properties:
+                  ahead:
+                    description: Nothing ends later than this from now. At most, and by default, 400d.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                    type: string
+                  bookings:
+                    description: Granted bookings that have not ended; 20 by default.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  duration:
+                    description: Of one hold. Holds that touch count as one, over all the namespace's bookings.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                    type: string
+                  gpuHoursPerWeek:
+                    description: "From Monday to Sunday: what was held, and what is still to be."
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  gpus:
+                    description: At one moment.
+                    format: int32
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                type: object
+              namespaceSelector:
+                description: Who may book, by their labels. With namespaces, both must match.
+                nullable: true
+                properties:
+                  matchExpressions:
+                    description: Conditions on labels, as in a Deployment's selector.
+                    items:
+                      description: One condition on one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: Required for In and NotIn, and not allowed otherwise.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 32
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                      - message: a key's prefix may have at most 253 characters
+                        rule: self.key.indexOf('/') <= 253
+                    maxItems: 8
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must have exactly these values.
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-validations:
+                    - message: every key must be a valid label key
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                        key.indexOf('/') <= 253)
+                type: object
+                x-kubernetes-validations:
+                - message: "an empty selector would match everything: name a label"
+                  rule: >-
+                    (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                    (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+              namespaces:
+                description: Who may book. A trailing * matches any ending.
+                items:
+                  maxLength: 63
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?|([a-z0-9][-a-z0-9]*)?[*])$
+                  type: string
+                maxItems: 256
+                minItems: 1
+                type: array
+              nodeSelector:
+                description: The nodes of the pool.
+                properties:
+                  matchExpressions:
+                    description: Conditions on labels, as in a Deployment's selector.
+                    items:
+                      description: One condition on one label.
+                      properties:
+                        key:
+                          description: The label's key.
+                          maxLength: 317
+                          pattern: >-
+                            ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: Required for In and NotIn, and not allowed otherwise.
+                          items:
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          maxItems: 32
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-validations:
+                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                        rule: >-
+                          (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                          0)
+                      - message: a key's prefix may have at most 253 characters
+                        rule: self.key.indexOf('/') <= 253
+                    maxItems: 8
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must have exactly these values.
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-validations:
+                    - message: every key must be a valid label key
+                      rule: >-
+                        self.all(key,
+                        key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                        key.indexOf('/') <= 253)
+                type: object
+                x-kubernetes-validations:
+                - message: "an empty selector would match everything: name a label"
+                  rule: >-
+                    (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                    (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+              template:
+                description: What each new reservation gets.
+                properties:
+                  acceptedRisks:
+                    description: As in a NodeReservation. Without LastNode, no booking takes the last open node.
+                    items:
+                      enum:
+                      - ControlPlane
+                      - LastNode
+                      - StrandsDaemonSet
+                      - NoController
+                      - Reopens
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: set
+                  admit:
+                    description: Further rules, for helpers that follow the tenant's pods to their node.
+                    items:
+                      description: Matches pods. Every field that is given must match.
+                      minProperties: 1
+                      properties:
+                        namespaceSelector:
+                          description: Selects namespaces by their labels.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: Conditions on labels, as in a Deployment's selector.
+                              items:
+                                description: One condition on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: >-
+                                      ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: Required for In and NotIn, and not allowed otherwise.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 32
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                                - message: a key's prefix may have at most 253 characters
+                                  rule: self.key.indexOf('/') <= 253
+                              maxItems: 8
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must have exactly these values.
+                              maxProperties: 16
+                              type: object
+                              x-kubernetes-validations:
+                              - message: every key must be a valid label key
+                                rule: >-
+                                  self.all(key,
+                                  key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                                  key.indexOf('/') <= 253)
+                          type: object
+                          x-kubernetes-validations:
+                          - message: "an empty selector would match everything: name a label"
+                            rule: >-
+                              (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                              (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                        namespaces:
+                          description: >-
+                            Namespace names. A trailing * matches any ending, so "*" alone is every
+                            namespace.
+                          items:
+                            maxLength: 63
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?|([a-z0-9][-a-z0-9]*)?[*])$
+                            type: string
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        placement:
+                          description: "For admit only. Allow: tolerate the nodes. Prefer (the default): also favour them. Require: run nowhere else."
+                          enum:
+                          - Allow
+                          - Prefer
+                          - Require
+                          - null
+                          nullable: true
+                          type: string
+                        podSelector:
+                          description: Selects pods by their labels.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: Conditions on labels, as in a Deployment's selector.
+                              items:
+                                description: One condition on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: >-
+                                      ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: Required for In and NotIn, and not allowed otherwise.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 32
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                                - message: a key's prefix may have at most 253 characters
+                                  rule: self.key.indexOf('/') <= 253
+                              maxItems: 8
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must have exactly these values.
+                              maxProperties: 16
+                              type: object
+                              x-kubernetes-validations:
+                              - message: every key must be a valid label key
+                                rule: >-
+                                  self.all(key,
+                                  key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                                  key.indexOf('/') <= 253)
+                          type: object
+                          x-kubernetes-validations:
+                          - message: "an empty selector would match everything: name a label"
+                            rule: >-
+                              (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                              (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                        serviceAccountNames:
+                          description: The service accounts that a pod may run as.
+                          items:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        workloads:
+                          description: >-
+                            Kinds of pod, recognised by the labels that their launchers set. Any one may
+                            match.
+                          items:
+                            enum:
+                            - spark-executor
+                            - spark-driver
+                            - dask-worker
+                            - dask-scheduler
+                            - ray-worker
+                            - ray-head
+                            - notebook
+                            - gpu
+                            type: string
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs namespaces or a namespaceSelector, since anyone can set a pod label
+                        rule: has(self.namespaces) || has(self.namespaceSelector)
+                    maxItems: 15
+                    minItems: 1
+                    type: array
+                  avoidTime:
+                    description: As in a NodeReservation.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                    type: string
+                  drain:
+                    description: >-
+                      As in a NodeReservation, without at. It lets tenants cause evictions. Taking it
+                      away takes it from their reservations too.
+                    nullable: true
+                    properties:
+                      at:
+                        description: When the nodes are to be free; at each start if left out.
+                        format: date-time
+                        nullable: true
+                        pattern: >-
+                          ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                        type: string
+                      deleteEmptyDirData:
+                        description: Also evict pods whose emptyDir files will be lost.
+                        type: boolean
+                      force:
+                        description: Also evict pods with no controller, running work or a local volume.
+                        type: boolean
+                      gracePeriodSeconds:
+                        description: Seconds that each pod has to stop; its own if left out.
+                        format: int64
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      includeProtected:
+                        description: Also evict protected pods.
+                        type: boolean
+                      namespaces:
+                        description: Only pods of these namespaces. A trailing * matches any ending.
+                        items:
+                          maxLength: 63
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?|([a-z0-9][-a-z0-9]*)?[*])$
+                          type: string
+                        maxItems: 256
+                        minItems: 1
+                        type: array
+                      notice:
+                        description: >-
+                          The least time between telling a pod and evicting it; 10m if left out. It
+                          outranks the deadline.
+                        maxLength: 32
+                        minLength: 2
+                        nullable: true
+                        pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                        type: string
+                      requeueJobs:
+                        description: >-
+                          Put a Kueue job back in its queue in place of evicting its pod. That ends its
+                          pods on other nodes too.
+                        type: boolean
+                      stopNotebooks:
+                        description: >-
+                          Stop a Kubeflow or OpenShift AI notebook that is evicted, so that it does not
+                          start again elsewhere.
+                        type: boolean
+                    type: object
+                  leadTime:
+                    description: As in a NodeReservation.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                    type: string
+                  lend:
+                    description: As in a NodeReservation.
+                    items:
+                      description: Matches pods. Every field that is given must match.
+                      minProperties: 1
+                      properties:
+                        namespaceSelector:
+                          description: Selects namespaces by their labels.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: Conditions on labels, as in a Deployment's selector.
+                              items:
+                                description: One condition on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: >-
+                                      ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: Required for In and NotIn, and not allowed otherwise.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 32
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                                - message: a key's prefix may have at most 253 characters
+                                  rule: self.key.indexOf('/') <= 253
+                              maxItems: 8
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must have exactly these values.
+                              maxProperties: 16
+                              type: object
+                              x-kubernetes-validations:
+                              - message: every key must be a valid label key
+                                rule: >-
+                                  self.all(key,
+                                  key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                                  key.indexOf('/') <= 253)
+                          type: object
+                          x-kubernetes-validations:
+                          - message: "an empty selector would match everything: name a label"
+                            rule: >-
+                              (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                              (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                        namespaces:
+                          description: >-
+                            Namespace names. A trailing * matches any ending, so "*" alone is every
+                            namespace.
+                          items:
+                            maxLength: 63
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?|([a-z0-9][-a-z0-9]*)?[*])$
+                            type: string
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        placement:
+                          description: "For admit only. Allow: tolerate the nodes. Prefer (the default): also favour them. Require: run nowhere else."
+                          enum:
+                          - Allow
+                          - Prefer
+                          - Require
+                          - null
+                          nullable: true
+                          type: string
+                        podSelector:
+                          description: Selects pods by their labels.
+                          nullable: true
+                          properties:
+                            matchExpressions:
+                              description: Conditions on labels, as in a Deployment's selector.
+                              items:
+                                description: One condition on one label.
+                                properties:
+                                  key:
+                                    description: The label's key.
+                                    maxLength: 317
+                                    pattern: >-
+                                      ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: Required for In and NotIn, and not allowed otherwise.
+                                    items:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxItems: 32
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-validations:
+                                - message: In and NotIn need values; Exists and DoesNotExist take none
+                                  rule: >-
+                                    (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
+                                    0)
+                                - message: a key's prefix may have at most 253 characters
+                                  rule: self.key.indexOf('/') <= 253
+                              maxItems: 8
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                maxLength: 63
+                                pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                type: string
+                              description: Labels that must have exactly these values.
+                              maxProperties: 16
+                              type: object
+                              x-kubernetes-validations:
+                              - message: every key must be a valid label key
+                                rule: >-
+                                  self.all(key,
+                                  key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') &&
+                                  key.indexOf('/') <= 253)
+                          type: object
+                          x-kubernetes-validations:
+                          - message: "an empty selector would match everything: name a label"
+                            rule: >-
+                              (has(self.matchLabels) && size(self.matchLabels) > 0) ||
+                              (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                        serviceAccountNames:
+                          description: The service accounts that a pod may run as.
+                          items:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        workloads:
+                          description: >-
+                            Kinds of pod, recognised by the labels that their launchers set. Any one may
+                            match.
+                          items:
+                            enum:
+                            - spark-executor
+                            - spark-driver
+                            - dask-worker
+                            - dask-scheduler
+                            - ray-worker
+                            - ray-head
+                            - notebook
+                            - gpu
+                            type: string
+                          maxItems: 16
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs namespaces or a namespaceSelector
+                        rule: has(self.namespaces) || has(self.namespaceSelector)
+                      - message: placement is for admit
+                        rule: "!has(self.placement)"
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                  noShowTime:
+                    description: As in a NodeReservation.
+                    maxLength: 32
+                    minLength: 2
+                    nullable: true
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                    type: string
+                  placement:
+                    description: "For the tenant's pods: Allow, Prefer (the default) or Require."
+                    enum:
+                    - Allow
+                    - Prefer
+                    - Require
+                    - null
+                    nullable: true
+                    type: string
+                  queue:
+                    description: As in a NodeReservation. The LocalQueue has the Booking's name.
+                    nullable: true
+                    properties:
+                      topology:
+                        description: >-
+                          One of Kueue's Topology objects, for topology-aware scheduling. It cannot be
+                          changed.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: "a template's drain is for each start: leave out at"
+                  rule: "!has(self.drain) || !has(self.drain.at)"
+            required:
+            - limits
+            - nodeSelector
+            - template
+            type: object
+            x-kubernetes-validations:
+            - message: say who may book, with namespaces or a namespaceSelector
+              rule: has(self.namespaces) || has(self.namespaceSelector)
+        required:
+        - spec
+        title: BookingPolicy
+        type: object
+        x-kubernetes-validations:
+        - message: "the name must be a DNS label: at most 63 lower-case letters, digits and '-'"
+          rule: >-
+            size(self.metadata.name) <= 63 &&
+            self.metadata.name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+    served: true
+    storage: true
+---
+# Generated from the types in lib/model. CONTRIBUTING.md says how.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: bookings.nodereserve.dev
+spec:
+  group: nodereserve.dev
+  names:
+    kind: Booking
+    plural: bookings
+    singular: booking
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.policy
+      name: Policy
+      type: string
+    - jsonPath: .spec.gpus
+      name: GPUs
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Granted")].reason
+      name: Answer
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Active")].status
+      name: Active
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Available")].status
+      name: Available
+      type: string
+    - jsonPath: .status.window.start
+      name: From
+      type: string
+    - jsonPath: .status.window.end
+      name: Until
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A Booking asks for GPUs for the pods of its namespace. The condition Granted
+          has the answer. Make one with `kubectl reserve book`; deleting it gives the GPUs
+          back.
+        properties:
+          spec:
+            description: How many GPUs are wanted, and when.
+            properties:
+              contact:
+                description: Whom to ask.
+                maxLength: 256
+                nullable: true
+                type: string
+              endTime:
+                description: When it ends.
+                format: date-time
+                pattern: >-
+                  ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                type: string
+              gpus:
+                description: How many GPUs. Nodes are booked whole, so it may get more.
+                format: int32
+                minimum: 1.0
+                type: integer
+              policy:
+                description: >-
+                  The BookingPolicy that offers the pool. `kubectl reserve offer` lists them. It
+                  cannot be changed.
+                maxLength: 63
+                minLength: 1
+                type: string
+              reason:
+                description: Why. Shown to those who are kept off the nodes.
+                maxLength: 1024
+                nullable: true
+                type: string
+              repeat:
+                description: >-
+                  Makes it a series of at most 500 windows, which startTime and endTime then
+                  bound.
+                nullable: true
+                properties:
+                  also:
+                    description: >-
+                      Further windows, between startTime and endTime, that overlap no other of the
+                      series. skip does not touch them.
+                    items:
+                      description: A window that the schedule does not have.
+                      properties:
+                        end:
+                          description: When it closes.
+                          format: date-time
+                          pattern: >-
+                            ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                          type: string
+                        start:
+                          description: When it opens.
+                          format: date-time
+                          pattern: >-
+                            ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                          type: string
+                      required:
+                      - end
+                      - start
+                      type: object
+                      x-kubernetes-validations:
+                      - message: end must be after start
+                        rule: self.end > self.start
+                    maxItems: 200
+                    type: array
+                  duration:
+                    description: "How long each window lasts: in elapsed time, unless wallClock is set. At most the gap to the next start."
+                    maxLength: 32
+                    minLength: 2
+                    pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                    type: string
+                  schedule:
+                    description: "When each window starts: five cron fields, as in a CronJob. 2#2 is the second Tuesday."
+                    maxLength: 256
+                    pattern: ^ *[^ ]+( +[^ ]+){4} *$
+                    type: string
+                  skip:
+                    description: Local dates on which no window of the schedule starts.
+                    items:
+                      format: date
+                      type: string
+                    maxItems: 1000
+                    type: array
+                  timeZone:
+                    description: >-
+                      The zone of the schedule, such as America/New_York. A time that its clocks skip
+                      starts when they have jumped; one that they repeat, the first time.
+                    maxLength: 64
+                    minLength: 1
+                    pattern: ^(UTC|GMT|[A-Za-z_]+(/[-+A-Za-z0-9_]+)+)$
+                    type: string
+                  wallClock:
+                    description: >-
+                      Counts the duration on the zone's clock, so that 20:00 and 12h ends at 08:00
+                      also when the clocks change.
+                    type: boolean
+                required:
+                - duration
+                - schedule
+                - timeZone
+                type: object
+              startTime:
+                description: When it begins; at once if left out.
+                format: date-time
+                nullable: true
+                pattern: >-
+                  ^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$
+                type: string
+            required:
+            - endTime
+            - gpus
+            - policy
+            type: object
+            x-kubernetes-validations:
+            - message: endTime must be after startTime
+              rule: "!has(self.startTime) || self.endTime > self.startTime"
+          status:
+            description: The controller's answer.
+            nullable: true
+            properties:
+              conditions:
+                description: "Granted: the answer. Active: its nodes are held now. Available: all of it can be used in the next 7 days."
+                items:
+                  description: One aspect of a reservation's health.
+                  properties:
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      default: ""
+                      description: A sentence for a person.
+                      type: string
+                    reason:
+                      description: One word for a program.
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Accepted, Active, Ready, Vacated, Available or QueueReady.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              givenUpAt:
+                description: When that window was given up, if nobody came for it.
+                format: date-time
+                nullable: true
+                type: string
+              observedGeneration:
+                description: The generation of the spec that was answered.
+                format: int64
+                nullable: true
+                type: integer
+              reservation:
+                description: >-
+                  Its NodeReservation. After an edit that is not granted, that still has what was
+                  granted before.
+                nullable: true
+                type: string
+              window:
+                description: The reservation's current window, or its next.
+                nullable: true
+                properties:
+                  end:
+                    description: When it closes. Absent for never.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  holdFrom:
+                    description: From when its nodes are held.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  start:
+                    description: When it opens. Absent if it has been open since the reservation was made.
+                    format: date-time
+                    nullable: true
+                    type: string
+                type: object
+            type: object
+        required:
+        - spec
+        title: BookingObject
+        type: object
+        x-kubernetes-validations:
+        - message: "the name must be a DNS label: at most 63 lower-case letters, digits and '-'"
+          rule: >-
+            size(self.metadata.name) <= 63 &&
+            self.metadata.name.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+        - message: "policy cannot be changed: cancel the booking, and book again"
+          rule: self.spec.policy == oldSelf.spec.policy
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# Generated from the types in lib/model. CONTRIBUTING.md says how.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
   annotations:
     nodereserve.dev/schema-revision: "3"
   name: nodereservations.nodereserve.dev
@@ -607,6 +1820,15 @@ spec:
                 - Dedicated
                 - Closed
                 type: string
+              noShowTime:
+                description: |-
+                  Dedicated only. A window is given up if, this long after its start and after its last stranger has gone,
+                  no admitted pod has run on its nodes or waited for them. `kubectl reserve taint --resume` takes it back.
+                maxLength: 32
+                minLength: 2
+                nullable: true
+                pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                type: string
               nodes:
                 description: "The nodes: a fixed list of names, a selector that follows a pool as it grows, or an amount of what it selects."
                 properties:
@@ -1087,6 +2309,8 @@ spec:
               rule: self.mode == 'Dedicated' || !(has(self.admit) || has(self.taints))
             - message: lend is for mode Dedicated
               rule: self.mode == 'Dedicated' || !has(self.lend)
+            - message: noShowTime is for mode Dedicated
+              rule: self.mode == 'Dedicated' || !has(self.noShowTime)
             - message: queue is for mode Dedicated
               rule: self.mode == 'Dedicated' || !has(self.queue)
             - message: queue needs nodes by name or by amount, since its quota is their size
@@ -1118,6 +2342,37 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              attendance:
+                description: "With noShowTime: whether the holder has come for the latest window."
+                nullable: true
+                properties:
+                  givenUpAt:
+                    description: When the window was given up.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  resumedAt:
+                    description: When it was last taken back.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  shownUpAt:
+                    description: When an admitted pod, or a job in its queue, was first seen.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  warnedAt:
+                    description: When the holder was warned.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  window:
+                    description: The start of that window.
+                    format: date-time
+                    type: string
+                required:
+                - window
+                type: object
               conditions:
                 description: |-
                   Accepted: readable and free of conflicts. Active: in force. Ready: every node is held.
@@ -1230,6 +2485,20 @@ spec:
                     description: The time of the entries, from which the rates hold.
                     format: date-time
                     type: string
+                  booking:
+                    description: "For a Booking's reservation: whose limits it counts against."
+                    nullable: true
+                    properties:
+                      namespace:
+                        description: The Booking's namespace.
+                        type: string
+                      policy:
+                        description: The BookingPolicy.
+                        type: string
+                    required:
+                    - namespace
+                    - policy
+                    type: object
                   entries:
                     default: []
                     description: One for each day, account and GPU model.
@@ -1302,6 +2571,29 @@ spec:
                       - cpuSeconds
                       - gpuSeconds
                       - model
+                      type: object
+                    type: array
+                  held:
+                    description: "For a Booking's reservation: when it held nodes in the last eight days, which those limits count."
+                    items:
+                      description: A time in which a reservation has the same number of GPUs.
+                      properties:
+                        from:
+                          description: When it begins.
+                          format: date-time
+                          type: string
+                        gpus:
+                          description: Those of its whole nodes.
+                          format: int64
+                          type: integer
+                        until:
+                          description: When it ends.
+                          format: date-time
+                          type: string
+                      required:
+                      - from
+                      - gpus
+                      - until
                       type: object
                     type: array
                   rates:
@@ -1638,6 +2930,20 @@ spec:
                     description: The time of the entries, from which the rates hold.
                     format: date-time
                     type: string
+                  booking:
+                    description: "For a Booking's reservation: whose limits it counts against."
+                    nullable: true
+                    properties:
+                      namespace:
+                        description: The Booking's namespace.
+                        type: string
+                      policy:
+                        description: The BookingPolicy.
+                        type: string
+                    required:
+                    - namespace
+                    - policy
+                    type: object
                   entries:
                     default: []
                     description: One for each day, account and GPU model.
@@ -1710,6 +3016,29 @@ spec:
                       - cpuSeconds
                       - gpuSeconds
                       - model
+                      type: object
+                    type: array
+                  held:
+                    description: "For a Booking's reservation: when it held nodes in the last eight days, which those limits count."
+                    items:
+                      description: A time in which a reservation has the same number of GPUs.
+                      properties:
+                        from:
+                          description: When it begins.
+                          format: date-time
+                          type: string
+                        gpus:
+                          description: Those of its whole nodes.
+                          format: int64
+                          type: integer
+                        until:
+                          description: When it ends.
+                          format: date-time
+                          type: string
+                      required:
+                      - from
+                      - gpus
+                      - until
                       type: object
                     type: array
                   rates:
@@ -1861,7 +3190,7 @@ metadata:
     app.kubernetes.io/part-of: nodereserve
     app.kubernetes.io/version: "0.1.0"
 ---
-# For `calendar`, `status`, `usage` and `explain`. It reads no pod: a tenant has that right in their own namespace.
+# For `calendar`, `status`, `usage`, `explain` and `offer`. It reads no pod: a tenant has that right in their own namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -1872,7 +3201,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [nodereserve.dev]
-    resources: [nodereservations, usagerecords]
+    resources: [bookingpolicies, nodereservations, usagerecords]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [nodes]
@@ -1911,7 +3240,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [nodereserve.dev]
-    resources: [nodereservations, usagerecords]
+    resources: [bookingdecisions, bookingpolicies, bookings, nodereservations, usagerecords]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events, namespaces, nodes, persistentvolumes, pods]
@@ -1963,7 +3292,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [nodereserve.dev]
-    resources: [nodereservations, usagerecords]
+    resources: [bookingdecisions, bookingpolicies, bookings, nodereservations, usagerecords]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [events, namespaces, nodes, persistentvolumes, pods]
@@ -2005,7 +3334,7 @@ rules:
     resourceNames: [reserve-controller]
     verbs: [get]
   - apiGroups: [nodereserve.dev]
-    resources: [nodereservations]
+    resources: [bookingpolicies, nodereservations]
     verbs: [create, update, patch, delete]
   - apiGroups: [nodereserve.dev]
     resources: [nodereservations/status]
@@ -2408,6 +3737,7 @@ metadata:
     nodereserve.dev/schema-revision: "3"
     nodereserve.dev/scheduled-drain: "false"
     nodereserve.dev/kueue: "false"
+    nodereserve.dev/bookings: "false"
     nodereserve.dev/taint-keys: ""
 webhooks:
   # `closed` and `open` get the same verdicts and never both match. They differ during an outage.
@@ -2537,6 +3867,59 @@ webhooks:
         expression: |-
           request.userInfo.username != "system:kube-scheduler"
 ---
+# A template's drain is its author's consent to evictions, and a decision names who made it.
+# It is installed either way, so that nothing can be lying in wait when bookings are turned on.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: nodereserve-bookings
+  labels:
+    app.kubernetes.io/name: reserve-webhook
+    app.kubernetes.io/part-of: nodereserve
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # The defaults are spelled out, or a server-side apply conflicts with them.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [nodereserve.dev]
+        apiVersions: ["*"]
+        operations: [CREATE, UPDATE]
+        resources: [bookingpolicies, bookingdecisions]
+        scope: "*"
+  matchConditions:
+    - name: not-the-controller
+      expression: request.userInfo.username != "system:serviceaccount:nodereserve:reserve-webhook"
+  variables:
+    - name: written
+      expression: 'oldObject == null ? [dyn(object)] : [dyn(oldObject), dyn(object)]'
+  validations:
+    - expression: >-
+        !variables.written.exists(it, it.?spec.?template.?drain.hasValue())
+        || authorizer.group("").resource("pods").subresource("eviction").check("create").allowed()
+      reason: Forbidden
+      message: a policy with template.drain lets tenants have pods evicted, so writing it needs the right to create pods/eviction in every namespace
+    - expression: >-
+        !variables.written.exists(it, it.?spec.?template.?drain.?stopNotebooks.orValue(false))
+        || authorizer.group("kubeflow.org").resource("notebooks").check("patch").allowed()
+      reason: Forbidden
+      message: template.drain.stopNotebooks needs the right to patch notebooks in every namespace, which the ClusterRole nodereserve-stop-notebooks has
+    - expression: >-
+        !variables.written.exists(it, it.?spec.?template.?drain.?requeueJobs.orValue(false))
+        || authorizer.group("kueue.x-k8s.io").resource("workloads").check("patch").allowed()
+      reason: Forbidden
+      message: template.drain.requeueJobs needs the right to patch workloads in every namespace, which the ClusterRole nodereserve-requeue-jobs has
+    # Whoever may act as anyone may also restore what others decided.
+    - expression: >-
+        request.resource.resource != "bookingdecisions"
+        || dyn(object).?spec.?by.orValue("") == request.userInfo.username
+        || authorizer.group("").resource("users").check("impersonate").allowed()
+      reason: Forbidden
+      message: spec.by has to be your own user name, unless you may impersonate users
+---
 # A stored drain evicts with the controller's rights, so writing one takes the same rights.
 # It is installed either way, so that none can be lying in wait when scheduledDrain is turned on.
 apiVersion: admissionregistration.k8s.io/v1
@@ -2593,6 +3976,18 @@ spec:
         || variables.mayEvict
       reason: Forbidden
       message: status.told decides when pods are evicted, so writing it needs the right to create pods/eviction in every namespace
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: nodereserve-bookings
+  labels:
+    app.kubernetes.io/name: reserve-webhook
+    app.kubernetes.io/part-of: nodereserve
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  policyName: nodereserve-bookings
+  validationActions: [Deny]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -42,6 +42,10 @@ scheduledDrain:
 kueue:
   enabled: false
 
+# Lets tenants book the pools that you offer. The controller may then make and delete reservations.
+bookings:
+  enabled: false
+
 # The zone whose days the ledger and the board have, such as Europe/Berlin.
 timeZone: UTC
 

@@ -19,6 +19,13 @@ Book GPUs, with taint's --count, --gpus, --start, --every and --lend:
   usage     Show what was used, lent and left idle, by reservation, account or month
   export    Print reservations as YAML, for Git or a restore
 
+Let tenants book for themselves:
+  offer     Offer a pool within limits. Alone: show the offers, and what is left of your limits
+  book      Book GPUs for your namespace, or change a booking
+  cancel    Give a booking back
+  approve   Allow a booking that waits. Alone: list those
+  deny      Refuse a booking that waits
+
 Empty nodes and hand them over:
   rank      Order nodes by how little it would disrupt to empty them
   cordon    Close nodes to new pods
@@ -35,8 +42,8 @@ Troubleshoot:
   sync      Apply every reservation once, where no controller runs
   version   Print the versions of the plugin and the webhook
 
-Exit codes: 0 done, empty or clear; 1 error or refusal; 2 usage; 3 blocked, busy, drifted, overdue
-or timed out; 4 unknown or incomplete.
+Exit codes: 0 done, empty or clear; 1 error or refusal; 2 usage; 3 blocked, busy, drifted, overdue,
+timed out or waiting for approval; 4 unknown or incomplete.
 
 `kubectl reserve VERB --help` has examples, and kubectl's connection flags, such as --context.
 ";
@@ -122,8 +129,43 @@ pub enum Verb {
     Usage(usage::Args),
     /// Print reservations as YAML that kubectl apply takes, for Git or a restore
     #[command(after_help = "Examples:
-  kubectl reserve export > reservations.yaml")]
+  kubectl reserve export > reservations.yaml
+  kubectl reserve export --all > backup.yaml")]
     Export(export::Args),
+    /// Offer a pool to tenants, or change an offer. Alone: show the offers, and what is left of your limits
+    #[command(after_help = "Examples:
+  kubectl reserve offer -n course-ml
+
+  # Courses get up to 8 A100s at a time. More waits for a person
+  kubectl reserve offer a100 -l nvidia.com/gpu.product=A100 -n 'course-*' \\
+    --max-gpus 8 --max-duration 3d --max-gpu-hours 400 --approval over-limit --no-show 30m
+  # Have the nodes cleared for each start
+  kubectl reserve offer a100 --lead 30m --drain --force")]
+    Offer(Box<tenants::offer::Args>),
+    /// Book GPUs for your namespace. Run it again to change what you name
+    #[command(after_help = "Examples:
+  kubectl reserve book run -n course-ml --gpus 8 --start earliest --duration 4h
+  kubectl reserve book run -n course-ml --extend 1h
+
+  # Every Tuesday until May, but for one
+  kubectl reserve book lab -n course-ml --gpus 4 --every 'Tue 14:00-16:00' --end 2027-05-01
+  kubectl reserve book lab -n course-ml --skip 2027-03-16
+
+It exits 0 if granted, 3 if it waits for approval, 1 if refused, and 4 with no answer.")]
+    Book(Box<tenants::book::Args>),
+    /// Give a booking back. Running pods stay
+    #[command(after_help = "Examples:
+  kubectl reserve cancel run -n course-ml")]
+    Cancel(tenants::cancel::Args),
+    /// Allow a booking that waits for approval, whatever its limits. Alone: list those that wait
+    #[command(after_help = "Examples:
+  kubectl reserve approve
+  kubectl reserve approve course-ml/exam")]
+    Approve(tenants::approve::ApproveArgs),
+    /// Refuse a booking that waits for approval
+    #[command(after_help = "Examples:
+  kubectl reserve deny course-ml/exam --reason 'Please split it over two days'")]
+    Deny(tenants::approve::DenyArgs),
     /// Apply every reservation once: for clusters without the controller
     #[command(after_help = "Examples:
   kubectl apply -f reservations.yaml && kubectl reserve sync")]
@@ -196,7 +238,7 @@ pub enum Verb {
 impl Verb {
     /// Whether it has a flag for the zone of its text, which comes before this machine's.
     pub fn chooses_its_zone(&self) -> bool {
-        matches!(self, Self::Taint(_) | Self::Cordon(_) | Self::Calendar(_))
+        matches!(self, Self::Taint(_) | Self::Cordon(_) | Self::Calendar(_) | Self::Book(_))
     }
 
     pub async fn run(self, connection: &Connection) -> anyhow::Result<Exit> {
@@ -207,6 +249,11 @@ impl Verb {
             Self::Status(args) => status::run(args, connection).await,
             Self::Calendar(args) => calendar::run(args, connection).await,
             Self::Export(args) => export::run(args, connection).await,
+            Self::Offer(args) => tenants::offer::run(*args, connection).await,
+            Self::Book(args) => tenants::book::run(*args, connection).await,
+            Self::Cancel(args) => tenants::cancel::run(args, connection).await,
+            Self::Approve(args) => tenants::approve::approve(args, connection).await,
+            Self::Deny(args) => tenants::approve::deny(args, connection).await,
             Self::Usage(args) => usage::run(args, connection).await,
             Self::Sync(args) => sync::run(args, connection).await,
             Self::Rank(args) => rank::run(args, connection).await,

@@ -35,6 +35,7 @@ enum Values {
 fn values_of(argument: &str) -> Option<Values> {
     Some(match argument {
         "name" => Values::Live(Kind::RESERVATION),
+        "policy" => Values::Live(Kind::POLICY),
         "nodes" => Values::Live(Kind::NODE),
         "namespace" | "namespaces" | "protect" | "helpers" | "lend" | "add_namespace"
         | "remove_namespace" => Values::Live(Kind::NAMESPACE),

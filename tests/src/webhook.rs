@@ -44,6 +44,10 @@ impl WebhookOptions {
         self.value("scheduledDrain.enabled=true", "--scheduled-drain")
     }
 
+    pub fn bookings(self) -> WebhookOptions {
+        self.value("bookings.enabled=true", "--bookings")
+    }
+
     pub fn kueue(self) -> WebhookOptions {
         self.value("kueue.enabled=true", "--kueue")
     }

@@ -1,6 +1,6 @@
 //! Generated files are what their sources give. `RESERVE_REGENERATE=1` writes them anew.
 
-use reserve_model::{ledger, reservation::crd};
+use reserve_model::{booking, ledger, reservation::crd};
 use reserve_tests::{Outcome, Value, product};
 use std::{fs, process::Command};
 
@@ -18,7 +18,7 @@ fn check(file: &str, expected: &str) {
 #[test]
 fn the_crds_are_what_the_types_derive() {
     let header = "# Generated from the types in lib/model. CONTRIBUTING.md says how.\n";
-    for crd in [crd::definition(), ledger::definition()] {
+    for crd in [crd::definition(), ledger::definition()].into_iter().chain(booking::definitions()) {
         let plural = crd["spec"]["names"]["plural"].as_str().unwrap();
         let text = serde_saphyr::to_string(&crd).unwrap();
         check(&format!("manifests/chart/crds/{plural}.yaml"), &format!("{header}{text}"));

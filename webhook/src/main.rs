@@ -134,6 +134,7 @@ async fn new_replica(options: &Options, certificate: Arc<tls::Current>) -> Resul
         identity: options.identity.clone().unwrap_or_else(random_identity),
         scheduled_drain: options.scheduled_drain,
         kueue: options.kueue,
+        bookings: options.bookings,
         ledger: LedgerSettings {
             zone: options.time_zone.clone(),
             keep_days: options.ledger_keep_days,

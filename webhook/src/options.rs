@@ -46,6 +46,9 @@ pub struct Options {
     /// Keep reservations' queues in Kueue, and put jobs that a drain requeues back in line
     #[arg(long)]
     pub kueue: bool,
+    /// Answer tenants' Bookings, and make their reservations
+    #[arg(long)]
+    pub bookings: bool,
     /// The zone whose days the ledger and the board have
     #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = zone_named)]
     pub time_zone: TimeZone,

@@ -21,6 +21,8 @@ pub struct Replica {
     pub scheduled_drain: bool,
     /// Whether `--kueue` is on, without which it touches nothing of Kueue's.
     pub kueue: bool,
+    /// Whether `--bookings` is on, without which it makes and deletes no reservation.
+    pub bookings: bool,
     pub ledger: LedgerSettings,
     /// The chat hook that messages are posted to, if there is one.
     pub receiver: Option<Receiver>,

@@ -132,6 +132,16 @@ impl Error {
         matches!(self, Self::Stale | Self::Refused { code: 404 | 409, .. })
     }
 
+    /// Whether the schema or an admission rule objects to what was sent, so that it is no use to send
+    /// it again. A JSON patch whose test fails also gets 422, and has no causes.
+    pub fn is_objection(&self) -> bool {
+        match self {
+            Self::Refused { code: 422, causes, .. } => !causes.is_empty(),
+            Self::Refused { code: 400 | 403, .. } => !self.is_forbidden(),
+            _ => false,
+        }
+    }
+
     /// Whether the caller lacks a permission.
     pub fn is_forbidden(&self) -> bool {
         matches!(self, Self::Refused { code, message, .. } if is_rbac(*code, message))

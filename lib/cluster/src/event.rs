@@ -36,6 +36,11 @@ impl Event {
         Some(Self { kind, ..Self::new(&object, reason, message) })
     }
 
+    pub fn on_booking(booking: &Meta, reason: &'static str, message: String) -> Self {
+        let kind = Some(TypeMeta { api_version: API_VERSION.into(), kind: "Booking".into() });
+        Self { kind, ..Self::new(booking, reason, message) }
+    }
+
     pub fn warning(self) -> Self {
         Self { warning: true, ..self }
     }

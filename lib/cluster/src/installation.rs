@@ -86,7 +86,7 @@ pub async fn fit_to_cluster(
 }
 
 /// What the controller can do, as its leader says, or else its chart. `None` if there is neither.
-async fn abilities(api: &Api) -> Result<Option<Abilities>, Error> {
+pub async fn abilities(api: &Api) -> Result<Option<Abilities>, Error> {
     let webhook = webhook(api).await?;
     // A new leader takes a moment to write its abilities on the Lease.
     let pauses = ConstantBuilder::new().with_delay(Duration::from_millis(200)).with_max_times(10);

@@ -47,6 +47,9 @@ impl Kind {
     // Our own objects.
     pub const RESERVATION: Self = Self::new(reserve_model::reservation::GROUP, "nodereservations");
     pub const USAGE_RECORD: Self = Self::new(reserve_model::reservation::GROUP, "usagerecords");
+    pub const POLICY: Self = Self::new(reserve_model::reservation::GROUP, "bookingpolicies");
+    pub const BOOKING: Self = Self::new(reserve_model::reservation::GROUP, "bookings");
+    pub const DECISION: Self = Self::new(reserve_model::reservation::GROUP, "bookingdecisions");
     pub const CRD: Self = Self::new("apiextensions.k8s.io", "customresourcedefinitions");
     pub const MUTATING: Self =
         Self::new("admissionregistration.k8s.io", "mutatingwebhookconfigurations");

@@ -2,7 +2,7 @@
 
 use crate::{Api, Error, Kind, Method, Query};
 use jiff::Timestamp;
-use reserve_model::ledger::{Period, Reading, Record, RecordSpec};
+use reserve_model::ledger::{NAMESPACE_LABEL, Period, Reading, Record, RecordSpec};
 use serde_json::json;
 
 fn records_of(period: Period) -> Query {
@@ -12,6 +12,17 @@ fn records_of(period: Period) -> Query {
 /// A cluster without their CRD gives an error, and never an empty ledger.
 pub async fn read(api: &Api, period: Period) -> Result<Reading, Error> {
     api.fold(&records_of(period), Reading::default, Reading::add).await
+}
+
+/// The records of one namespace's bookings.
+pub async fn read_of_namespace(
+    api: &Api,
+    namespace: &str,
+    period: Period,
+) -> Result<Reading, Error> {
+    let mut query = records_of(period);
+    query.labels += &format!(",{NAMESPACE_LABEL}={namespace}");
+    api.fold(&query, Reading::default, Reading::add).await
 }
 
 /// The latest record of each reservation in `period`, if it is open. It keeps no earlier day.

@@ -10,12 +10,14 @@
 //! ledger                              reading and writing UsageRecords
 //! observe                             the pods of some nodes, and what their findings depend on
 //! members  booking                    keeping an amount up; planning and storing a reservation
+//! desk                                what tenants' Bookings are judged from, and the writes for them
 //! ```
 
 mod api;
 pub mod booking;
 mod borrowers;
 mod client;
+pub mod desk;
 mod error;
 pub mod event;
 pub mod evict;

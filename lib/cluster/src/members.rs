@@ -54,6 +54,22 @@ pub async fn decide(api: &Api, orders: &[Order]) -> Result<Decision, Error> {
     Ok(Decision { settlements, unread: examined.unread, nodes, api })
 }
 
+/// Those of `names` that can be chosen, the least disruptive first. It is only a preference, so
+/// what cannot be read gives none.
+pub async fn least_disruptive(
+    api: &Api,
+    nodes: &[Node],
+    names: Vec<String>,
+    reservations: &Reservations,
+) -> Vec<String> {
+    if names.is_empty() {
+        return names;
+    }
+    let target = Target { reservations: reservations.clone(), ..Target::default() };
+    let target = target.split(nodes.to_vec(), &names.into_iter().collect());
+    examine(api, target, reservations).await.map(|it| it.best_first).unwrap_or_default()
+}
+
 async fn examine(
     api: &Api,
     target: Target,

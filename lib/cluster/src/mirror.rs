@@ -9,6 +9,7 @@ use kube::{
     runtime::{WatchStreamExt, watcher, watcher::Event},
 };
 use reserve_model::{
+    booking::{Booking, Decision, Policy},
     k8s::{Meta, Named, Node, Pod, ResourceClaim, ResourceSlice, kueue},
     reservation::Reservation,
 };
@@ -44,6 +45,7 @@ macro_rules! mirrored {
     )*};
 }
 mirrored!(Node, Pod, Named, Reservation, ResourceClaim, ResourceSlice);
+mirrored!(Booking, Decision, Policy);
 mirrored!(kueue::Object, kueue::Workload);
 
 #[derive(Debug, PartialEq)]

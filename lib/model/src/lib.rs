@@ -13,11 +13,13 @@
 //! admission  allocate  drain  usage      what a new pod gets; which nodes; a pod's next step; totals
 //! ledger  queue                          what was used, by day; a reservation's queue in Kueue
 //! edit  status  notice  doctor  input    a command's change; states; what people are told; self-test; files
+//! booking                                what tenants ask for, and what they are answered
 //! control                                the controller's tasks, as pure steps
 //! ```
 
 pub mod admission;
 pub mod allocate;
+pub mod booking;
 pub mod control;
 pub mod doctor;
 pub mod drain;

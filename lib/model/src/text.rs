@@ -2,6 +2,7 @@
 
 use crate::{Invalid, quoted};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+use std::hash::Hasher;
 use std::{fmt::Display, sync::OnceLock};
 
 /// What is wrong, and what to do about it.
@@ -207,6 +208,16 @@ pub enum Command {
     DeleteNodes(Vec<String>),
 }
 
+/// FNV-1a is fixed by its definition. The standard library's hash may change with any release.
+pub fn stable_hash<'a>(parts: impl IntoIterator<Item = &'a str>) -> u64 {
+    let mut hasher = fnv::FnvHasher::default();
+    for part in parts {
+        hasher.write(part.as_bytes());
+        hasher.write(&[0]);
+    }
+    hasher.finish()
+}
+
 /// The known names that look most like `name`, best first.
 pub fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let distance = |other: &str| match other.strip_prefix(name) {
@@ -231,6 +242,13 @@ mod tests {
         assert_eq!(span(SignedDuration::from_hours(27 * 24 + 3)), "27d");
         assert_eq!(bytes(1536 << 20), "1.5Gi");
         assert_eq!(decimal(0.025), "0.025");
+    }
+
+    #[test]
+    fn the_hash_is_fnv_1a_of_the_parts_each_with_a_zero_after_it() {
+        // FNV's published value for "a" and a zero byte.
+        assert_eq!(stable_hash(["a"]), 0x089b_e207_b544_f1e4);
+        assert_ne!(stable_hash(["ab", "c"]), stable_hash(["a", "bc"]));
     }
 
     #[test]

@@ -207,7 +207,7 @@ pub fn may_miss_gpus(reservation: &Reservation, node: &Node, lease: &Lease) -> b
 }
 
 /// While a leader is watching, no time is unknown, though the newest rates may not be written yet.
-pub(crate) fn watched_until(stored: &Usage, lease: &Lease, now: Timestamp) -> Option<Timestamp> {
+pub fn watched_until(stored: &Usage, lease: &Lease, now: Timestamp) -> Option<Timestamp> {
     let written_until = lease.watched_until().max(Some(stored.at));
     let last_word = written_until.max(lease.watching_at());
     let is_watching =

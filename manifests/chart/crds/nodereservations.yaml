@@ -597,6 +597,15 @@ spec:
                 - Dedicated
                 - Closed
                 type: string
+              noShowTime:
+                description: |-
+                  Dedicated only. A window is given up if, this long after its start and after its last stranger has gone,
+                  no admitted pod has run on its nodes or waited for them. `kubectl reserve taint --resume` takes it back.
+                maxLength: 32
+                minLength: 2
+                nullable: true
+                pattern: ^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$
+                type: string
               nodes:
                 description: "The nodes: a fixed list of names, a selector that follows a pool as it grows, or an amount of what it selects."
                 properties:
@@ -1077,6 +1086,8 @@ spec:
               rule: self.mode == 'Dedicated' || !(has(self.admit) || has(self.taints))
             - message: lend is for mode Dedicated
               rule: self.mode == 'Dedicated' || !has(self.lend)
+            - message: noShowTime is for mode Dedicated
+              rule: self.mode == 'Dedicated' || !has(self.noShowTime)
             - message: queue is for mode Dedicated
               rule: self.mode == 'Dedicated' || !has(self.queue)
             - message: queue needs nodes by name or by amount, since its quota is their size
@@ -1108,6 +1119,37 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              attendance:
+                description: "With noShowTime: whether the holder has come for the latest window."
+                nullable: true
+                properties:
+                  givenUpAt:
+                    description: When the window was given up.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  resumedAt:
+                    description: When it was last taken back.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  shownUpAt:
+                    description: When an admitted pod, or a job in its queue, was first seen.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  warnedAt:
+                    description: When the holder was warned.
+                    format: date-time
+                    nullable: true
+                    type: string
+                  window:
+                    description: The start of that window.
+                    format: date-time
+                    type: string
+                required:
+                - window
+                type: object
               conditions:
                 description: |-
                   Accepted: readable and free of conflicts. Active: in force. Ready: every node is held.
@@ -1220,6 +1262,20 @@ spec:
                     description: The time of the entries, from which the rates hold.
                     format: date-time
                     type: string
+                  booking:
+                    description: "For a Booking's reservation: whose limits it counts against."
+                    nullable: true
+                    properties:
+                      namespace:
+                        description: The Booking's namespace.
+                        type: string
+                      policy:
+                        description: The BookingPolicy.
+                        type: string
+                    required:
+                    - namespace
+                    - policy
+                    type: object
                   entries:
                     default: []
                     description: One for each day, account and GPU model.
@@ -1292,6 +1348,29 @@ spec:
                       - cpuSeconds
                       - gpuSeconds
                       - model
+                      type: object
+                    type: array
+                  held:
+                    description: "For a Booking's reservation: when it held nodes in the last eight days, which those limits count."
+                    items:
+                      description: A time in which a reservation has the same number of GPUs.
+                      properties:
+                        from:
+                          description: When it begins.
+                          format: date-time
+                          type: string
+                        gpus:
+                          description: Those of its whole nodes.
+                          format: int64
+                          type: integer
+                        until:
+                          description: When it ends.
+                          format: date-time
+                          type: string
+                      required:
+                      - from
+                      - gpus
+                      - until
                       type: object
                     type: array
                   rates:

@@ -50,6 +50,20 @@ spec:
                     description: The time of the entries, from which the rates hold.
                     format: date-time
                     type: string
+                  booking:
+                    description: "For a Booking's reservation: whose limits it counts against."
+                    nullable: true
+                    properties:
+                      namespace:
+                        description: The Booking's namespace.
+                        type: string
+                      policy:
+                        description: The BookingPolicy.
+                        type: string
+                    required:
+                    - namespace
+                    - policy
+                    type: object
                   entries:
                     default: []
                     description: One for each day, account and GPU model.
@@ -122,6 +136,29 @@ spec:
                       - cpuSeconds
                       - gpuSeconds
                       - model
+                      type: object
+                    type: array
+                  held:
+                    description: "For a Booking's reservation: when it held nodes in the last eight days, which those limits count."
+                    items:
+                      description: A time in which a reservation has the same number of GPUs.
+                      properties:
+                        from:
+                          description: When it begins.
+                          format: date-time
+                          type: string
+                        gpus:
+                          description: Those of its whole nodes.
+                          format: int64
+                          type: integer
+                        until:
+                          description: When it ends.
+                          format: date-time
+                          type: string
+                      required:
+                      - from
+                      - gpus
+                      - until
                       type: object
                     type: array
                   rates:

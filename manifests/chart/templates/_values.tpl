@@ -54,6 +54,10 @@ labels:
 {{- if (.Values.scheduledDrain).enabled }}true{{ end }}
 {{- end }}
 
+{{- define "nodereserve.bookings" -}}
+{{- if (.Values.bookings).enabled }}true{{ end }}
+{{- end }}
+
 {{- define "nodereserve.kueue" -}}
 {{- if (.Values.kueue).enabled }}true{{ end }}
 {{- end }}

@@ -98,6 +98,9 @@ spec:
             {{- if include "nodereserve.kueue" . }}
             - --kueue
             {{- end }}
+            {{- if include "nodereserve.bookings" . }}
+            - --bookings
+            {{- end }}
             - --time-zone={{ .Values.timeZone | default "UTC" }}
             - --ledger-keep-days={{ (.Values.ledger).keepDays | default 800 }}
             {{- if $board.enabled }}

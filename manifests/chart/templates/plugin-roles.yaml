@@ -1,6 +1,6 @@
 {{- define "nodereserve.viewerRules" -}}
 - apiGroups: [nodereserve.dev]
-  resources: [nodereservations, usagerecords]
+  resources: [bookingdecisions, bookingpolicies, bookings, nodereservations, usagerecords]
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [events, namespaces, nodes, persistentvolumes, pods]
@@ -71,14 +71,14 @@
   verbs: [get, patch]
 {{- end }}
 {{- if .Values.pluginRoles }}
-# For `calendar`, `status`, `usage` and `explain`. It reads no pod: a tenant has that right in their own namespace.
+# For `calendar`, `status`, `usage`, `explain` and `offer`. It reads no pod: a tenant has that right in their own namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   {{- include "nodereserve.clusterMetadata" (list . "nodereserve-tenant") | nindent 2 }}
 rules:
   - apiGroups: [nodereserve.dev]
-    resources: [nodereservations, usagerecords]
+    resources: [bookingpolicies, nodereservations, usagerecords]
     verbs: [get, list]
   - apiGroups: [""]
     resources: [nodes]
@@ -121,7 +121,7 @@ metadata:
 rules:
   {{- include "nodereserve.viewerRules" . | nindent 2 }}
   - apiGroups: [nodereserve.dev]
-    resources: [nodereservations]
+    resources: [bookingpolicies, nodereservations]
     verbs: [create, update, patch, delete]
   - apiGroups: [nodereserve.dev]
     resources: [nodereservations/status]
@@ -149,6 +149,33 @@ metadata:
   {{- include "nodereserve.clusterMetadata" (list . "nodereserve-requeue-jobs") | nindent 2 }}
 rules:
   {{- include "nodereserve.requeueJobsRules" . | nindent 2 }}
+---
+{{- end }}
+{{- if include "nodereserve.bookings" . }}
+# For `book` and `cancel`. Whoever has admin or edit in a namespace has it there.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "nodereserve-booker") | nindent 2 }}
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [nodereserve.dev]
+    resources: [bookings]
+    verbs: [get, list, watch, create, update, patch, delete]
+---
+# For `approve` and `deny`. It takes a ClusterRoleBinding.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "nodereserve.clusterMetadata" (list . "nodereserve-approver") | nindent 2 }}
+rules:
+  - apiGroups: [nodereserve.dev]
+    resources: [bookingpolicies, bookings]
+    verbs: [get, list, watch]
+  - apiGroups: [nodereserve.dev]
+    resources: [bookingdecisions]
+    verbs: [get, list, watch, create, delete]
 ---
 {{- end }}
 # For `verify`. Root on nodes, through the GPU driver's pods: bind it in their namespace only.

@@ -62,6 +62,20 @@ rules:
     verbs: [list, watch]
   {{- include "nodereserve.requeueJobsRules" . | nindent 2 }}
   {{- end }}
+  {{- if include "nodereserve.bookings" . }}
+  - apiGroups: [nodereserve.dev]
+    resources: [nodereservations]
+    verbs: [create, delete]
+  - apiGroups: [nodereserve.dev]
+    resources: [bookingpolicies, bookings]
+    verbs: [get, list, watch]
+  - apiGroups: [nodereserve.dev]
+    resources: [bookings/status]
+    verbs: [patch]
+  - apiGroups: [nodereserve.dev]
+    resources: [bookingdecisions]
+    verbs: [get, list, watch, create, delete]
+  {{- end }}
   # To ask whether the sender of a debug pod may patch nodes.
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]

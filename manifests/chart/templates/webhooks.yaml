@@ -33,6 +33,7 @@ metadata:
     nodereserve.dev/schema-revision: "3"
     nodereserve.dev/scheduled-drain: {{ include "nodereserve.evicts" . | default "false" | quote }}
     nodereserve.dev/kueue: {{ include "nodereserve.kueue" . | default "false" | quote }}
+    nodereserve.dev/bookings: {{ include "nodereserve.bookings" . | default "false" | quote }}
     nodereserve.dev/taint-keys: {{ join "," .Values.taintKeys | quote }}
     {{- if $certManager }}
     {{- include "nodereserve.injectCA" . | nindent 4 }}

@@ -1,6 +1,7 @@
 //! Flags that several verbs share, and the files that they name.
 
 mod connection;
+mod consents;
 pub mod file;
 pub mod gpu;
 mod kubeconfig;
@@ -9,6 +10,7 @@ mod reserve;
 mod when;
 
 pub use connection::Connection;
+pub use consents::ConsentFlags;
 pub use gpu::{Route, TimedRoute};
 pub use input::reservation_name;
 pub use nodes::{NodeNames, Nodes};
@@ -22,7 +24,10 @@ use clap::{
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use jiff::{SignedDuration, tz::TimeZone};
-use reserve_model::{Invalid, input, reservation::When};
+use reserve_model::{
+    Invalid, input,
+    reservation::{Placement, When},
+};
 use std::{str::FromStr, time::Duration};
 
 /// The formats of a verb that does something.
@@ -75,6 +80,34 @@ impl DryRunFlag {
     pub fn is_set(&self) -> bool {
         self.dry_run != DryRun::None
     }
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Pull {
+    Allow,
+    Prefer,
+    Require,
+}
+
+impl From<Pull> for Placement {
+    fn from(pull: Pull) -> Self {
+        match pull {
+            Pull::Allow => Self::Allow,
+            Pull::Prefer => Self::Prefer,
+            Pull::Require => Self::Require,
+        }
+    }
+}
+
+pub fn trimmed(names: &[String]) -> Vec<String> {
+    names.iter().map(|name| name.trim().to_string()).collect()
+}
+
+/// `None` if the flag was left out. Given as '', it is an empty list.
+pub fn given(names: &[String]) -> Option<Vec<String>> {
+    let mut list = trimmed(names);
+    list.retain(|name| !name.is_empty());
+    (!names.is_empty()).then_some(list)
 }
 
 /// Parses each value of a flag.

@@ -17,6 +17,7 @@ mod reserve;
 pub mod status;
 pub mod sync;
 pub mod taint;
+pub mod tenants;
 pub mod usage;
 pub mod verify;
 pub mod version;

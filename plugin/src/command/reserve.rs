@@ -69,7 +69,12 @@ enum Outcome {
 
 impl Reserve<'_> {
     async fn plan(&self) -> Result<Plan> {
-        let observed = Observed::read(&self.api).await?;
+        let mut observed = Observed::read(&self.api).await?;
+        if self.edit.resume {
+            let name = &self.edit.name;
+            let resumed = observed.reservations.find(name, &[])?.taken_back(self.api.second())?;
+            observed.reservations.set(name, Some(resumed));
+        }
         render::zone::prefer(observed.reservations.shared_zone(Some(&self.edit.name)));
         let now = self.api.second();
         let stored = observed.reservations.get(&self.edit.name);
@@ -118,6 +123,9 @@ impl Reserve<'_> {
             let mut plan = self.plan().await?;
             self.prepare(&plan).await?;
             if self.store(&mut plan).await? == Outcome::Stands {
+                if self.edit.resume {
+                    self.resume(&plan.wanted).await?;
+                }
                 self.write_nodes(&mut plan).await?;
                 return Ok(plan);
             }
@@ -158,6 +166,13 @@ impl Reserve<'_> {
                 Ok(Outcome::Stands)
             }
         }
+    }
+
+    async fn resume(&self, resumed: &Reservation) -> Result<()> {
+        let status = serde_json::json!({"status": {"attendance": resumed.status.attendance}});
+        self.api.patch(&(Kind::RESERVATION.named(resumed.name()) + "/status"), &status).await?;
+        apply::record(&self.api, resumed, "Resumed", "the window that was given up").await;
+        Ok(())
     }
 
     async fn leave_an_event(&self, plan: &Plan, written: &Reservation) {
@@ -216,7 +231,7 @@ impl Reserve<'_> {
     fn report(&self, plan: Plan, next: Option<String>) -> Reserved {
         let action = match &plan.stored {
             None => Action::Created,
-            Some(_) if plan.changes_nothing() => Action::Unchanged,
+            Some(_) if plan.changes_nothing() && !self.edit.resume => Action::Unchanged,
             Some(_) => Action::Updated,
         };
         let Plan { stored, wanted, spec, chosen, assessment, now, .. } = plan;

@@ -2,14 +2,11 @@
 
 use super::reserve;
 use crate::{
-    args::{Connection, ReserveFlags, each},
+    args::{Connection, Pull, ReserveFlags, each, given, length, trimmed},
     command::Exit,
 };
 use anyhow::{Result, ensure};
-use reserve_model::{
-    edit::Edit,
-    reservation::{CloseWith, Placement},
-};
+use reserve_model::{edit::Edit, reservation::CloseWith};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -58,6 +55,12 @@ pub struct Args {
     /// Who is charged in the ledger, from now on. '' takes it back [default: the one namespace of -n, else the name]
     #[arg(long, value_name = "NAME", display_order = 9)]
     account: Option<String>,
+    /// Give a window up if no admitted pod has come for this long. 0 takes it back
+    #[arg(long, value_name = "DURATION", help_heading = "When", conflicts_with = "close")]
+    no_show: Option<String>,
+    /// Take back the window that was given up
+    #[arg(long, help_heading = "When")]
+    resume: bool,
     /// Give it a queue of its own, in which jobs wait for its window. --queue=false takes that away
     #[arg(long, value_name = "BOOL", help_heading = KUEUE, conflicts_with = "close")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
@@ -69,24 +72,6 @@ pub struct Args {
 
 const KUEUE: &str = "Kueue";
 const WHO: &str = "Who is admitted";
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Pull {
-    Allow,
-    Prefer,
-    Require,
-}
-
-fn trimmed(names: &[String]) -> Vec<String> {
-    names.iter().map(|name| name.trim().to_string()).collect()
-}
-
-/// `None` if the flag was left out. Given as '', it is an empty list.
-fn given(names: &[String]) -> Option<Vec<String>> {
-    let mut list = trimmed(names);
-    list.retain(|name| !name.is_empty());
-    (!names.is_empty()).then_some(list)
-}
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let edit = Edit {
@@ -104,11 +89,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         pod_selector: args.pod_selector.as_deref().map(str::parse).transpose()?,
         service_accounts: trimmed(&args.service_accounts),
         taints: each(&args.taints)?,
-        placement: args.placement.map(|pull| match pull {
-            Pull::Allow => Placement::Allow,
-            Pull::Prefer => Placement::Prefer,
-            Pull::Require => Placement::Require,
-        }),
+        placement: args.placement.map(Into::into),
+        no_show: length("--no-show", &args.no_show)?,
+        resume: args.resume,
         ..args.common.edit()?
     };
     ensure!(

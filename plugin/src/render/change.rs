@@ -151,6 +151,7 @@ pub fn terms(name: &str, spec: &Spec, now: Timestamp) -> Vec<String> {
     if !spec.lend.is_empty() {
         terms.push(format!("Lends to {}.", text::join(&spec.lend, "; ")));
     }
+    terms.extend(spec.no_show_time().map(super::phrases::no_show));
     if !spec.protect.is_empty() {
         terms.push(format!("Protects {}.", text::join(&spec.protect, "; ")));
     }

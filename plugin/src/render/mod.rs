@@ -1,6 +1,7 @@
 //! Results, and how they are printed. Nothing here can reach a cluster.
 
 pub mod blockers;
+pub mod booking;
 pub mod calendar;
 pub mod change;
 mod chart;
@@ -12,6 +13,7 @@ pub mod handover;
 pub mod ledger;
 mod markdown;
 pub mod notices;
+pub mod offers;
 mod page;
 mod phrases;
 pub mod rank;

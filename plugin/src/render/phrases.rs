@@ -1,4 +1,4 @@
-//! Words that the pages of `drain` and of `taint` share.
+//! Words that several pages share.
 
 use reserve_model::{drain::DrainOptions, reservation::StoredDrain, text};
 
@@ -21,6 +21,10 @@ pub fn stored_drain(drain: &StoredDrain) -> String {
     let flags = if flags.is_empty() { "no flag".into() } else { flags.join(" ") };
     let notice = text::length(drain.notice());
     format!("The controller evicts as `drain` with {flags} would, after a notice of {notice}.")
+}
+
+pub fn no_show(length: jiff::SignedDuration) -> String {
+    format!("A window is given up if no admitted pod has come for {}.", text::length(length))
 }
 
 /// For the end of a title.

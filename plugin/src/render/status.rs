@@ -136,7 +136,10 @@ fn label(state: NodeState) -> (Tone, &'static str) {
 impl ReservationStatus {
     fn heading(&self) -> String {
         let counts = super::tally(self.nodes.iter().map(|it| label(it.member.state).1), "no nodes");
-        let phase = format!("{:?}", self.phase).to_lowercase();
+        let phase = match self.phase {
+            Phase::GivenUp => "given up, since nobody came".into(),
+            phase => format!("{phase:?}").to_lowercase(),
+        };
         format!("Reservation {} is {phase}: {counts}", self.name)
     }
 

@@ -92,6 +92,8 @@ fn add_a_year(cluster: &Cluster, reservation: &Value) {
         unknown: 0.0,
     };
     let mut usage = DailyUsage {
+        booking: None,
+        held: Vec::new(),
         uid: reservation["metadata"]["uid"].as_str().unwrap().into(),
         at: (&month - 1.year()).timestamp(),
         time_zone: "UTC".into(),

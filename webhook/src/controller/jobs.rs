@@ -5,31 +5,39 @@ use crate::replica::Replica;
 use futures::FutureExt;
 use reserve_cluster::{Kind, Method, Mirror, Update, event::Event, kueue};
 use reserve_model::{
-    control::{JobAction, JobsTask},
+    control::{JobAction, JobsTask, QueuedFor},
     k8s::kueue::Presence,
 };
 use std::{sync::Arc, time::Duration};
+use tokio::sync::watch;
 
 const RESYNC: Duration = Duration::from_secs(60);
 /// Between two steps, since each looks at every job that waits.
 const REST: Duration = Duration::from_millis(250);
 
-pub async fn run(replica: Arc<Replica>) {
+pub async fn run(replica: Arc<Replica>, queued_for: watch::Sender<QueuedFor>) {
     loop {
-        if matches!(kueue::presence(&replica.api).await, Ok(Presence::Known)) {
-            follow(&replica).await;
+        let presence = if replica.kueue { Some(kueue::presence(&replica.api).await) } else { None };
+        match presence {
+            Some(Ok(Presence::Known)) => follow(&replica, &queued_for).await,
+            Some(Err(_)) => _ = queued_for.send_replace(None),
+            // There is no queue in which a job could wait.
+            Some(Ok(_)) | None => _ = queued_for.send_replace(Some(Default::default())),
         }
         tokio::time::sleep(ASK_AGAIN).await;
     }
 }
 
 /// Returns once Kueue has gone, or may not be read.
-async fn follow(replica: &Replica) {
+async fn follow(replica: &Replica, queued_for: &watch::Sender<QueuedFor>) {
     let mut task = JobsTask::default();
     let mut workloads = Mirror::new(&replica.api, Kind::WORKLOAD.all());
     let mut changed = replica.cache.changed.subscribe();
+    let mut is_synced = false;
     loop {
-        let step = task.step(&replica.cache.read(), replica.api.now());
+        let now = replica.api.now();
+        queued_for.send_replace(is_synced.then(|| task.queued_for(&replica.cache.read(), now)));
+        let step = task.step(&replica.cache.read(), now);
         for action in step.actions {
             carry_out(replica, action).await;
         }
@@ -43,10 +51,13 @@ async fn follow(replica: &Replica) {
             match update {
                 Update::Put(workload) => task.hear_of_workload(workload),
                 Update::Gone(uid) => task.forget(&uid),
+                Update::Synced => is_synced = true,
                 Update::Failed { why, code: Some(403 | 404) } => {
+                    queued_for.send_replace(None);
                     return tracing::warn!(why, "cannot watch Kueue's Workloads");
                 }
-                Update::Synced | Update::Failed { .. } => {}
+                Update::Failed { .. } if std::mem::take(&mut is_synced) => workloads.relist(),
+                Update::Failed { .. } => {}
             }
             next = None;
         }

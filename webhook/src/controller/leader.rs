@@ -1,9 +1,9 @@
 //! Competes for the Lease, and runs the controller's tasks while this replica has it.
 
 use super::{
-    drain, jobs,
+    desk, drain, jobs,
     lease::{self, LEASE_SECONDS},
-    ledger, members, nodes,
+    ledger, members, no_show, nodes,
     outbox::Postbox,
     pending, pods, queues, status, usage,
 };
@@ -16,7 +16,7 @@ use serde::de::IgnoredAny;
 use std::{sync::Arc, time::Duration};
 use tokio::{
     runtime::Handle,
-    sync::{oneshot, watch},
+    sync::{Mutex, oneshot, watch},
     task::JoinSet,
 };
 
@@ -129,6 +129,8 @@ impl Leadership {
         let (counted, censuses) = watch::channel(Arc::default());
         let (foreseen, prospects) = watch::channel(Default::default());
         let (queued, queue_states) = watch::channel(Default::default());
+        let (sent, queued_for) = watch::channel(None);
+        let choosing = Arc::new(Mutex::new(()));
         let _on_the_controllers_thread = thread.enter();
         let mut tasks = JoinSet::new();
         tasks.spawn(lease::introduce(replica.clone()));
@@ -139,6 +141,7 @@ impl Leadership {
             surveys.clone(),
             censuses.clone(),
             foreseen,
+            choosing.clone(),
             postbox.clone(),
         ));
         tasks.spawn(status::run(
@@ -154,12 +157,14 @@ impl Leadership {
         tasks.spawn(usage::run(replica.clone(), censuses.clone()));
         tasks.spawn(ledger::remove_old_records(replica.clone()));
         tasks.spawn(drain::run(replica.clone(), censuses.clone(), postbox.clone()));
+        tasks.spawn(no_show::run(replica.clone(), censuses.clone(), queued_for, postbox.clone()));
+        if replica.bookings {
+            tasks.spawn(desk::run(replica.clone(), choosing, postbox.clone()));
+        }
         tasks.spawn(postbox.deliver(censuses));
         tasks.spawn(pending::run(replica.clone()));
         tasks.spawn(queues::run(replica.clone(), queued));
-        if replica.kueue {
-            tasks.spawn(jobs::run(replica.clone()));
-        }
+        tasks.spawn(jobs::run(replica.clone(), sent));
         Self { replica: replica.clone(), tasks }
     }
 }

@@ -54,6 +54,7 @@ pub async fn introduce(replica: Arc<Replica>) {
         revision: schema::REVISION,
         scheduled_drain: replica.scheduled_drain,
         kueue: replica.kueue,
+        bookings: replica.bookings,
     });
     loop {
         if own_lease(&replica).await.is_some_and(|lease| lease.abilities() != own) {

@@ -17,18 +17,25 @@ use reserve_model::{
     text,
 };
 use std::{sync::Arc, time::Duration};
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::{Mutex, watch},
+    time::Instant,
+};
 
 const RESYNC: Duration = Duration::from_secs(10);
 /// Time for the watches to show what has just been written.
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 const LONGEST_REST: Duration = Duration::from_secs(1);
 
+/// Held by whoever gives out nodes: this task, or the one that answers Bookings.
+pub type Choosing = Arc<Mutex<()>>;
+
 pub async fn run(
     replica: Arc<Replica>,
     mut surveys: Surveys,
     mut censuses: Censuses,
     prospects: watch::Sender<Prospects>,
+    choosing: Choosing,
     postbox: Arc<Postbox>,
 ) {
     let mut task = MembersTask::default();
@@ -42,6 +49,7 @@ pub async fn run(
         let rest = (started.elapsed() * 4).clamp(SHORTEST_REST, LONGEST_REST);
 
         if !step.actions.is_empty() && leads(&replica).await {
+            let _alone = choosing.lock().await;
             for (name, why) in settle(&replica, &step.actions, &postbox).await {
                 task.hear_of_failure(&name, why);
             }

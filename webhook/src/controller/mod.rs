@@ -6,12 +6,14 @@
 //! A replica that is cut off may still believe that it leads, so every write is conditional. One that
 //! was decided from the cache is made only if the API server still names this replica as the leader.
 
+mod desk;
 mod drain;
 mod jobs;
 mod leader;
 mod lease;
 mod ledger;
 mod members;
+mod no_show;
 mod nodes;
 mod outbox;
 mod pending;

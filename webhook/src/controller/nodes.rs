@@ -22,8 +22,8 @@ use reserve_model::{
     control::{Mended, Survey, Surveyor},
     hold::Change,
     k8s::{Meta, Node},
-    notice::stable_hash,
     text,
+    text::stable_hash,
 };
 use std::{
     collections::{BTreeMap, HashMap},

@@ -52,7 +52,10 @@ async fn forecast(
     let report = inquiry.examine(&source, &target, residents, Vec::new()).await;
     let (_, examined) = report.blocking().next()?;
 
-    let this_window = Timetable::of(reservation, now)?;
+    // A window that was given up evicts nobody, and the next may.
+    let end = reservation.readable()?.window(now)?.end;
+    let from = if reservation.is_given_up(now) { end? } else { now };
+    let this_window = Timetable::of(reservation, from)?;
     let mut leave = this_window.leave(examined, node)?;
     // One that came too late for this window of a series is there in time for the next.
     if leave.evict_at.is_none() {

@@ -103,7 +103,7 @@ impl Gate {
 
     /// Whether a hold has begun, so that admitted pods are placed on its nodes.
     pub fn holds_now(&self, now: Timestamp) -> bool {
-        self.spec().map_or(self.is_on_nodes, |spec| spec.in_force(now))
+        self.spec().map_or(self.is_on_nodes, |_| self.reservation.holds_at(now))
     }
 
     /// An unreadable reservation steers: that keeps its nodes, and stops nobody's work.

@@ -87,6 +87,21 @@ pub struct Ranked {
 }
 
 impl Ranked {
+    /// For a choice that does not depend on who is on the node now.
+    pub fn unexamined(node: &Node) -> Self {
+        Self {
+            name: node.name().into(),
+            unknown: false,
+            cost: None,
+            blocking_pods: None,
+            gpu_capacity: node.gpu_capacity(),
+            cordoned: node.spec.unschedulable,
+            leaving: node.departure(),
+            doubtful_taint: doubtful_taint(node).map(ToString::to_string),
+            reasons: Vec::new(),
+        }
+    }
+
     pub fn can_be_chosen(&self) -> bool {
         !self.unknown && self.leaving.is_none()
     }

@@ -42,7 +42,8 @@ pub enum Moment {
 /// two: just before it begins, and as it does, for strangers who landed in between. The second
 /// lasts until the window opens, for `sync` and for a controller that was down.
 pub fn exchange_chance(reservation: &Reservation, now: Timestamp) -> Option<Timestamp> {
-    let window = reservation.readable().filter(|_| reservation.is_by_amount())?.window(now)?;
+    let may_exchange = reservation.is_by_amount() && !reservation.is_given_up(now);
+    let window = reservation.readable().filter(|_| may_exchange)?.window(now)?;
     let hold = window.hold_from?;
     let over = later(hold, EXCHANGE_WITHIN).max(window.start?);
     let chances = [hold, later(hold, -EXCHANGE_AHEAD)];
@@ -285,7 +286,10 @@ impl<'a> MemberSet<'a> {
         others.retain(|member| member.name != name);
         let others = self.made_up(others, best_first);
         let is_certain = !others.iter().any(Member::is_of_unknown_size);
-        if is_certain && self.shortfall_with(&others) <= 0 {
+        // A tenant's limits were judged by the nodes that it had.
+        let grows = self.shortfall_with(&others) < self.shortfall_with(members).min(0);
+        let passes_limits = grows && self.reservation.origin().is_some();
+        if is_certain && self.shortfall_with(&others) <= 0 && !passes_limits {
             *members = others;
         }
     }

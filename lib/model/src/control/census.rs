@@ -4,7 +4,7 @@ use super::whole_second;
 use crate::{
     k8s::{ClaimsByPod, KubeSchedulers, Namespaces, Node, Pod},
     pods::{Occupants, Role, role_with},
-    reservation::{Reservation, Reservations, labelled_holders},
+    reservation::{Reservation, Reservations, Spec, labelled_holders},
 };
 use jiff::Timestamp;
 use std::{
@@ -42,6 +42,9 @@ pub struct Census {
     pub occupants: BTreeMap<String, Arc<Occupants>>,
     /// By UID, the `namespace/name` of each pod that blocks a reservation which has a deadline.
     pub paths: HashMap<String, String>,
+    /// The reservations with a noShowTime for which an admitted pod waits. `None` while the pods
+    /// that have no node are not known.
+    pub awaited: Option<HashSet<String>>,
     pub watch: PodWatch,
     /// `None` for the empty one that a new leader begins with.
     pub taken_at: Option<Timestamp>,
@@ -58,7 +61,8 @@ impl Census {
             |node: &&Arc<Node>| Occupants::concerned(reservations, node, now).next().is_some();
         let mut wanted: HashSet<_> =
             nodes.iter().filter(matters).map(|it| it.name().to_string()).collect();
-        if reservations.specs().any(|(_, spec)| !spec.lend.is_empty() && !spec.has_ended(now)) {
+        let needs_pending = |spec: &Spec| !spec.lend.is_empty() || spec.no_show_time().is_some();
+        if reservations.specs().any(|(_, spec)| needs_pending(spec) && !spec.has_ended(now)) {
             wanted.insert(String::new());
         }
         wanted
@@ -73,6 +77,7 @@ impl Census {
         let mut counted =
             Occupants::of_all(&counted, nodes, pods_on, seen.namespaces, seen.schedulers, now);
         let mut next = Self { watch: seen.watch, taken_at: Some(now), ..Self::default() };
+        next.awaited = pods_on("").map(|pending| awaited(pending, seen, now));
         for reservation in seen.reservations.iter() {
             let empty = || Occupants { reservation: reservation.clone(), nodes: BTreeMap::new() };
             let mut occupants = counted.remove(reservation.name()).unwrap_or_else(empty);
@@ -108,6 +113,16 @@ impl Census {
         let nodes = self.occupants.get(reservation).into_iter().flat_map(|it| it.nodes.values());
         nodes.flat_map(|on| &on.blocking).filter_map(|uid| self.paths.get(uid).cloned()).collect()
     }
+}
+
+fn awaited(pending: &[&Pod], seen: &Sighting, now: Timestamp) -> HashSet<String> {
+    let is_awaited = |spec: &Spec| {
+        spec.no_show_time().is_some()
+            && spec.is_open(now)
+            && pending.iter().any(|pod| spec.admits(pod, seen.namespaces).is_some())
+    };
+    let awaited = seen.reservations.specs().filter(|(_, spec)| is_awaited(spec));
+    awaited.map(|(reservation, _)| reservation.name().into()).collect()
 }
 
 fn has_deadline(reservation: &Reservation) -> bool {

@@ -10,7 +10,7 @@ use crate::{
 };
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// How long a Workload is left alone after a patch that the watch does not show.
 const RETRY: SignedDuration = SignedDuration::from_secs(3);
@@ -61,6 +61,14 @@ impl JobsTask {
             self.tell_misdirected(&holder, &mut step);
         }
         step
+    }
+
+    /// The reservations with a noShowTime in whose own queue a job waits.
+    pub fn queued_for(&self, index: &Index, now: Timestamp) -> BTreeSet<String> {
+        let waiting = index.reservations().specs().filter(|(_, it)| it.no_show_time().is_some());
+        let holders = waiting.filter_map(|(each, _)| Holder::of(each, index, now));
+        let has_a_job = |it: &Holder| self.workloads.values().any(|job| it.has_in_its_queue(job));
+        holders.filter(has_a_job).map(|holder| holder.reservation.name().into()).collect()
     }
 
     fn finish_requeues(&mut self, step: &mut Step<JobAction>, now: Timestamp) {

@@ -99,6 +99,10 @@ impl MembersTask {
             let memory = old_memory.remove(&reservation.meta.uid).unwrap_or_default();
             let memory = self.memory.entry(reservation.meta.uid.clone()).or_insert(memory);
             let Some(report) = survey.reports.get(name) else { continue };
+            // Whoever is granting it chooses its members.
+            if reservation.is_unconfirmed() {
+                continue;
+            }
             let occupants = census.occupants.get(name);
             let order = |moment| Order {
                 name: name.into(),

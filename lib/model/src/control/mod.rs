@@ -11,18 +11,21 @@
 //! pods ---------------> Census -----------------+--------------------------------^            ^
 //!                          +--> UsageTask --> LedgerTask                                      |
 //!                          +--> DrainTask (one for each reservation) -------------------------+
-//! Kueue's queues --> QueueTask --> StatusTask          Kueue's Workloads --> JobsTask
+//! Kueue's queues --> QueueTask --> StatusTask          Kueue's Workloads --> JobsTask --> NoShowTask <-- Census
+//! Bookings, policies --> DeskTask --> one `booking::Case` at a time
 //! ```
 //!
 //! A step's `wake` is the next time at which the clock alone changes something. The loops also
 //! look again every so often, in case a clock jumps or a watch has missed something.
 
 mod census;
+mod desk;
 mod drain;
 mod empty;
 mod jobs;
 mod ledger;
 mod members;
+mod no_show;
 mod outbox;
 mod queues;
 mod repairs;
@@ -33,11 +36,13 @@ mod tests;
 mod usage;
 
 pub use census::{Census, PodWatch, Sighting};
+pub use desk::DeskTask;
 pub use drain::{DrainAction, DrainTask, DrainView, EvictionOutcome, Notice, Withdrawal};
 pub use empty::{EmptyNode, EmptyNodes};
 pub use jobs::{JobAction, JobsTask};
 pub use ledger::{LedgerSettings, LedgerTask, RecordWrite};
 pub use members::{MembersTask, Prospects};
+pub use no_show::{AttendanceWrite, NoShowTask, QueuedFor};
 pub use outbox::{Failure, Outbox, OutboxPatch};
 pub use queues::{QueueStates, QueueTask, QueueWrite, every_queue};
 pub use repairs::Mended;

@@ -115,7 +115,9 @@ impl QueueTask {
     }
 
     fn is_taken(&self, wanted: &WantedObject) -> bool {
-        self.objects.get(&wanted.id).is_some_and(|object| owner_of(object).is_none())
+        self.objects
+            .get(&wanted.id)
+            .is_some_and(|object| owner_of(object) != Some(&wanted.reservation))
     }
 
     fn is_terminating(&self, wanted: &WantedObject) -> bool {
@@ -214,7 +216,7 @@ impl QueueTask {
         let Some(active) = active else {
             return Readiness::new(QueueState::QueuePending, format!("Kueue has not seen {id}"));
         };
-        let is_open = holder.spec.is_open(holder.now);
+        let is_open = holder.is_open();
         match (active.status.as_str(), active.reason.as_str()) {
             ("False", "Stopped") if is_open => {
                 Readiness::new(QueueState::QueuePending, format!("Kueue has not opened {id}"))

@@ -129,8 +129,7 @@ fn basis(
     let report = survey.reports.get(name).filter(|it| !it.is_changing && !it.has_expired(now))?;
     let occupants =
         census.occupants.get(name).filter(|it| it.reservation.has_spec_of(reservation))?;
-    let holds_at = |time| reservation.readable().is_some_and(|spec| spec.in_force(time));
-    if holds_at(now) && !holds_at(census.taken_at?) {
+    if reservation.holds_at(now) && !reservation.holds_at(census.taken_at?) {
         return None;
     }
     let prospect = prospects.of(name, report);
@@ -153,7 +152,7 @@ fn basis(
 fn has_begun_or_ended(reservation: &Reservation, now: Timestamp) -> bool {
     let active = reservation.status.condition(Aspect::Active.into());
     let says_so = active.is_some_and(|condition| condition.status == "True");
-    says_so != reservation.readable().is_some_and(|spec| spec.in_force(now))
+    says_so != reservation.holds_at(now)
 }
 
 /// `None` if the stored status is right.

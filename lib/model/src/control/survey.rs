@@ -306,7 +306,7 @@ impl Surveyor {
     ) -> Vec<&'a Node> {
         let name = reservation.name();
         let mut nodes: BTreeSet<_> = self.traced_by(name).collect();
-        if reservation.readable().is_some_and(|spec| spec.in_force(inventory.now)) {
+        if reservation.holds_at(inventory.now) {
             nodes.extend(self.survey.nodes_of(name));
         }
         nodes.into_iter().filter_map(|node| inventory.node(node)).collect()

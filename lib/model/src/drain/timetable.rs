@@ -61,9 +61,9 @@ impl<'a> Timetable<'a> {
     /// until others have left.
     pub const MOST_TOLD: usize = 20_000;
 
-    /// `None` unless the reservation has a lead time or a drain, and has not ended.
+    /// `None` unless the reservation has a lead time or a drain, and has not ended or been given up.
     pub fn of(reservation: &'a Reservation, now: Timestamp) -> Option<Self> {
-        let spec = reservation.readable()?;
+        let spec = reservation.readable().filter(|_| !reservation.is_given_up(now))?;
         let deadline = reservation.deadline(now)?;
         let drain = spec.drain.as_ref();
         // With `timed`, the last look before an eviction asks the timetable again.

@@ -6,12 +6,12 @@ use crate::{
     invalid,
     k8s::{Selector, Taint},
     reservation::{
-        Amount, CloseWith, Mode, NodeSet, Placement, Queue, Risk, Rule, Spec, StrangerPolicy,
-        Times, Workload, glob_matches,
+        Amount, CloseWith, Length, Mode, NodeSet, Placement, Queue, Risk, Rule, Spec,
+        StrangerPolicy, Times, Workload, glob_matches,
     },
     text,
 };
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 /// The flags of one command.
 #[derive(Debug, Clone, Default)]
@@ -45,6 +45,10 @@ pub struct Edit {
     pub queue: Option<bool>,
     pub queue_topology: Option<String>,
     pub account: Option<String>,
+    /// Zero takes it back.
+    pub no_show: Option<SignedDuration>,
+    /// Take back the window that was given up.
+    pub resume: bool,
     pub reason: Option<String>,
     pub contact: Option<String>,
     pub accepted_risks: Vec<Risk>,
@@ -105,6 +109,9 @@ impl Edit {
         replace_if_given(&mut spec.protect, &self.protect);
         spec.stranger_policy = self.strangers.or(spec.stranger_policy);
         self.merge_queue(&mut spec);
+        if let Some(length) = self.no_show {
+            spec.no_show_time = Length::unless_zero(length);
+        }
         replace_text(&mut spec.account, &self.account);
         replace_text(&mut spec.reason, &self.reason);
         replace_text(&mut spec.contact, &self.contact);

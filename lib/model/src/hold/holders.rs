@@ -68,7 +68,7 @@ pub fn holders<'a>(
     let mut obstacles = Vec::new();
     let mut claims = claims_of_unreadable_holders(record, reservations, now);
     for (reservation, spec) in reservations.selecting(node) {
-        if !spec.in_force(now) {
+        if !reservation.holds_at(now) {
             continue;
         }
         if spec.spares(node) {

@@ -196,8 +196,7 @@ impl<'a> PlannedNode<'a> {
         let mut standing = NodeStanding::new(self.node.name(), NodeState::Open, proof);
 
         // A reservation whose spec cannot be read is taken to want its nodes at all times.
-        let wants_it_now =
-            stored.is_some_and(|it| it.readable().is_none_or(|spec| spec.in_force(self.now)));
+        let wants_it_now = stored.is_some_and(|it| it.spec.is_err() || it.holds_at(self.now));
         for obstacle in self.obstacles_to(name) {
             standing.in_conflict |= obstacle.is_conflict() && wants_it_now;
             standing.notes.push(Note::Obstacle(obstacle.clone().into()));

@@ -13,7 +13,7 @@ mod transcode;
 pub use allowance::Allowance;
 pub use documents::Documents;
 pub use every::{every, extra_window};
-pub use nodes::{node_names, pod_path, reservation_name};
+pub use nodes::{booking_name, node_names, pod_path, policy_name, reservation_name};
 pub use sheet::node_names_in_file;
 pub use templates::templates;
 pub use time::{date, dates, duration, month, time};

@@ -216,6 +216,32 @@ pub fn reservation_name(text: &str) -> Result<&str, Invalid> {
     Ok(name)
 }
 
+pub fn policy_name(text: &str) -> Result<(), Invalid> {
+    if !is_dns_label(text) {
+        invalid!(
+            "{} cannot name an offer: use at most 63 lower-case letters, digits and '-'",
+            quoted(text)
+        );
+    }
+    Ok(())
+}
+
+/// A Booking as `NAME`, or as `NAMESPACE/NAME`. Gives the namespace, if it has one, and the name.
+pub fn booking_name(text: &str) -> Result<(Option<&str>, &str), Invalid> {
+    let path = text.trim();
+    let path = path.strip_prefix("booking.nodereserve.dev/").unwrap_or(path);
+    let (namespace, name) =
+        path.split_once('/').map_or((None, path), |(it, name)| (Some(it), name));
+    if !namespace.into_iter().chain([name]).all(is_dns_label) {
+        invalid!(
+            "{} cannot name a booking: write NAME or NAMESPACE/NAME, each of at most 63 lower-case \
+             letters, digits and '-'",
+            quoted(text)
+        );
+    }
+    Ok((namespace, name))
+}
+
 /// A pod as `NAMESPACE/NAME`, as reports print it.
 pub fn pod_path(text: &str) -> Result<String, Invalid> {
     match text.trim().split('/').collect::<Vec<_>>()[..] {

@@ -2,11 +2,14 @@
 
 use crate::{
     pods::{Occupants, OnNode},
-    reservation::{DailyUsage, Entry, ModelRates, Reservation, Shares, Usage},
+    reservation::{DailyUsage, Entry, HeldSpan, ModelRates, Reservation, Shares, Usage, later},
     usage::Rates,
 };
-use jiff::{Timestamp, civil::Date, tz::TimeZone};
+use jiff::{SignedDuration, Timestamp, civil::Date, tz::TimeZone};
 use std::collections::BTreeMap;
+
+/// A week, whatever its zone and its clocks do.
+pub const HOLDS_KEPT: SignedDuration = SignedDuration::from_hours(8 * 24);
 
 /// Of the nodes that are held now, sorted by model.
 pub fn rates_by_model(occupants: &Occupants) -> Vec<ModelRates> {
@@ -48,6 +51,7 @@ impl DailyUsage {
             uid: reservation.meta.uid.clone(),
             at,
             account: reservation.readable().map_or(name, |spec| spec.account(name)).into(),
+            booking: reservation.tenancy(),
             ..Self::default()
         };
         daily.set_zone(zone);
@@ -119,7 +123,28 @@ impl DailyUsage {
                 entry.gpu_seconds = entry.gpu_seconds.plus(sight.of(gpus), seconds);
                 entry.cpu_seconds = entry.cpu_seconds.plus(sight.of(cpus), seconds);
             }
+            let gpus: f64 = self.rates.iter().map(|rates| rates.gpus.reserved).sum();
+            self.note_held(HeldSpan { from: self.at, until: end, gpus: gpus as i64 });
             self.at = end;
+        }
+    }
+
+    /// Only a Booking's holds are kept. An old one stays while a later one goes on from it.
+    pub fn note_held(&mut self, span: HeldSpan) {
+        if self.booking.is_none() {
+            return;
+        }
+        match self.held.last_mut() {
+            Some(last) if last.until == span.from && last.gpus == span.gpus => {
+                last.until = span.until
+            }
+            _ => self.held.push(span),
+        }
+        let is_forgotten = |pair: &[HeldSpan]| {
+            later(pair[0].until, HOLDS_KEPT) < span.until && pair[0].until < pair[1].from
+        };
+        if let Some(last_forgotten) = self.held.windows(2).rposition(is_forgotten) {
+            self.held.drain(..=last_forgotten);
         }
     }
 

@@ -19,8 +19,8 @@ mod statement;
 #[cfg(test)]
 mod tests;
 
-pub use count::rates_by_model;
+pub use count::{HOLDS_KEPT, rates_by_model};
 pub use reading::{Present, Reading};
-pub use record::{MONTH_LABEL, Record, RecordSpec, definition, month_number};
+pub use record::{MONTH_LABEL, NAMESPACE_LABEL, Record, RecordSpec, definition, month_number};
 pub use rows::{Key, Row};
 pub use statement::{Line, Period, Statement};

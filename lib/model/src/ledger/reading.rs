@@ -1,6 +1,6 @@
 //! Reads the ledger: takes in records as they are listed, and brings them up to now.
 
-use super::{Line, Period, Record, Statement};
+use super::{Line, Period, Record, RecordSpec, Statement};
 use crate::{
     k8s::Node,
     pods::Size,
@@ -12,7 +12,10 @@ use crate::{
     usage::{Rates, unwatched_since, watched_until},
 };
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
 
 /// The records of each reservation, merged into one.
 #[derive(Debug, Default)]
@@ -56,7 +59,41 @@ impl Reading {
         open
     }
 
-    pub fn statement(mut self, period: Period, present: &Present) -> Statement {
+    /// Each reservation's days up to now, of those that exist and those that are gone.
+    pub fn up_to_now(mut self, present: &Present) -> Vec<RecordSpec> {
+        let note = present.lease.ledger();
+        let zone = self.zone(note.as_ref());
+        for history in self.histories.values_mut() {
+            history.spec.usage.entries.sort_by_key(|entry| entry.day);
+        }
+        let mut all = Vec::new();
+        for reservation in present.reservations.iter() {
+            let recorded = self.histories.remove(&reservation.meta.uid).map(|it| it.spec.usage);
+            let usage = present.up_to_now(reservation, recorded, &zone);
+            all.push(RecordSpec {
+                reservation: reservation.name().into(),
+                usage,
+                cut_short: false,
+            });
+        }
+        let closed = |it: Record| if it.is_open() { it.cut_short(note.as_ref()) } else { it.spec };
+        all.extend(self.histories.into_values().map(closed));
+        all
+    }
+
+    /// For a backup: records that are up to now, and grow no further.
+    pub fn exported(self, present: &Present) -> Vec<RecordSpec> {
+        let mut records = Vec::new();
+        for mut history in self.up_to_now(present) {
+            history.usage.rates.clear();
+            let months = RecordSpec::split(&history.reservation, &history.usage).into_iter();
+            records.extend(months.map(|it| RecordSpec { cut_short: history.cut_short, ..it }));
+        }
+        records.sort_by_cached_key(RecordSpec::name);
+        records
+    }
+
+    pub fn statement(self, period: Period, present: &Present) -> Statement {
         let note = present.lease.ledger();
         let zone = self.zone(note.as_ref());
         let mut statement = Statement {
@@ -65,27 +102,18 @@ impl Reading {
             time_zone: zone.iana_name().unwrap_or("UTC").into(),
             ..Statement::default()
         };
-        for history in self.histories.values_mut() {
-            history.spec.usage.entries.sort_by_key(|entry| entry.day);
-        }
-        let mut unkept = Vec::new();
-        for reservation in present.reservations.iter() {
-            let recorded = self.histories.remove(&reservation.meta.uid).map(|it| it.spec.usage);
-            statement.add(reservation.name(), present.up_to_now(reservation, recorded, &zone));
-            let status = &reservation.status;
-            unkept.extend(
-                (status.usage.is_some() && status.ledger.is_none()).then(|| reservation.name()),
-            );
-        }
         let mut cut_short = BTreeSet::new();
-        for history in self.histories.into_values() {
-            let spec =
-                if history.is_open() { history.cut_short(note.as_ref()) } else { history.spec };
-            let ends_in_period = period.has(spec.usage.last_day());
-            cut_short.extend((spec.cut_short && ends_in_period).then(|| spec.reservation.clone()));
-            statement.add(&spec.reservation, spec.usage);
+        for history in self.up_to_now(present) {
+            if history.cut_short && period.has(history.usage.last_day()) {
+                cut_short.insert(history.reservation.clone());
+            }
+            statement.add(&history.reservation, history.usage);
         }
         statement.cut_short = cut_short.into_iter().collect();
+        let has_no_days =
+            |it: &&Arc<Reservation>| it.status.usage.is_some() && it.status.ledger.is_none();
+        let unkept: Vec<_> =
+            present.reservations.iter().filter(has_no_days).map(|it| it.name()).collect();
         statement.qualify(note.as_ref(), &zone, &unkept);
         statement
     }

@@ -13,6 +13,8 @@ use std::{collections::BTreeMap, ops::Not};
 
 /// Its value is a number such as 202703, which a label selector can compare.
 pub const MONTH_LABEL: &str = "nodereserve.dev/month";
+/// On the records of a Booking's reservation.
+pub const NAMESPACE_LABEL: &str = "nodereserve.dev/namespace";
 /// A record is made as soon as it is counted. One that was made later than this has been restored.
 const LONGEST_WRITE: SignedDuration = SignedDuration::from_mins(2);
 /// While its reservation is watched, a record is written every day.
@@ -74,7 +76,8 @@ impl RecordSpec {
         // The rates go with the month in which they count, even if that has no entry yet.
         let present = record(Vec::new());
         let is_present = |it: &Self| it.is_dated() && it.month() >= present.month();
-        if !usage.rates.is_empty() && !records.last().is_some_and(is_present) {
+        let is_still_counting = !usage.rates.is_empty() && !records.last().is_some_and(is_present);
+        if is_still_counting || (records.is_empty() && !usage.held.is_empty()) {
             records.push(present);
         }
         if let Some((_, earlier)) = records.split_last_mut() {
@@ -111,10 +114,14 @@ impl RecordSpec {
     }
 
     pub fn manifest(&self) -> Value {
+        let mut labels = json!({MONTH_LABEL: self.month().to_string()});
+        if let Some(booking) = &self.usage.booking {
+            labels[NAMESPACE_LABEL] = booking.namespace.as_str().into();
+        }
         json!({
             "apiVersion": API_VERSION,
             "kind": "UsageRecord",
-            "metadata": {"name": self.name(), "labels": {MONTH_LABEL: self.month().to_string()}},
+            "metadata": {"name": self.name(), "labels": labels},
             "spec": self,
         })
     }

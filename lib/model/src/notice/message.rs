@@ -4,14 +4,14 @@ use super::{chat::code, evicted_at, losses};
 use crate::{
     allocate::Settlement,
     drain::Timetable,
+    k8s::Meta,
     pods::{Addressee, PodReport},
-    reservation::{Reservation, Spec},
-    text,
+    reservation::{Reservation, Spec, origin::Origin},
+    text::{self, stable_hash},
 };
-use fnv::FnvHasher;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, hash::Hasher, ops::Not};
+use std::{collections::BTreeMap, ops::Not};
 
 /// How many pods a message lists, and how many of those its text names.
 const LISTED: usize = 500;
@@ -27,6 +27,10 @@ pub enum MessageKind {
     EndingSoon,
     AtRisk,
     Restored,
+    NoShow,
+    NeedsApproval,
+    Granted,
+    Refused,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -90,6 +94,27 @@ impl Message {
         }
     }
 
+    /// The answer to the Booking with the metadata `booking`, whose reservation may not exist.
+    pub fn of_booking(
+        booking: &Meta,
+        kind: MessageKind,
+        what: &str,
+        contact: Option<String>,
+    ) -> Self {
+        let reservation = Origin::of(booking).reservation_name();
+        let hash = stable_hash([&*booking.uid, &booking.generation.to_string(), kind.into(), what]);
+        Self {
+            text: format!("Booking {}: {}", code(&booking.path()), code(what)),
+            id: format!("{reservation}-{hash:016x}"),
+            kind,
+            reservation,
+            contact,
+            deadline: None,
+            pods: Vec::new(),
+            stale: false,
+        }
+    }
+
     /// For members that have changed. The first ones are no news.
     pub fn of_settlement(settlement: &Settlement, now: Timestamp) -> Option<Self> {
         let reservation = &settlement.stored;
@@ -128,7 +153,8 @@ impl Message {
             AtRisk => &[Restored],
             Restored => &[AtRisk, Short],
             MemberReplaced => &[Short],
-            Short | EndingSoon => &[],
+            Granted | Refused => &[NeedsApproval],
+            Short | EndingSoon | NoShow | NeedsApproval => &[],
         };
         self.reservation == earlier.reservation && ended.contains(&earlier.kind)
     }
@@ -139,16 +165,6 @@ impl Message {
             format!("(Out of date: this is from {}, and no longer holds.)", text::moment(written));
         Self { text: format!("{mark}\n{}", self.text), stale: true, ..self.clone() }
     }
-}
-
-/// FNV-1a is fixed by its definition. The standard library's hash may change with any release.
-pub fn stable_hash<'a>(parts: impl IntoIterator<Item = &'a str>) -> u64 {
-    let mut hasher = FnvHasher::default();
-    for part in parts {
-        hasher.write(part.as_bytes());
-        hasher.write(&[0]);
-    }
-    hasher.finish()
 }
 
 fn must_leave_text(timetable: &Timetable, addressee: &Addressee, pods: &[ToldPod]) -> String {
@@ -180,16 +196,4 @@ fn fate(spec: &Spec, pod: &PodReport) -> String {
     let eviction = format!("it will be evicted at {}", spec.moment(time));
     let losses = losses(pod);
     if losses.is_empty() { eviction } else { format!("{eviction}: {}", code(&losses.join("; "))) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_hash_is_fnv_1a_of_the_parts_each_with_a_zero_after_it() {
-        // FNV's published value for "a" and a zero byte.
-        assert_eq!(stable_hash(["a"]), 0x089b_e207_b544_f1e4);
-        assert_ne!(stable_hash(["ab", "c"]), stable_hash(["a", "bc"]));
-    }
 }

@@ -3,7 +3,7 @@
 mod chat;
 mod message;
 
-pub use message::{Message, MessageKind, stable_hash};
+pub use message::{Message, MessageKind};
 
 use crate::{
     drain::Timetable,

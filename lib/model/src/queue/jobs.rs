@@ -70,6 +70,11 @@ impl<'a> Holder<'a> {
         Some(Self { reservation, spec, nodes, namespaces: &index.namespaces, now })
     }
 
+    /// Whether its queue admits jobs.
+    pub fn is_open(&self) -> bool {
+        self.spec.is_open(self.now) && !self.reservation.is_given_up(self.now)
+    }
+
     /// All that is wrong with its queue and its jobs. `workloads` may be of any namespace.
     pub fn troubles(&self, workloads: &[Workload]) -> Vec<Trouble> {
         if self.spec.has_ended(self.now) {
@@ -98,7 +103,7 @@ impl<'a> Holder<'a> {
     /// What gets a misdirected job onto the nodes.
     pub fn way_into_the_queue(&self) -> String {
         let name = self.reservation.name();
-        let label = format!("the label {QUEUE_LABEL}={name}");
+        let label = format!("the label {QUEUE_LABEL}={}", self.reservation.queue_name());
         match self.spec.queue {
             Some(_) => format!("To run there, a job needs {label}."),
             None => format!(
@@ -110,7 +115,7 @@ impl<'a> Holder<'a> {
 
     pub fn misdirected(&self, workload: &Workload) -> Option<Misdirected> {
         let waits_elsewhere = workload.is_waiting() && !self.has_in_its_queue(workload);
-        if !waits_elsewhere || !self.spec.is_open(self.now) || !self.could_run(workload) {
+        if !waits_elsewhere || !self.is_open() || !self.could_run(workload) {
             return None;
         }
         Some(Misdirected {
@@ -122,7 +127,7 @@ impl<'a> Holder<'a> {
 
     pub fn has_in_its_queue(&self, workload: &Workload) -> bool {
         self.spec.queue.is_some()
-            && workload.spec.queue_name == self.reservation.name()
+            && workload.spec.queue_name == self.reservation.queue_name()
             && has_queue_in(self.spec, &workload.meta.namespace, self.namespaces)
     }
 

@@ -61,6 +61,7 @@ pub fn owner_of(object: &kueue::Object) -> Option<&str> {
 #[derive(Debug, Clone)]
 pub struct WantedObject {
     pub id: ObjectId,
+    pub reservation: String,
     /// The merge patch that mends it: a null takes a field away.
     pub manifest: Value,
 }
@@ -84,7 +85,7 @@ impl WantedObject {
             },
             "spec": spec,
         });
-        Self { id, manifest }
+        Self { id, reservation: reservation.name().into(), manifest }
     }
 
     pub fn to_create(&self) -> Value {
@@ -123,7 +124,7 @@ pub fn wanted_objects(
     let flavor = ObjectId::shared(ObjectKind::ResourceFlavor, name);
     let cluster_queue = ObjectId::shared(ObjectKind::ClusterQueue, name);
     let admitted = admitted_namespaces(spec, namespaces);
-    let is_open = spec.is_open(now);
+    let is_open = spec.is_open(now) && !reservation.is_given_up(now);
 
     let mut usable = members.to_vec();
     usable.retain(|node| is_sound(node) && !spec.spares(node));
@@ -142,7 +143,7 @@ pub fn wanted_objects(
         WantedObject::new(cluster_queue, reservation, cluster_queue_spec),
     ];
     for namespace in admitted {
-        let id = ObjectId::of(ObjectKind::LocalQueue, namespace, name);
+        let id = ObjectId::of(ObjectKind::LocalQueue, namespace, reservation.queue_name());
         objects.push(WantedObject::new(id, reservation, local_queue_spec.clone()));
     }
     objects

@@ -53,7 +53,7 @@ fn waiting(queue: &str, pods: i64, gpus: i64) -> Value {
 /// A task that has seen the objects of `index` as they should be, after `change`.
 fn task_that_saw(index: &Index, change: impl Fn(ObjectKind) -> Value) -> QueueTask {
     let mut task = QueueTask::default();
-    for WantedObject { id, manifest } in wanted(index) {
+    for WantedObject { id, manifest, .. } in wanted(index) {
         let stored = merged(json!({"metadata": {"namespace": id.namespace}}), manifest);
         task.hear_of_object(id.kind, read(merged(stored, change(id.kind))));
     }

@@ -89,19 +89,20 @@ impl Reservations {
         others.cloned().chain(replacement.map(Arc::new)).collect()
     }
 
-    /// [`Self::with`], in place. Says whether any spec may have changed.
+    /// [`Self::with`], in place. Says whether any spec may have changed, or a window was given up or resumed.
     pub fn set(&mut self, name: &str, replacement: Option<Reservation>) -> bool {
         match (self.position(name), replacement) {
             (Some(position), Some(mut newer)) if self.all[position].spec == newer.spec => {
                 let older = &self.all[position];
                 // The older copy of the spec remembers the windows that have been worked out.
                 newer.spec.clone_from(&older.spec);
+                let has_same_attendance = older.has_attendance_of(&newer);
                 if older.members == newer.members {
                     self.all[position] = Arc::new(newer);
                 } else {
                     *self = self.with(name, Some(newer));
                 }
-                false
+                !has_same_attendance
             }
             (_, replacement) => {
                 *self = self.with(name, replacement);

@@ -17,8 +17,16 @@ fn wide_column(name: &str, path: &str) -> Value {
     json!({"name": name, "type": "string", "jsonPath": path, "priority": 1})
 }
 
-fn condition_column(name: &str) -> Value {
+pub(crate) fn condition_column(name: &str) -> Value {
     column(name, "string", &format!(".status.conditions[?(@.type==\"{name}\")].status"))
+}
+
+pub(crate) const NAME_IS_A_LABEL: &str =
+    "the name must be a DNS label: at most 63 lower-case letters, digits and '-'";
+
+/// The CEL rule for that.
+pub(crate) fn name_is_a_label() -> String {
+    format!("size(self.metadata.name) <= 63 && self.metadata.name.matches('^{DNS_LABEL}$')")
 }
 
 /// The CustomResourceDefinition, as JSON.
@@ -42,14 +50,12 @@ pub fn definition() -> Value {
         wide_column("End", ".spec.endTime"),
         wide_column("Reason", ".spec.reason"),
     ]);
-    let name =
-        format!("size(self.metadata.name) <= 63 && self.metadata.name.matches('^{DNS_LABEL}$')");
-    let message = "the name must be a DNS label: at most 63 lower-case letters, digits and '-'";
+    let name = name_is_a_label();
     let queue_is_not_default = (
         "!has(self.spec.queue) || self.metadata.name != 'default'",
         "a queue called default would capture every job: give the reservation another name",
     );
-    let name_rules = rules(&[(&name, message), queue_is_not_default]);
+    let name_rules = rules(&[(&name, NAME_IS_A_LABEL), queue_is_not_default]);
     json_patch::merge(&mut version["schema"]["openAPIV3Schema"], &name_rules);
     crd
 }

@@ -23,6 +23,31 @@ pub struct DailyUsage {
     /// One for each day, account and GPU model.
     #[serde(default)]
     pub entries: Vec<Entry>,
+    /// For a Booking's reservation: whose limits it counts against.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub booking: Option<Tenancy>,
+    /// For a Booking's reservation: when it held nodes in the last eight days, which those limits count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<HeldSpan>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tenancy {
+    /// The Booking's namespace.
+    pub namespace: String,
+    /// The BookingPolicy.
+    pub policy: String,
+}
+
+/// A time in which a reservation has the same number of GPUs.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HeldSpan {
+    /// When it begins.
+    pub from: Timestamp,
+    /// When it ends.
+    pub until: Timestamp,
+    /// Those of its whole nodes.
+    pub gpus: i64,
 }
 
 /// What a reservation holds and uses of its nodes that have one GPU model.

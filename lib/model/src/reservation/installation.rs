@@ -98,6 +98,7 @@ impl Configuration {
             revision: revision.unwrap_or(1),
             scheduled_drain: annotations.get("nodereserve.dev/scheduled-drain") == Some("true"),
             kueue: annotations.get("nodereserve.dev/kueue") == Some("true"),
+            bookings: annotations.get("nodereserve.dev/bookings") == Some("true"),
         }
     }
 

@@ -29,6 +29,21 @@ pub struct Abilities {
     pub scheduled_drain: bool,
     #[serde(default)]
     pub kueue: bool,
+    #[serde(default)]
+    pub bookings: bool,
+}
+
+impl Abilities {
+    /// Refuses where no controller would answer a Booking.
+    pub fn check_bookings(controller: Option<&Self>) -> Result<(), Invalid> {
+        if !controller.is_some_and(|it| it.bookings) {
+            invalid!(
+                "bookings are not turned on in this cluster: an administrator does that with the \
+                 chart value bookings.enabled=true"
+            );
+        }
+        Ok(())
+    }
 }
 
 /// Messages that their receiver has not taken.

@@ -15,6 +15,11 @@ impl Length {
     pub fn of(length: SignedDuration) -> Self {
         Self(SignedDuration::from_secs(length.as_secs()))
     }
+
+    /// For a flag that takes a stored length back with 0.
+    pub fn unless_zero(length: SignedDuration) -> Option<Self> {
+        (length.as_secs() > 0).then(|| Self::of(length))
+    }
 }
 
 impl TryFrom<String> for Length {

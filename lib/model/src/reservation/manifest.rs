@@ -1,10 +1,12 @@
 //! A reservation as a file: what we send to the API server, and what is kept in Git.
 
-use super::{API_VERSION, FIRST_CREATED, INITIAL_MEMBERS, KIND, MEMBERS, Reservation};
+use super::{
+    API_VERSION, FIRST_CREATED, INITIAL_MEMBERS, KIND, MEMBERS, Reservation, origin::BOUND,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 fn object(metadata: Value, spec: &Value) -> Value {
     json!({"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": spec})
@@ -39,6 +41,7 @@ impl Reservation {
         }
         let mut changes = Self::deserialize(stored).map_or(json!({}), |it| it.notes_for_restore());
         changes[LAST_APPLIED] = Value::Null;
+        changes[BOUND] = Value::Null;
         json_patch::merge(&mut metadata, &json!({"annotations": changes}));
         object(metadata, &stored["spec"])
     }

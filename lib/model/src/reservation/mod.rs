@@ -9,8 +9,10 @@ pub mod installation;
 mod label;
 pub mod lease;
 mod length;
-mod manifest;
+pub(crate) mod manifest;
+mod no_show;
 mod node_set;
+pub mod origin;
 pub(crate) mod preset;
 mod queue;
 mod repeat;
@@ -27,12 +29,13 @@ mod stored;
 mod times;
 
 pub use collection::Reservations;
-pub use daily::{DailyUsage, Entry, ModelRates};
+pub use daily::{DailyUsage, Entry, HeldSpan, ModelRates, Tenancy};
 pub use drain::StoredDrain;
 pub use label::{
     CLOSED, DEDICATED, HELD_PREFIX, closers, held_label, labelled_holders, required_holder,
 };
 pub use length::Length;
+pub use no_show::Attendance;
 pub use node_set::{Amount, MAX_NODES, NodeSet, check_same_labels};
 pub use preset::Workload;
 pub use queue::Queue;

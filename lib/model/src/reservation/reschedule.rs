@@ -168,15 +168,14 @@ impl Spec {
     /// `--lead` and `--avoid`, which both count back from a start.
     fn set_times_ahead(&mut self, times: &Times, now: Timestamp) -> Result<(), Invalid> {
         let has_no_start = self.window(now).is_some_and(|window| window.start.is_none());
-        let stored = |length: SignedDuration| (length.as_secs() > 0).then(|| Length::of(length));
         if let Some(lead) = times.lead {
-            self.lead_time = stored(lead);
+            self.lead_time = Length::unless_zero(lead);
             if self.lead_time.is_some() && has_no_start {
                 invalid!("--lead holds the nodes ahead of a start, and there is none: add --start");
             }
         }
         if let Some(avoid) = times.avoid {
-            self.avoid_time = stored(avoid);
+            self.avoid_time = Length::unless_zero(avoid);
             if self.avoid_time.is_some() && has_no_start {
                 invalid!(
                     "--avoid keeps new work away ahead of a start, and there is none: add --start"

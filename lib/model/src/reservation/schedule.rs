@@ -2,7 +2,7 @@
 //!
 //! A *window* is one span from a start to an end. Its *hold* begins earlier, by the lead.
 
-use super::{Mode, Repeat, Reservation, Span, Spec, later, repeat::ExtraWindow};
+use super::{Length, Mode, Repeat, Reservation, Span, Spec, later, repeat::ExtraWindow};
 use crate::{Invalid, invalid, text};
 use jiff::{SignedDuration, Timestamp, civil::Date, tz::TimeZone};
 use schemars::JsonSchema;
@@ -45,6 +45,21 @@ impl Spec {
     /// Its `startTime` and `endTime`.
     pub fn bounds(&self) -> (Option<Timestamp>, Option<Timestamp>) {
         (self.start_time, self.end_time)
+    }
+
+    /// The same spec, with these times.
+    pub fn with_times(
+        &self,
+        start: Option<Timestamp>,
+        end: Option<Timestamp>,
+        repeat: Option<Repeat>,
+    ) -> Self {
+        Self { start_time: start, end_time: end, repeat, ..self.clone() }
+    }
+
+    /// The same spec, with this `leadTime` and `avoidTime`.
+    pub fn with_times_ahead(self, lead_time: Option<Length>, avoid_time: Option<Length>) -> Self {
+        Self { lead_time, avoid_time, ..self }
     }
 
     /// When its last window ends at the latest. `None` for never.
@@ -268,7 +283,10 @@ impl Reservation {
     /// [`Spec::deadline`], where its creation stands for a start that it lacks.
     pub fn deadline(&self, now: Timestamp) -> Option<Timestamp> {
         let spec = self.readable().filter(|spec| spec.is_timed() && !spec.has_ended(now))?;
-        spec.deadline(now).or(self.meta.creation_timestamp)
+        let deadline = spec.deadline(now).or(self.meta.creation_timestamp);
+        // Those who came while the window was given up get the whole lead again.
+        let resumed_at = self.attendance(now).and_then(|attendance| attendance.resumed_at);
+        deadline.max(resumed_at.map(|time| later(time, spec.lead())))
     }
 
     /// Whether it is a series, or was made before its start.
@@ -280,7 +298,7 @@ impl Reservation {
 
     /// The deadline or `emptyBy` that has passed, so that a blocking pod makes it overdue.
     pub fn missed(&self, now: Timestamp) -> Option<Timestamp> {
-        let spec = self.readable().filter(|spec| spec.in_force(now))?;
+        let spec = self.readable().filter(|_| self.holds_at(now))?;
         [self.deadline(now), spec.empty_by].into_iter().flatten().filter(|by| *by <= now).min()
     }
 }

@@ -15,7 +15,7 @@ pub(super) const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const LABEL_NAME: &str = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?";
 
 /// The API server's own check lets through times that no other parser reads, and the year 9999.
-const TIME: &str = "^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$";
+pub(crate) const TIME: &str = "^([0-8][0-9]|9[0-8])[-0-9]{8}[Tt][0-9:]{8}([.,][0-9]{1,9})?([Zz]|[-+]([01][0-9]|2[0-5]):[0-5][0-9])$";
 
 /// The revision of an installed CRD.
 pub fn revision(crd: &crate::k8s::Named) -> u32 {
@@ -39,19 +39,19 @@ fn label_value() -> Value {
 }
 
 /// CEL rules as part of a schema. Each is an expression, and the message for when it is false.
-pub(super) fn rules(rules: &[(&str, &str)]) -> Value {
+pub(crate) fn rules(rules: &[(&str, &str)]) -> Value {
     let rules: Vec<_> =
         rules.iter().map(|(rule, message)| json!({"rule": rule, "message": message})).collect();
     json!({"x-kubernetes-validations": rules})
 }
 
 /// Merges `addition` into the whole of `schema`. Rules in it replace any that are there.
-fn extend(schema: &mut Schema, addition: &Value) {
+pub(crate) fn extend(schema: &mut Schema, addition: &Value) {
     at(schema, "", |root| json_patch::merge(root, addition));
 }
 
 /// Gives `change` the part of `schema` that `pointer` names.
-fn at(schema: &mut Schema, pointer: &str, change: impl FnOnce(&mut Value)) {
+pub(crate) fn at(schema: &mut Schema, pointer: &str, change: impl FnOnce(&mut Value)) {
     if let Some(part) = schema.pointer_mut(pointer) {
         change(part);
     }
@@ -76,7 +76,7 @@ fn requirement(schema: &mut Value) {
     json_patch::merge(schema, &rules(&[values_suit_operator, SHORT_PREFIX]));
 }
 
-fn selector(schema: &mut Value) {
+pub(crate) fn selector(schema: &mut Value) {
     if let Some(item) = schema.pointer_mut("/properties/matchExpressions/items") {
         requirement(item);
     }
@@ -97,7 +97,7 @@ fn selector(schema: &mut Value) {
 }
 
 /// A namespace's name, or a prefix that ends in `*`.
-fn namespace_pattern() -> Value {
+pub(crate) fn namespace_pattern() -> Value {
     json!({"maxLength": 63, "pattern": format!("^({DNS_LABEL}|([a-z0-9][-a-z0-9]*)?[*])$")})
 }
 
@@ -217,7 +217,7 @@ pub(super) fn taints(_: &mut SchemaGenerator) -> Schema {
     })
 }
 
-const SPEC_RULES: [(&str, &str); 14] = [
+const SPEC_RULES: [(&str, &str); 15] = [
     (
         "self.mode == oldSelf.mode",
         "mode cannot be changed: release the reservation and make a new one",
@@ -228,6 +228,7 @@ const SPEC_RULES: [(&str, &str); 14] = [
         "admit and taints are for mode Dedicated",
     ),
     ("self.mode == 'Dedicated' || !has(self.lend)", "lend is for mode Dedicated"),
+    ("self.mode == 'Dedicated' || !has(self.noShowTime)", "noShowTime is for mode Dedicated"),
     ("self.mode == 'Dedicated' || !has(self.queue)", "queue is for mode Dedicated"),
     (
         "!has(self.queue) || has(self.nodes.names) || has(self.nodes.count) || has(self.nodes.gpus)",
@@ -268,20 +269,29 @@ const SPEC_RULES: [(&str, &str); 14] = [
     ),
 ];
 
-pub(super) fn spec(schema: &mut Schema) {
+const HAS_NO_PLACEMENT: (&str, &str) = ("!has(self.placement)", "placement is for admit");
+
+/// For an object that has `admit` and `lend`.
+pub(crate) fn ways_in(schema: &mut Schema) {
     let is_scoped = "has(self.namespaces) || has(self.namespaceSelector)";
     let admit_is_scoped =
         (is_scoped, "needs namespaces or a namespaceSelector, since anyone can set a pod label");
     let lend_is_scoped = (is_scoped, "needs namespaces or a namespaceSelector");
-    let has_no_placement = ("!has(self.placement)", "placement is for admit");
+    let fields = json!({"properties": {
+        "admit": {"items": rules(&[admit_is_scoped])},
+        "lend": {"items": rules(&[lend_is_scoped, HAS_NO_PLACEMENT])},
+    }});
+    extend(schema, &fields);
+}
+
+pub(super) fn spec(schema: &mut Schema) {
     let fields = json!({"properties": {
         "startTime": {"pattern": TIME},
         "endTime": {"pattern": TIME},
         "emptyBy": {"pattern": TIME},
-        "admit": {"items": rules(&[admit_is_scoped])},
-        "lend": {"items": rules(&[lend_is_scoped, has_no_placement])},
-        "protect": {"items": rules(&[has_no_placement])},
+        "protect": {"items": rules(&[HAS_NO_PLACEMENT])},
     }});
+    ways_in(schema);
     extend(schema, &rules(&SPEC_RULES));
     extend(schema, &fields);
 }

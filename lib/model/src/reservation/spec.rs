@@ -72,6 +72,10 @@ pub struct Spec {
     /// For this long before each hold, such as 3d, the nodes have a PreferNoSchedule taint, so that new work goes there last.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) avoid_time: Option<Length>,
+    /// Dedicated only. A window is given up if, this long after its start and after its last stranger has gone,
+    /// no admitted pod has run on its nodes or waited for them. `kubectl reserve taint --resume` takes it back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub no_show_time: Option<Length>,
     /// Makes it a series of windows, which startTime and endTime then bound. Not with emptyBy or drain.at.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) repeat: Option<Repeat>,
@@ -232,7 +236,8 @@ impl Spec {
     /// The oldest schema revision that has all its fields.
     pub fn revision(&self) -> u32 {
         let has_newer_series = self.repeat.as_ref().is_some_and(Repeat::needs_revision_3);
-        let has_newer_booking = self.avoid_time.is_some() || !self.nodes.same().is_empty();
+        let has_newer_times = self.avoid_time.is_some() || self.no_show_time.is_some();
+        let has_newer_booking = has_newer_times || !self.nodes.same().is_empty();
         if has_newer_booking || has_newer_series || self.account.is_some() || self.needs_kueue() {
             return 3;
         }
@@ -273,6 +278,9 @@ impl Spec {
             invalid!(
                 "admit is required for a Dedicated reservation, and not allowed for a Closed one"
             );
+        }
+        if self.no_show_time.is_some_and(|length| is_closed || length.0.is_zero()) {
+            invalid!("noShowTime is for a Dedicated reservation, and must be longer than 0s");
         }
         if is_closed && !self.lend.is_empty() {
             invalid!("lend is for a Dedicated reservation");

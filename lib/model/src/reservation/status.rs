@@ -1,6 +1,6 @@
 //! What the controller and the plugin record.
 
-use super::{DailyUsage, Window};
+use super::{Attendance, DailyUsage, Window};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,9 @@ pub struct Status {
     /// The current window, or the next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub window: Option<Window>,
+    /// With noShowTime: whether the holder has come for the latest window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attendance: Option<Attendance>,
     /// The end of the last window for which EndingSoon was announced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub announced_end: Option<Timestamp>,

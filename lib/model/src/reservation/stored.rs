@@ -102,10 +102,11 @@ impl Reservation {
         self.meta.uid == earlier.meta.uid && self.meta.generation == earlier.meta.generation
     }
 
-    /// Whether its members and its age are the same too, so that it asks just the same of every node.
+    /// Whether its members, its age and what it has given up are the same too, so that it asks just the same of every node.
     pub fn has_spec_of(&self, earlier: &Self) -> bool {
         self.is_unedited_since(earlier)
             && self.members == earlier.members
+            && self.has_attendance_of(earlier)
             && self.meta.annotations.get(FIRST_CREATED)
                 == earlier.meta.annotations.get(FIRST_CREATED)
     }

@@ -82,6 +82,8 @@ pub fn claimants<'a>(
         |spec| role_with(pod, Some(spec), &index.namespaces, index.kube_schedulers()).blocks();
     let mut found: Vec<_> = index.reservations().selecting(node).collect();
     found.retain(|(_, spec)| !spec.has_ended(now) && !spec.spares(node) && is_stranger_to(*spec));
+    // One that has given up its only window will not have the node at all.
+    found.retain(|(each, spec)| !each.is_given_up(now) || spec.windows(now).nth(1).is_some());
     found.sort_by_key(|(each, spec)| each.deadline(now).unwrap_or(spec.first_moment(now)));
     found
 }
@@ -143,6 +145,9 @@ impl Question<'_> {
             );
         }
         let own = holders.iter().find(|holder| holder.has_in_its_queue(workload));
+        if own.is_some_and(|holder| holder.reservation.is_given_up(self.now)) {
+            return format!("{waits}, whose window was given up since nobody came. Resume it.");
+        }
         if let Some(Holder { spec, .. }) = own.filter(|it| !it.spec.is_open(self.now)) {
             if spec.has_ended(self.now) {
                 return format!("{waits}, whose reservation has ended. Send it to another queue.");

@@ -114,7 +114,8 @@ impl Observation<'_> {
 
     /// The end of `window`, once it is near enough to be announced.
     fn end_if_near(&self, window: Window) -> Option<Timestamp> {
-        if window.ending_soon_at()? <= self.now { window.end } else { None }
+        let is_near = window.ending_soon_at()? <= self.now;
+        window.end.filter(|_| is_near && !self.reservation.is_given_up(self.now))
     }
 
     fn stored(&self, aspect: Aspect) -> Option<Verdict> {
@@ -183,12 +184,7 @@ impl Observation<'_> {
     }
 
     fn active(&self) -> Reason {
-        match &self.reservation.spec {
-            Err(_) => Reason::Unreadable,
-            Ok(spec) if spec.has_ended(self.now) => Reason::Ended,
-            Ok(spec) if !spec.has_started(self.now) => Reason::NotStarted,
-            Ok(_) => Reason::InForce,
-        }
+        Reason::of_activity(self.reservation, self.now)
     }
 
     fn ready(&self) -> Verdict {
@@ -237,7 +233,7 @@ impl Observation<'_> {
 
     /// Only while it is in force. The message names no pod, since tenants may read it.
     fn vacated(&self) -> Option<Verdict> {
-        let spec = self.reservation.readable().filter(|spec| spec.in_force(self.now))?;
+        let spec = self.reservation.readable().filter(|_| self.reservation.holds_at(self.now))?;
         if let Some(occupied) = self.occupied() {
             return Some(occupied);
         }

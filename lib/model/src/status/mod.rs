@@ -33,6 +33,8 @@ pub enum Phase {
     Active,
     /// Past its end, its deadline or its `emptyBy`, with nodes still held or occupied.
     Overdue,
+    /// Its window is open, and nobody came for it.
+    GivenUp,
     Ended,
     Unreadable,
     /// The object is gone, and nodes still carry its marks.
@@ -55,6 +57,9 @@ pub fn phase(
     }
     if !spec.has_started(now) {
         return Phase::Scheduled;
+    }
+    if reservation.is_given_up(now) {
+        return Phase::GivenUp;
     }
     if reservation.missed(now).is_some() && any(standings, NodeState::Occupied) {
         return Phase::Overdue;

@@ -1,6 +1,7 @@
 //! The reasons that conditions give, and which changes of them people hear of.
 
-use crate::{queue::Readiness, text};
+use crate::{queue::Readiness, reservation::Reservation, text};
+use jiff::Timestamp;
 
 /// The type of a condition.
 #[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::IntoStaticStr)]
@@ -22,6 +23,8 @@ pub enum Reason {
     Conflict,
     NotStarted,
     InForce,
+    /// Its window was given up, since nobody came.
+    NoShow,
     Ended,
     EndingSoon,
     NodesHeld,
@@ -49,6 +52,17 @@ pub enum Reason {
 text::serialize_as_text!(Reason);
 
 impl Reason {
+    /// That of the condition Active.
+    pub fn of_activity(reservation: &Reservation, now: Timestamp) -> Self {
+        match &reservation.spec {
+            Err(_) => Self::Unreadable,
+            Ok(spec) if spec.has_ended(now) => Self::Ended,
+            Ok(spec) if !spec.has_started(now) => Self::NotStarted,
+            Ok(_) if reservation.is_given_up(now) => Self::NoShow,
+            Ok(_) => Self::InForce,
+        }
+    }
+
     /// The status of a condition that has this reason.
     pub fn status(self) -> &'static str {
         match self {

@@ -8,10 +8,10 @@ use crate::{
     timeline::{Inventory, Promise},
 };
 
-/// A conflict that has not begun, and an amount that cannot be met.
+/// A conflict that has not begun, an amount that cannot be met, and a Booking that is missing.
 pub fn outlook(reservation: &Reservation, inventory: &Inventory) -> Vec<Trouble> {
     let name = reservation.name();
-    let mut troubles = Vec::new();
+    let mut troubles = Vec::from_iter(reservation.missing_booking());
     if let Some(why) = why_not_accepted(reservation, inventory) {
         troubles.push(Trouble {
             detail: format!("Reservation {name} is not accepted: {why}."),

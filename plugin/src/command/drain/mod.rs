@@ -5,7 +5,7 @@ mod now;
 mod requeue;
 
 use crate::{
-    args::{self, Connection, DryRun, DryRunFlag, NodeNames, TicketOutput},
+    args::{self, Connection, ConsentFlags, DryRun, DryRunFlag, NodeNames, TicketOutput},
     command::Exit,
     render::{self, Format, View, drain::Drain, terminal},
 };
@@ -40,24 +40,8 @@ pub struct Args {
     /// Only pods with these labels
     #[arg(long, value_name = "SELECTOR")]
     pod_selector: Option<String>,
-    /// Also evict pods whose emptyDir files will be lost
-    #[arg(long)]
-    delete_emptydir_data: bool,
-    /// Also evict pods with no controller, running work (notebooks, drivers, Jobs) or a local volume
-    #[arg(long)]
-    force: bool,
-    /// Also evict protected pods
-    #[arg(long)]
-    include_protected: bool,
-    /// Stop a Kubeflow or OpenShift AI notebook that is evicted, so that it does not start again elsewhere
-    #[arg(long)]
-    stop_notebooks: bool,
-    /// Put a Kueue job back in its queue in place of evicting its pod. That ends its pods on other nodes too
-    #[arg(long)]
-    requeue_jobs: bool,
-    /// Seconds that each pod has to stop, at least 1 [default: its own]
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
-    grace_period: Option<i64>,
+    #[command(flatten)]
+    consents: ConsentFlags,
     /// How long to wait for budgets and for pods to stop; 0 for ever
     #[arg(long, value_name = "DURATION", default_value = "10m")]
     timeout: String,
@@ -80,18 +64,12 @@ pub struct Args {
 const LATER: &str = "At a stored time";
 
 impl Args {
-    /// The flags that can be stored. A negative grace period is the pod's own.
+    /// The flags that can be stored.
     fn flags(&self) -> Result<StoredDrain> {
         check_namespaces(&self.namespaces)?;
-        let mut drain = StoredDrain::default();
+        let mut drain = self.consents.stored();
         drain.notice = args::length("--notice", &self.notice)?.map(Length::of);
-        drain.force = self.force;
-        drain.include_protected = self.include_protected;
-        drain.delete_empty_dir_data = self.delete_emptydir_data;
-        drain.stop_notebooks = self.stop_notebooks;
-        drain.requeue_jobs = self.requeue_jobs;
         drain.namespaces.clone_from(&self.namespaces);
-        drain.grace_period_seconds = self.grace_period.filter(|it| *it >= 0).map(|it| it.max(1));
         Ok(drain)
     }
 

@@ -13,7 +13,7 @@ const POLL: Duration = Duration::from_millis(250);
 /// Refuses `--requeue-jobs` where it could not work, and finishes what an earlier drain began.
 pub async fn prepare(api: &Api, args: &Args) -> Result<()> {
     let presence = kueue::presence(api).await;
-    if args.requeue_jobs
+    if args.consents.requeue_jobs
         && let Some(lack) = presence.clone()?.lack()
     {
         bail!("no job can be requeued, since {lack}: leave out --requeue-jobs");
@@ -28,7 +28,7 @@ pub async fn prepare(api: &Api, args: &Args) -> Result<()> {
             }
         }
         // A drain that has nothing to do with Kueue needs no right to it.
-        Err(error) if error.is_forbidden() && !args.requeue_jobs => {}
+        Err(error) if error.is_forbidden() && !args.consents.requeue_jobs => {}
         Err(error) => terminal::warn(&format!("Could not finish earlier requeues: {error}.")),
     }
     Ok(())

@@ -122,7 +122,10 @@ fn conclude(status: &mut ReservationStatus, inventory: &Inventory, connection: &
     status.phase = status::phase(reservation, &members, inventory.now);
     status.advice = hold::advice(reservation, &members);
     let next = next_command(&status.name, reservation, After::Looking(&members, inventory.now));
-    status.next = next.map(|command| connection.aimed(command));
+    status.next = match reservation.filter(|_| status.phase == Phase::GivenUp) {
+        Some(given_up) => Some(connection.aimed(given_up.command_to_resume())),
+        None => next.map(|command| connection.aimed(command)),
+    };
     if let Some(remedy) = status.available.as_mut().and_then(|it| it.remedy.as_mut()) {
         remedy.commands = remedy.commands.iter().map(|it| connection.aimed(it)).collect();
     }

@@ -35,6 +35,7 @@ mod restores;
 mod room;
 mod story;
 mod taking_back;
+mod tenants;
 mod terminal;
 mod terminating;
 mod timed;

@@ -63,9 +63,8 @@ pub struct DrainTask {
 impl DrainTask {
     /// Whether `reservation` has anyone to tell, or a record to clear away.
     pub fn is_needed_by(reservation: &Reservation, now: Timestamp) -> bool {
-        let is_timed =
-            reservation.readable().is_some_and(|spec| spec.is_timed() && spec.in_force(now));
-        is_timed || !reservation.status.told.is_empty()
+        let is_timed = reservation.readable().is_some_and(|spec| spec.is_timed());
+        (is_timed && reservation.holds_at(now)) || !reservation.status.told.is_empty()
     }
 
     /// Whether a round that saw `before` has to be followed by another, now that the watch shows `now`.

@@ -11,7 +11,9 @@ use jiff::Timestamp;
 
 /// What cannot be told, because the pods have not been counted yet, is taken to hold.
 pub(super) fn still_holds(message: &Message, census: &Census, now: Timestamp) -> bool {
-    if census.taken_at.is_none() {
+    // A booking that is refused or waits has no reservation.
+    let is_an_answer = matches!(message.kind, MessageKind::NeedsApproval | MessageKind::Refused);
+    if census.taken_at.is_none() || is_an_answer {
         return true;
     }
     // Nothing holds of a reservation that has been released.
@@ -29,7 +31,13 @@ pub(super) fn still_holds(message: &Message, census: &Census, now: Timestamp) ->
         MessageKind::Restored => has_condition(reservation, Aspect::Available, "True"),
         MessageKind::EndingSoon => ends_as_announced(reservation, now),
         // It tells of something that happened, and so stays true.
-        MessageKind::MemberReplaced => true,
+        MessageKind::MemberReplaced
+        | MessageKind::Granted
+        | MessageKind::NeedsApproval
+        | MessageKind::Refused => true,
+        MessageKind::NoShow => reservation
+            .attendance(now)
+            .is_some_and(|it| it.warned_at.is_some() && it.shown_up_at.is_none()),
     }
 }
 
