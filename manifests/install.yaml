@@ -950,9 +950,7 @@ spec:
                 - message: "a template's drain is for each start: leave out at"
                   rule: "!has(self.drain) || !has(self.drain.at)"
             required:
-            - limits
             - nodeSelector
-            - template
             type: object
             x-kubernetes-validations:
             - message: say who may book, with namespaces or a namespaceSelector

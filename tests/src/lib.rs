@@ -29,6 +29,7 @@ mod proxy;
 pub mod real_node;
 pub mod skip;
 mod terminal;
+pub mod tutorial;
 mod wait;
 mod webhook;
 

@@ -41,7 +41,7 @@ const RETRIES: usize = 7;
 pub async fn run(flags: &ReserveFlags, edit: &Edit, connection: &Connection) -> Result<Exit> {
     flags.when.named_zone()?.iter().for_each(render::zone::insist);
     let api = connection.connect().await?;
-    let mut command = Reserve { api, flags, edit, created_crd: false };
+    let mut command = Reserve { api, flags, edit, created_crd: false, has_to_resume: edit.resume };
     let plan = match flags.dry_run.dry_run {
         DryRun::Client => command.dry_run_here().await?,
         DryRun::Server => command.dry_run_on_the_server().await?,
@@ -57,6 +57,7 @@ struct Reserve<'a> {
     edit: &'a Edit,
     /// Or, in a dry run, whether it would have.
     created_crd: bool,
+    has_to_resume: bool,
 }
 
 /// What came of storing a plan.
@@ -70,7 +71,7 @@ enum Outcome {
 impl Reserve<'_> {
     async fn plan(&self) -> Result<Plan> {
         let mut observed = Observed::read(&self.api).await?;
-        if self.edit.resume {
+        if self.has_to_resume {
             let name = &self.edit.name;
             let resumed = observed.reservations.find(name, &[])?.taken_back(self.api.second())?;
             observed.reservations.set(name, Some(resumed));
@@ -122,10 +123,10 @@ impl Reserve<'_> {
         loop {
             let mut plan = self.plan().await?;
             self.prepare(&plan).await?;
+            if std::mem::take(&mut self.has_to_resume) {
+                self.resume(&plan.wanted).await?;
+            }
             if self.store(&mut plan).await? == Outcome::Stands {
-                if self.edit.resume {
-                    self.resume(&plan.wanted).await?;
-                }
                 self.write_nodes(&mut plan).await?;
                 return Ok(plan);
             }

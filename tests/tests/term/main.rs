@@ -11,15 +11,25 @@ mod people;
 mod promise;
 mod replica;
 mod rules;
+mod tenants;
 mod term;
 mod world;
 
-use rules::Tally;
+use rules::{Breach, Tally};
 use std::{env, thread};
 use term::Term;
 
 #[test]
 fn every_rule_holds_over_a_term() {
+    play_seeds(Term::run, &rules::TALLIED);
+}
+
+#[test]
+fn every_rule_holds_over_a_term_of_tenants() {
+    play_seeds(tenants::run, &tenants::TALLIED);
+}
+
+fn play_seeds(run: fn(u64) -> Result<Tally, Breach>, expected: &[&str]) {
     let number = |name, default| env::var(name).map_or(default, |it| it.parse::<u64>().unwrap());
     let first = number("RESERVE_TEST_FIRST_SEED", 0);
     let seeds = first..first + number("RESERVE_TEST_SEEDS", 3);
@@ -27,7 +37,7 @@ fn every_rule_holds_over_a_term() {
     let terms: Vec<_> = thread::scope(|scope| {
         let share = |core| {
             let own = seeds.clone().skip(core).step_by(cores);
-            scope.spawn(|| own.map(|seed| (seed, Term::run(seed))).collect::<Vec<_>>())
+            scope.spawn(move || own.map(|seed| (seed, run(seed))).collect::<Vec<_>>())
         };
         let shares: Vec<_> = (0..cores).map(share).collect();
         shares.into_iter().flat_map(|share| share.join().unwrap()).collect()
@@ -43,7 +53,7 @@ fn every_rule_holds_over_a_term() {
     }
     println!("{total:#?}");
     assert!(broken.is_empty(), "{}", broken.join("\n"));
-    for what in rules::TALLIED {
+    for what in expected {
         assert!(total.contains_key(what), "the terms had no {what}");
     }
 }

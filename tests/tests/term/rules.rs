@@ -29,6 +29,10 @@ pub enum Rule {
     NoWriteAtRest,
     Messages,
     Promise,
+    OneReservation,
+    WithinLimits,
+    NoShow,
+    Restored,
 }
 
 #[derive(Debug)]

@@ -233,7 +233,9 @@ impl<'a> Holdings<'a> {
             if held > limit && is_within_own(time) {
                 let remedy = match limit - (held - own_gpus) {
                     ..=0 => "None are left then: choose another time".into(),
-                    left => format!("{left} are left then, and nodes count whole: ask for no more"),
+                    left => {
+                        format!("Nodes count whole, and {left} GPUs are left then: ask for no more")
+                    }
                 };
                 return Some(format!(
                     "The namespace would hold {held} GPUs at {}, and its limit is {limit}. {remedy}.",

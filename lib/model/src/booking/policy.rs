@@ -43,7 +43,6 @@ pub struct PolicySpec {
     pub namespace_selector: Option<Selector>,
     /// For each namespace, under this policy. They count holds, with their leads, and whole nodes.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(!default)]
     pub limits: Limits,
     /// A booking leaves this many GPUs of the pool unbooked at every moment.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -54,7 +53,6 @@ pub struct PolicySpec {
     pub approval: Option<Approval>,
     /// What each new reservation gets.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(!default)]
     pub template: Template,
 }
 

@@ -56,7 +56,10 @@ impl QueueState {
             Self::TopologyMissing => "Create that Topology.".into(),
             Self::NameTaken => "Remove that object, or give the reservation another name.".into(),
             Self::QueueTerminating => "Wait for the jobs that run on it, or end them.".into(),
-            Self::QueueRefused | Self::QueueInactive | Self::QueueUnknown => {
+            Self::QueueInactive => {
+                "Mend what Kueue names. `kubectl get clusterqueues -o yaml` has the rest.".into()
+            }
+            Self::QueueRefused | Self::QueueUnknown => {
                 "Check that Kueue runs, and that the chart has kueue.enabled.".into()
             }
         }

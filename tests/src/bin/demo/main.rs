@@ -6,17 +6,19 @@ mod gpus;
 mod handover;
 mod spark;
 mod stage;
+mod tenants;
 
 use reserve_tests::{Cluster, Webhook, binaries, objects::node, product};
 use stage::Stage;
 
 type Job = (&'static str, fn(&Stage));
 
-const JOBS: [Job; 4] = [
+const JOBS: [Job; 5] = [
     ("spark", spark::play),
     ("dask", dask::play),
     ("handover", handover::play),
     ("booking", booking::play),
+    ("tenants", tenants::play),
 ];
 
 fn main() {
@@ -37,7 +39,7 @@ fn main() {
     );
     let plugin = product::plugin();
     let cluster = Cluster::start();
-    let webhook = Webhook::options().scheduled_drain().board().start(&cluster);
+    let webhook = Webhook::options().scheduled_drain().bookings().board().start(&cluster);
     let stage = Stage(&cluster);
     reserve_tests::eventually("a leader", || webhook.metric("reserve_leader", &[]) == 1.0);
     stage.add_node(node("control").control_plane());
@@ -56,15 +58,20 @@ fn main() {
         );
     }
     let kubectl = binaries::find("kubectl");
+    let tenant = reserve_tests::tutorial::prepare(&cluster);
     println!("\nThe cluster stays up until Ctrl-C. In another terminal:\n");
     println!("  export KUBECONFIG='{}'", cluster.kubeconfig().display());
+    println!("  export TENANT='{}'", tenant.display());
     println!(
         "  export PATH='{}':'{}':\"$PATH\"",
         plugin.parent().unwrap().display(),
         kubectl.parent().unwrap().display()
     );
     println!("  kubectl reserve status\n  kubectl reserve --help");
-    println!("\nThe board is at http://{}/", webhook.board_address());
+    println!(
+        "\nKUBECONFIG is the admin's, and TENANT a lecturer's. docs/tutorial.md goes on from here."
+    );
+    println!("The board is at http://{}/", webhook.board_address());
     loop {
         std::thread::park();
     }

@@ -32,14 +32,14 @@ impl Deref for Campus {
 impl Campus {
     /// `terms` are further flags of `offer`.
     fn offering(terms: &str) -> Campus {
-        let campus = Campus::start(Webhook::options());
+        let campus = Campus::start(Webhook::options().scheduled_drain());
         campus.by(OPERATOR, &format!("offer pool -l pool=gpu -n ml,bio {terms}")).expect(0);
         campus
     }
 
     fn start(options: WebhookOptions) -> Campus {
         let nodes = ["g1", "g2", "g3", "g4"].map(|name| node(name).gpus(4).label("pool", "gpu"));
-        let site = Controlled::start(Site::of(nodes), options.bookings().scheduled_drain());
+        let site = Controlled::start(Site::of(nodes), options.bookings());
         for (user, namespace) in [(ADA, "ml"), (BEN, "bio")] {
             site.namespace(namespace);
             site.kubectl(&format!(
