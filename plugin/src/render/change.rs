@@ -151,6 +151,8 @@ pub fn terms(name: &str, spec: &Spec, now: Timestamp) -> Vec<String> {
     if !spec.lend.is_empty() {
         terms.push(format!("Lends to {}.", text::join(&spec.lend, "; ")));
     }
+    terms.extend(spec.account.as_ref().map(|account| format!("Charged to {account}.")));
+    terms.extend(spec.queue.as_ref().map(|_| "Has a queue of its own in Kueue.".into()));
     terms.extend(spec.no_show_time().map(super::phrases::no_show));
     if !spec.protect.is_empty() {
         terms.push(format!("Protects {}.", text::join(&spec.protect, "; ")));

@@ -1,6 +1,8 @@
 //! Every report on fixed input. The JSON ones are the compatibility promise: a field may be added,
 //! and none may go or change its meaning.
 
+mod bookings;
+
 use super::{
     blockers::Blockers, change::*, drain::*, handover::*, notices::Notices, rank::Ranking,
     status::*, verify::Verification, *,

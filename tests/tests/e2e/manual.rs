@@ -1,6 +1,7 @@
 //! The commands on the manual's pages work as they stand.
 
 mod recipes;
+mod tenants;
 
 use reserve_tests::{Cluster, Outcome, Webhook, binaries, json, objects::*, product, real_node};
 use std::{env, fs};
@@ -141,7 +142,7 @@ fn the_hand_over_page_moves_two_nodes_while_a_class_holds_two() {
 
 /// Four GPU nodes, another node, and a controller that leads.
 fn booking_site(cluster: &Cluster, namespaces: &[&str]) -> Webhook {
-    let webhook = Webhook::options().scheduled_drain().start(cluster);
+    let webhook = Webhook::options().scheduled_drain().bookings().start(cluster);
     for index in 1..=4 {
         cluster.add_node(
             node(&format!("gpu-{index}")).gpus(4).label("nvidia.com/gpu.product", "A100"),
@@ -157,7 +158,7 @@ fn booking_site(cluster: &Cluster, namespaces: &[&str]) -> Webhook {
 }
 
 #[test]
-fn the_booking_page_books_a_term_and_a_tenant_can_read_it() {
+fn the_booking_page_books_a_term() {
     let cluster = Cluster::shared();
     let _webhook = booking_site(&cluster, &["ml101", "ml101-staff", "vision", "nlp", "lab"]);
     let output = transcript(&cluster, &commands("booking.md"), &[]);
@@ -165,20 +166,6 @@ fn the_booking_page_books_a_term_and_a_tenant_can_read_it() {
     for shown in blocks("booking.md", "text") {
         assert!(output.contains(&shown), "the page shows what was not printed:\n{shown}");
     }
-
-    cluster.create(pod("my-team", "my-pod").gpus(8));
-    cluster.grant_in(
-        "my-team",
-        "ada",
-        json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]),
-    );
-    cluster
-        .kubectl("create clusterrolebinding ada --clusterrole nodereserve-tenant --user ada")
-        .expect(0);
-    reserve_tests::eventually("the binding", || cluster.reserve("calendar --as ada").code == 0);
-    let as_ada = |(line, code): (String, i32)| (line.replacen("   #", " --as ada #", 1), code);
-    let commands: Vec<_> = commands("tenants.md").into_iter().map(as_ada).collect();
-    assert!(transcript(&cluster, &commands, &[]).contains("ml101@example.edu"));
 }
 
 #[test]

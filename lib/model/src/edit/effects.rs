@@ -73,6 +73,12 @@ impl ClusterSnapshot<'_> {
                  to them."
             ));
         }
+        let (charged, to_be_charged) = (old.account(name), new.account(name));
+        if old.account == new.account && charged != to_be_charged {
+            warnings.push(format!(
+                "From now on the ledger charges {to_be_charged}. --account {charged} keeps that as it was."
+            ));
+        }
         if let Some(pods) = self.dropped_pods(&old.admit, &new.admit) {
             warnings.push(format!(
                 "These pods become strangers, which run on and which `drain` would evict: {pods}."

@@ -69,6 +69,9 @@ pub struct Request<'a> {
 pub async fn run(request: Request<'_>, connection: &Connection) -> Result<Exit> {
     let period = request.flags.period()?;
     let keys = request.flags.keys()?;
+    if request.output == "html" && keys != [Key::Account] {
+        terminal::warn("The page is always by account and by week. --by is for the other formats.");
+    }
     let api = connection.connect().await?;
     let mut statement = match read(&api, period).await {
         Ok(statement) => statement,

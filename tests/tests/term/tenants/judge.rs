@@ -29,6 +29,8 @@ impl Hold {
 pub struct Judge {
     pub tally: Tally,
     pub approved: BTreeMap<Origin, BookingSpec>,
+    /// Those whose reservation an admin has released.
+    pub released: BTreeSet<Origin>,
     /// The windows whose holder has made up their mind.
     pub expected: BTreeSet<(String, Timestamp)>,
     /// By namespace.
@@ -205,7 +207,9 @@ impl Term {
             });
             let is_right = match grounds {
                 Grounds::Granted => has_what_it_asked || wanted.times().has_ended(self.store.now),
-                Grounds::Revoked => reservation.is_none(),
+                Grounds::Revoked => {
+                    reservation.is_none() && self.judge.released.contains(&booking.origin())
+                }
                 _ => !has_what_it_asked,
             };
             self.require(is_right, Rule::OneReservation, || {

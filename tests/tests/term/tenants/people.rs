@@ -71,6 +71,7 @@ impl Term {
     fn cancel(&mut self, origin: &Origin) {
         self.store.delete(&key("Booking", origin));
         self.judge.approved.remove(origin);
+        self.judge.released.remove(origin);
     }
 
     pub fn edit_or_cancel(&mut self, origin: &Origin) {
@@ -108,6 +109,7 @@ impl Term {
     pub fn revoke(&mut self) {
         let Some(origin) = self.some_booking().filter(|_| self.leader.is_some()) else { return };
         self.store.delete(&key("NodeReservation", origin.reservation_name()));
+        self.judge.released.insert(origin);
     }
 
     /// The admin takes the first node that is free in the Booking's window, as the controller would.

@@ -73,6 +73,7 @@ fn a_census_counts_who_blocks_and_what_the_holder_uses() {
         uid: "uid-n1".into(),
         admitted: 1,
         allocatable: Size { gpus: 4, millicores: 8000 },
+        model: "nvidia.com/gpu".into(),
         used: Size { gpus: 3, millicores: 0 },
         ..blocked_by(&["stranger"])
     };

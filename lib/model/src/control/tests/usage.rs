@@ -142,7 +142,11 @@ fn the_time_for_which_the_process_stood_still_is_unknown_and_is_written() {
 
 #[test]
 fn a_reservation_that_holds_nothing_is_never_written_even_after_a_lapse() {
-    for reservation in [lab(), lab_with_rates(Shares::default())] {
+    // Totals that have no days yet are written once, to get them.
+    let mut at_rest = lab_with_rates(Shares::default());
+    let first = taking_over(Some(at(-50)), at(0)).step(&seeing(&at_rest, open()), at(0));
+    at_rest.status.ledger = Some(first.actions[0].ledger.clone().into());
+    for reservation in [lab(), at_rest] {
         let mut task = taking_over(Some(at(-50)), at(0));
         assert!(task.step(&seeing(&reservation, open()), at(0)).actions.is_empty());
         task.hear_of_lapse();
