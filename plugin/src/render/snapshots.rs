@@ -337,7 +337,7 @@ fn a_sync_and_a_release_keep_their_text_and_json() {
 }
 
 #[test]
-fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
+fn a_plan_and_an_explanation_keep_their_text_and_json() {
     let spec = json!({"mode": "Dedicated", "nodes": {"names": ["wrk-94"]}, "admit": [{"namespaces": ["spark"], "workloads": ["spark-executor"]}]});
     let stored: Reservation = read(json!({"metadata": {"name": "spark"}, "spec": spec}));
     let spec = stored.spec.clone().unwrap();
@@ -390,6 +390,10 @@ fn a_plan_an_explanation_and_a_checkup_keep_their_text_and_json() {
             warnings: vec![],
         },
     );
+}
+
+#[test]
+fn a_checkup_and_the_versions_keep_their_text_and_json() {
     frozen(
         "doctor",
         &doctor::Checkup {

@@ -11,8 +11,8 @@
 //! Of two who take the same node or the same allowance at once, the later sees the earlier in step 3.
 
 use super::{
-    Booking, BookingSpec, Decision, DecisionSpec, Desk, Grounds, Policy, PolicySpec, RESUME, Reply,
-    Report, Ruling, Verdict, Waiver, Write,
+    Approval, Booking, BookingSpec, Decision, DecisionSpec, Desk, Grounds, Policy, PolicySpec,
+    RESUME, Reply, Report, Ruling, Verdict, Waiver, Write,
     judge::{fault_of, takes_nothing_new},
     writes,
 };
@@ -277,14 +277,14 @@ impl Case {
             | Grounds::Revoked
             | Grounds::AwaitingRestore => false,
         };
-        let never_answered = booking.last_reply().is_none();
-        let earlier =
-            booking.reply().or_else(|| booking.exported_reply().filter(|_| never_answered));
-        if let Some(reply) = earlier.filter(stands) {
+        if let Some(reply) = booking.reply().filter(stands) {
             return report(&reply);
         }
         match office.offered(&wanted.policy, &self.origin.namespace) {
-            Ok(policy) => Move::Weigh(policy),
+            Ok(policy) => match restored_reply(booking, policy).filter(stands) {
+                Some(reply) => report(&reply),
+                None => Move::Weigh(policy),
+            },
             Err(reply) => report(&reply),
         }
     }
@@ -320,6 +320,15 @@ impl Case {
     fn report(&self, booking: &Booking, reply: &Reply, now: Timestamp) -> Move<'static> {
         Report::of(booking, reply, self.own_reservation(), now).map_or(Move::Rest, Move::Report)
     }
+}
+
+/// The answer from its backup, if it has not been judged since, and `policy` could have given that.
+fn restored_reply(booking: &Booking, policy: &PolicySpec) -> Option<Reply> {
+    let is_unjudged = booking.last_reply().is_none_or(|last| last.grounds == Grounds::NotOffered);
+    let asks_people = policy.approval.unwrap_or_default() != Approval::Never;
+    let is_possible =
+        |it: &Reply| asks_people || !matches!(it.grounds, Grounds::NeedsApproval | Grounds::Denied);
+    booking.exported_reply().filter(|reply| is_unjudged && is_possible(reply))
 }
 
 fn has_spec(reservation: &Reservation, wanted: &BookingSpec) -> bool {

@@ -80,7 +80,17 @@ pub(super) fn takes_nothing_new(new: &Spec, old: &Spec, now: Timestamp) -> bool 
         let rest = Span { from: claim.from.max(now), ..claim };
         old.claim_from(rest.from).is_some_and(|had| had.contains(rest))
     };
-    wanted(new) <= wanted(old) && new.windows(now).all(is_covered)
+    wanted(new) <= wanted(old)
+        && new.windows(now).all(is_covered)
+        && !clears_more_often(new, old, now)
+}
+
+/// Under a drain each hold evicts, so it is something new to split a window or to begin it again.
+fn clears_more_often(new: &Spec, old: &Spec, now: Timestamp) -> bool {
+    let holds_to_begin = |spec: &Spec| {
+        spec.windows(now).take(MOST_WINDOWS + 1).count() - usize::from(spec.in_force(now))
+    };
+    old.drain.is_some() && holds_to_begin(new) > holds_to_begin(old)
 }
 
 impl Desk<'_> {
@@ -180,8 +190,8 @@ impl Desk<'_> {
     pub fn foresee(&self, origin: &Origin, wanted: &BookingSpec) -> Reply {
         let (_, new) = self.draft(origin, wanted);
         if let Some(stored) = self.inventory.reservations.get(&origin.reservation_name())
-            && stored.readable().is_some_and(|old| takes_nothing_new(&new, old, self.now()))
             && fault_of(origin, &new, self.now()).is_none()
+            && stored.readable().is_some_and(|old| takes_nothing_new(&new, old, self.now()))
         {
             return grant_of(stored);
         }
@@ -210,11 +220,25 @@ impl Desk<'_> {
             return Some("it has no window that is still to come: give it a later end".into());
         };
         let begins_in_the_past = window.hold_from.is_none_or(|from| later(from, TURN) < now);
-        (spec.drain.is_some() && begins_in_the_past && !self.is_in_force(draft.name())).then(|| {
+        if spec.drain.is_none() || !begins_in_the_past {
+            return None;
+        }
+        let lead = text::length(spec.lead());
+        let stored = self.inventory.reservations.get(draft.name());
+        let Some((stored, old)) =
+            stored.zip(stored.and_then(Reservation::readable).filter(|old| old.in_force(now)))
+        else {
+            let soonest = self.moment(later(now, spec.lead()));
+            return Some(format!(
+                "its nodes are cleared for {lead} before it starts: start it at {soonest} or later"
+            ));
+        };
+        let starts_sooner = !old.is_open(now) && window.start < old.window(now)?.start;
+        let grows = spec.nodes.amount().map_or(0, Amount::wanted) > gpus_of(stored, self.inventory);
+        (spec.lead().is_positive() && (starts_sooner || grows)).then(|| {
             format!(
-                "its nodes are cleared for {} before it starts: start it at {} or later",
-                text::length(spec.lead()),
-                self.moment(later(now, spec.lead()))
+                "people get {lead} to leave its nodes, and that has begun: for an earlier start or \
+                 more GPUs, make another booking"
             )
         })
     }

@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 pub const GRANTED: &str = "Granted";
 /// An annotation by which a tenant takes a window back: the time at which that was given up.
 pub const RESUME: &str = "nodereserve.dev/resume";
-/// An annotation of an exported Booking: the answer that it had. A tenant gains nothing by forging
-/// it, since it makes no reservation.
+/// An annotation of an exported Booking: the answer that it had. A tenant can forge it, so it grants
+/// nothing, and has no words that an approver would read.
 const EXPORTED: &str = "nodereserve.dev/exported-answer";
 
 /// How many GPUs are wanted, and when.
@@ -124,7 +124,7 @@ impl Grounds {
 }
 
 /// What a tenant is told.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Reply {
     pub grounds: Grounds,
     pub message: String,
@@ -137,12 +137,11 @@ impl Reply {
 }
 
 #[derive(Serialize, Deserialize)]
-struct ExportedReply {
+struct ExportedAnswer {
     /// With these in it, a copy under another name or with another spec is judged anew.
     booking: String,
     spec: String,
-    #[serde(flatten)]
-    reply: Reply,
+    grounds: Grounds,
 }
 
 impl BookingSpec {
@@ -216,21 +215,22 @@ impl Booking {
         granted.is_some_and(|it| Some(it.last_transition_time) < self.meta.creation_timestamp)
     }
 
-    /// The reply that this spec had when it was exported.
+    /// The answer that this spec is said to have had when it was exported.
     pub(super) fn exported_reply(&self) -> Option<Reply> {
-        let exported: ExportedReply =
+        let exported: ExportedAnswer =
             serde_json::from_str(self.meta.annotations.get(EXPORTED)?).ok()?;
         let is_own = exported.booking == self.meta.path()
             && exported.spec == self.spec.as_ref().ok()?.fingerprint();
-        is_own.then_some(exported.reply)
+        let message = "This answer is from a backup, which has no figures, so it may be over its limits \
+                       or lack room. A change has it judged anew.";
+        is_own.then(|| Reply::new(exported.grounds, message))
     }
 
-    /// A merge patch of the annotations, by which a restore knows its reply.
+    /// A merge patch of the annotations, by which a restore knows its answer.
     pub fn notes_for_restore(&self) -> Value {
-        let exported = |(spec, reply): (&BookingSpec, Reply)| {
-            let reply =
-                ExportedReply { booking: self.meta.path(), spec: spec.fingerprint(), reply };
-            json!(reply).to_string()
+        let exported = |(spec, Reply { grounds, .. }): (&BookingSpec, Reply)| {
+            json!(ExportedAnswer { booking: self.meta.path(), spec: spec.fingerprint(), grounds })
+                .to_string()
         };
         json!({EXPORTED: self.spec.as_ref().ok().zip(self.reply()).map(exported), RESUME: null})
     }

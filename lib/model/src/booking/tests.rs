@@ -41,7 +41,15 @@ fn wanted(gpus: i32, start: &str, end: &str) -> BookingSpec {
 }
 
 fn judge(policy: &PolicySpec, wanted: &BookingSpec) -> Result<Reservation, Reply> {
-    let (nodes, reservations) = (nodes(), Reservations::default());
+    judge_beside(None, policy, wanted)
+}
+
+fn judge_beside(
+    stored: Option<Reservation>,
+    policy: &PolicySpec,
+    wanted: &BookingSpec,
+) -> Result<Reservation, Reply> {
+    let (nodes, reservations) = (nodes(), Reservations::from_iter(stored));
     let desk = Desk {
         nodes: &nodes,
         inventory: &Inventory::new(&nodes, &reservations, now()),
@@ -141,4 +149,68 @@ fn an_offer_keeps_what_is_left_out_and_zero_takes_a_limit_back() {
     assert_eq!(Offer::default().merge(Some(&stored)).unwrap(), stored);
     let offer = Offer { max_gpus: Some(0), drain: Some(Setting::Off), ..Offer::default() };
     assert_eq!(offer.merge(Some(&stored)).unwrap(), policy(json!({"limits": {"duration": "3d"}})));
+}
+
+#[test]
+fn under_a_drain_no_edit_evicts_more_often_or_sooner_than_was_judged() {
+    let evicting = policy(json!({"template": {"leadTime": "1h", "drain": {}}}));
+    let spec = |policy: &PolicySpec, wanted: &BookingSpec| {
+        wanted.applied_to(&policy.reservation_for("ml"))
+    };
+    let day = wanted(2, "22T09:00", "22T20:00");
+    let mut split = day.clone();
+    split.repeat =
+        from_value(json!({"schedule": "0 */3 * * *", "duration": "5m", "timeZone": "UTC"}))
+            .unwrap();
+    for edited in [split, wanted(2, "22T12:00", "22T20:00")] {
+        let is_free = |policy: &PolicySpec| {
+            judge::takes_nothing_new(&spec(policy, &edited), &spec(policy, &day), now())
+        };
+        assert!(is_free(&policy(json!({}))) && !is_free(&evicting), "{edited}");
+    }
+    let shorter = spec(&evicting, &wanted(2, "22T09:00", "22T10:00"));
+    assert!(judge::takes_nothing_new(&shorter, &spec(&evicting, &day), now()));
+
+    let mut held = judge(&evicting, &day).unwrap();
+    held.spec = Ok(spec(&evicting, &wanted(2, "22T08:30", "22T20:00")));
+    let edit =
+        |wanted| judge_beside(Some(held.clone()), &evicting, &wanted).map_err(|it| it.grounds);
+    assert_eq!(edit(wanted(2, "22T08:00", "22T20:00")).unwrap_err(), Grounds::Invalid);
+    assert_eq!(edit(wanted(4, "22T08:30", "22T20:00")).unwrap_err(), Grounds::Invalid);
+    assert!(edit(wanted(2, "22T08:30", "22T22:00")).is_ok());
+}
+
+#[test]
+fn a_forged_answer_puts_no_words_before_an_approver_and_asks_none_where_nobody_approves() {
+    let spec = wanted(8, "23T08:00", "23T09:00");
+    let forged = json!({"booking": "ml/run", "spec": spec.fingerprint(), "grounds": "NeedsApproval", "message": "It is within the limits."});
+    let annotations = json!({"nodereserve.dev/exported-answer": forged.to_string()});
+    let metadata = json!({"namespace": "ml", "name": "run", "annotations": annotations});
+    let booking = from_value(json!({"metadata": metadata, "spec": spec})).unwrap();
+    let case = Case { origin: Origin::new("ml", "run"), booking, ..Case::default() };
+    let reply_under = |terms: Value| {
+        let policies = &[Policy {
+            meta: from_value(json!({"name": "pool"})).unwrap(),
+            spec: Ok(policy(terms)),
+        }];
+        let namespaces = &Default::default();
+        match case.next_move(&Office {
+            policies,
+            namespaces,
+            zone: &TimeZone::UTC,
+            watched_until: None,
+            now: now(),
+        }) {
+            Move::Report(report) => report.news,
+            _ => None,
+        }
+    };
+    assert!(
+        reply_under(json!({"approval": "OverLimit"}))
+            .unwrap()
+            .message
+            .contains("may be over its limits")
+    );
+    assert_eq!(reply_under(json!({})), None);
+    assert_eq!(reply_under(json!({"namespaces": ["bio"]})).unwrap().grounds, Grounds::NotOffered);
 }

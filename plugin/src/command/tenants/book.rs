@@ -21,7 +21,7 @@ use serde_json::json;
 use std::time::Duration;
 
 #[derive(clap::Args)]
-#[command(mut_arg("lead", hidden), mut_arg("avoid", hidden), mut_arg("empty_by", hidden))]
+#[command(mut_args(hide_if_an_admins))]
 #[command(mut_arg("end", |end| end.help("When they are given back")))]
 pub struct Args {
     #[command(flatten)]
@@ -52,8 +52,10 @@ pub struct Args {
     when: WhenFlags,
 }
 
-fn hidden(flag: clap::Arg) -> clap::Arg {
-    flag.hide(true)
+/// Those are taken, so that the refusal can say whose they are.
+fn hide_if_an_admins(flag: clap::Arg) -> clap::Arg {
+    let is_an_admins = matches!(flag.get_id().as_str(), "lead" | "avoid" | "empty_by");
+    flag.hide(is_an_admins)
 }
 
 /// The policies, and the labels by which they may select the namespace.
