@@ -1002,6 +1002,9 @@ spec:
     - jsonPath: .status.window.end
       name: Until
       type: string
+    - jsonPath: .status.givenUpAt
+      name: Given-up
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -3809,7 +3812,7 @@ webhooks:
             - "nvidia-gpu-operator"
             - "nodereserve"
     matchConditions:
-      - name: any-way-in
+      - name: fails-open
         expression: |-
           (object.spec.?nodeName.orValue("") == ""
             ? object.spec.?tolerations.orValue([])
@@ -3818,9 +3821,7 @@ webhooks:
                 .map(t, t.?key.orValue(""))
                 .exists(key, key == "node.kubernetes.io/unschedulable" || !key.startsWith("node.kubernetes.io/"))
             : request.operation == "CREATE")
-      - name: fails-open
-        expression: |-
-          !((object.spec.?nodeName.orValue("") == ""
+          && !((object.spec.?nodeName.orValue("") == ""
               ? object.spec.?tolerations.orValue([])
                   .filter(t, t.?effect.orValue("") in ["", "NoSchedule"])
                   .filter(t, request.operation == "CREATE" || !(t in oldObject.spec.?tolerations.orValue([])))

@@ -33,6 +33,9 @@ spec:
     - jsonPath: .status.window.end
       name: Until
       type: string
+    - jsonPath: .status.givenUpAt
+      name: Given-up
+      type: date
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date

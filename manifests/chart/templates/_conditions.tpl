@@ -64,8 +64,10 @@ unscheduled pod a toleration. Takes the test that `key`, the toleration's key, m
 && !{{ include "nodereserve.cel.neededToStart" . }}
 {{- end }}
 
+{{/* One condition, and not two: the API server evaluates all of a hook's, but stops early within one. */}}
 {{- define "nodereserve.cel.failsOpen" -}}
-!({{ include "nodereserve.cel.failsClosed" . | indent 2 | trim }})
+{{ include "nodereserve.cel.anyWayIn" . }}
+&& !({{ include "nodereserve.cel.failsClosed" . | indent 2 | trim }})
 {{- end }}
 
 {{- define "nodereserve.cel.notTheScheduler" -}}

@@ -47,7 +47,7 @@ webhooks:
   {{- include "nodereserve.hook" (dict "root" . "name" "open" "path" "/validate"
         "failurePolicy" "Ignore"
         "operations" "CREATE, UPDATE" "resources" "pods"
-        "conditions" (list "notExempt" "anyWayIn" "failsOpen")) | nindent 2 }}
+        "conditions" (list "notExempt" "failsOpen")) | nindent 2 }}
   {{- include "nodereserve.hook" (dict "root" . "name" "bindings" "path" "/validate"
         "failurePolicy" "Ignore"
         "operations" "CREATE" "resources" "pods/binding, bindings"

@@ -7,7 +7,7 @@ use super::{
 };
 use jiff::Timestamp;
 use reserve_model::{
-    booking::{Booking, BookingSpec, Grounds, Reply},
+    booking::{Booking, BookingSpec, Grounds, MOST_WINDOWS, Reply},
     reservation::{Window, origin::Origin},
     text,
 };
@@ -30,6 +30,12 @@ pub struct Booked {
     /// The first three.
     pub windows: Vec<Window>,
     pub given_up_at: Option<Timestamp>,
+    /// The spec that this command replaces, if it changes one.
+    #[serde(skip)]
+    pub replaced: Option<BookingSpec>,
+    /// For a timetable: how many windows are to come, and the last of them.
+    #[serde(skip)]
+    pub last_window: Option<(usize, Window)>,
 }
 
 impl Booked {
@@ -42,7 +48,9 @@ impl Booked {
     ) -> Self {
         let (answer, message) = reply.map(|reply| (reply.grounds, reply.message)).unzip();
         let is_refused = answer.is_some_and(Grounds::is_refusal);
-        let windows = spec.times().windows(now).take(3).collect();
+        let times = spec.times();
+        let windows = times.windows(now).take(3).collect();
+        let last_window = (1..=MOST_WINDOWS + 1).zip(times.windows(now)).last();
         Self {
             namespace: origin.namespace.clone(),
             booking: origin.name.clone(),
@@ -54,6 +62,8 @@ impl Booked {
             windows,
             spec,
             given_up_at: None,
+            replaced: None,
+            last_window,
         }
     }
 
@@ -72,7 +82,12 @@ impl Booked {
     }
 
     fn outcome(&self) -> &'static str {
+        let is_changed = self.replaced.is_some();
         match (self.answer, self.dry_run) {
+            (Some(Grounds::Granted), false) if is_changed => {
+                "is changed, and the change is granted"
+            }
+            (Some(Grounds::Granted), true) if is_changed => "would be changed, and granted",
             (Some(Grounds::Granted), false) => "is granted",
             (Some(Grounds::Granted), true) => "would be granted",
             (Some(Grounds::NeedsApproval), false) => "waits for approval",
@@ -96,9 +111,12 @@ impl View for Booked {
         ));
         let unanswered = "It is stored, and the controller will answer it once it runs.";
         let mut lines = vec![Text::from(format!("{}.", self.spec))];
+        let replaced = self.replaced.as_ref().map(ToString::to_string);
+        let replaced = replaced.filter(|old| *old != self.spec.to_string());
+        lines.extend(replaced.map(|old| Text::from(format!("Before: {old}."))));
         lines.push(self.message.as_deref().unwrap_or(unanswered).into());
         if self.answer == Some(Grounds::Granted) && !self.dry_run && !self.windows.is_empty() {
-            lines.push(format!("In that time, pods of namespace {namespace} get those nodes, with no change to them.").into());
+            lines.push(format!("In that time, pods of namespace {namespace} can use them, and need no toleration.").into());
         }
         page.lines(lines);
         if self.spec.repeat.is_some() {
@@ -107,6 +125,10 @@ impl View for Booked {
                 "Its next windows:",
                 self.windows.iter().map(|it| change::window(&times, it)),
             );
+            let unlisted = self.last_window.filter(|(count, _)| *count > self.windows.len());
+            page.lines(unlisted.map(|(count, last)| {
+                format!("The last of its {count} windows: {}", change::window(&times, &last))
+            }));
         }
         if let Some(time) = self.given_up_at {
             page.lines([Tone::Warn.of(format!(

@@ -3,6 +3,7 @@
 use super::{
     Page, Table, Text, Tone, View,
     change::Action,
+    page::shell_word,
     phrases::{self, suffix},
 };
 use reserve_model::{
@@ -188,7 +189,9 @@ impl View for Offers {
         }
         page.table(table);
         page.incomplete(&self.incomplete);
-        if let Some(Terms { name, pool, .. }) = own.first() {
+        if let Some(Terms { name, pool, spec, .. }) = own.first() {
+            let selector = shell_word(&spec.node_selector.to_string());
+            page.command("To see what is free", &format!("kubectl reserve calendar -l {selector}"));
             let gpus = pool.most_gpus_in_a_node.max(1);
             let flags =
                 format!("--policy {name} --gpus {gpus} --start earliest --duration 1h --dry-run");

@@ -56,7 +56,7 @@ pub fn run(cluster: &Cluster, rate: impl Fn() -> f64) {
             figures,
             ours / theirs,
             "x",
-            AtMost(2.0),
+            AtMost(1.5),
         );
     }
 }

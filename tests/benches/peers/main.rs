@@ -4,6 +4,7 @@
 
 mod booking;
 mod controller;
+mod hooks;
 mod ledger;
 mod measure;
 mod peers;

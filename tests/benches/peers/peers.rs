@@ -54,16 +54,21 @@ pub fn empty_hook(webhook: &Webhook) -> (http::Server, String) {
     (server, url)
 }
 
-/// Registers `url` as a `Mutating` or `Validating` hook for the pods of one namespace.
-pub fn register(cluster: &Cluster, kind: &str, namespace: &str, url: &str, ca_bundle: &Value) {
-    let hook = json!({
+/// A hook for the new pods of one namespace.
+pub fn hook(namespace: &str, url: &str, ca_bundle: &Value) -> Value {
+    json!({
         "name": format!("{namespace}.example.org"),
         "admissionReviewVersions": ["v1"],
         "sideEffects": "None",
         "clientConfig": {"url": url, "caBundle": ca_bundle},
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}],
-    });
+    })
+}
+
+/// `kind` is `Mutating` or `Validating`.
+pub fn register(cluster: &Cluster, kind: &str, hook: Value) {
     let kind = format!("{kind}WebhookConfiguration");
-    cluster.create(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": namespace}, "webhooks": [hook]}));
+    let metadata = json!({"generateName": "peer-"});
+    cluster.create(json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": metadata, "webhooks": [hook]}));
 }

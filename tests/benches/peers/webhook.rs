@@ -1,17 +1,12 @@
-//! The webhook against OPA and an empty hook.
+//! The webhook, with every feature on, against OPA.
 
 use crate::{
     measure::{Target::*, code_mib, load, median, peak_mib, report, report_writes_at_rest},
     peers,
     population::{add_nodes, add_reservation, executor, in_parallel, node_name, reservation_name},
 };
-use reserve_tests::{Cluster, Value, Webhook, json, within};
-use std::{
-    ops::Range,
-    time::{Duration, Instant},
-};
-
-const MUTATING: &str = "mutatingwebhookconfigurations";
+use reserve_tests::{Cluster, Webhook, json, within};
+use std::{ops::Range, time::Duration};
 
 /// Ten nodes for each reservation.
 fn reserve(cluster: &Cluster, range: Range<usize>) {
@@ -32,7 +27,7 @@ fn reserve(cluster: &Cluster, range: Range<usize>) {
 #[allow(clippy::too_many_lines, reason = "each measurement needs the cluster as the last left it")]
 pub fn run() {
     let cluster = Cluster::bare();
-    let webhook = Webhook::start(&cluster);
+    let webhook = Webhook::options().scheduled_drain().kueue().bookings().board().start(&cluster);
     let (opa, opa_url) = peers::opa(&cluster, &webhook);
     cluster.namespace("spark");
     reserve(&cluster, 0..100);
@@ -67,7 +62,7 @@ pub fn run() {
         format!("{rate:.0}/s and {opa_rate:.0}/s, {} bytes each", review.len()),
         rate / opa_rate,
         "x",
-        AtLeast(7.0),
+        AtLeast(6.0),
     );
     report(
         "/mutate, p99 to OPA's",
@@ -86,10 +81,10 @@ pub fn run() {
         opa_memory,
         peak_mib(webhook.pid()).unwrap(),
         " MiB",
-        AtMost(30.0),
+        AtMost(32.0),
     );
 
-    time_added(&cluster, &webhook, &opa_url);
+    crate::hooks::run(&cluster, &webhook, &opa_url);
 
     reserve(&cluster, 100..500);
     report_writes_at_rest(&cluster, "5,000 nodes");
@@ -110,108 +105,4 @@ pub fn run() {
         AtMost(64.0),
     );
     crate::booking::run(&cluster, || load(&cluster, &our_url, &body).0);
-}
-
-/// Each contender has a namespace, so that their requests can alternate and share the same noise.
-#[allow(clippy::too_many_lines, reason = "one experiment, whose contenders share a set-up")]
-fn time_added(cluster: &Cluster, webhook: &Webhook, opa_url: &str) {
-    let (_server, empty_url) = peers::empty_hook(webhook);
-    let ca_bundle =
-        cluster.get(MUTATING, "nodereserve")["webhooks"][0]["clientConfig"]["caBundle"].clone();
-    for (namespace, url) in
-        [("spark-opa", opa_url), ("spark-opa-both", opa_url), ("empty-hook", &empty_url)]
-    {
-        peers::register(cluster, "Mutating", namespace, url, &ca_bundle);
-    }
-    peers::register(
-        cluster,
-        "Validating",
-        "spark-opa-both",
-        &format!("{opa_url}v0/data/system/verdict"),
-        &ca_bundle,
-    );
-    // The last two are an executor and an ordinary pod that skip the validating hooks.
-    let contenders = [
-        "no-hook",
-        "empty-hook",
-        "spark-opa",
-        "spark-opa-both",
-        "spark",
-        "ordinary",
-        "team-1",
-        "unvalidated",
-    ];
-    contenders.iter().for_each(|namespace| cluster.namespace(namespace));
-    for (kind, skipped) in
-        [(MUTATING, &[][..]), ("validatingwebhookconfigurations", &contenders[6..])]
-    {
-        let mut hooks = cluster.get(kind, "nodereserve")["webhooks"].take();
-        let others = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ([&contenders[..4], skipped].concat())});
-        hooks
-            .as_array_mut()
-            .unwrap()
-            .iter_mut()
-            .for_each(|hook| hook["namespaceSelector"] = json!({"matchExpressions": [others]}));
-        cluster.merge_patch(kind, "nodereserve", json!({"webhooks": hooks}));
-    }
-    let has_toleration =
-        |pod: Value| pod["spec"]["tolerations"].to_string().contains("nodereserve.dev");
-    reserve_tests::eventually("both to inject", || {
-        ["spark-opa", "spark-opa-both", "spark"]
-            .iter()
-            .all(|name| has_toleration(cluster.dry_run(executor(name)).ok()))
-    });
-
-    let mut stranger = executor("spark-opa-both");
-    stranger["metadata"]["labels"] = json!({});
-    stranger["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
-    reserve_tests::eventually("OPA to refuse", || !cluster.dry_run(stranger.clone()).is_ok());
-
-    let spent = || {
-        ["sum", "count"]
-            .map(|part| webhook.metric(&format!("reserve_admission_duration_seconds_{part}"), &[]))
-    };
-    let before = spent();
-    let mut times = contenders.map(|_| Vec::new());
-    for _ in 0..1000 {
-        let mut order = [0, 1, 2, 3, 4, 5, 6, 7];
-        fastrand::shuffle(&mut order);
-        for index in order {
-            let (pod, started) = (executor(contenders[index]), Instant::now());
-            assert!(cluster.dry_run(pod).is_ok());
-            times[index].push(started.elapsed().as_secs_f64() * 1e3);
-        }
-    }
-    let [bare, empty, opa, opa_both, ours, ordinary, mutated, unvalidated] = times.map(median);
-    let (after, added) = (spent(), |time: f64| format!("{:.2} ms", time - bare));
-    let own = (after[0] - before[0]) / (after[1] - before[1]) * 1e3;
-    let figures = format!(
-        "{} and {}, on top of {bare:.2} ms. Mutation alone: {}. Each review in our process: {own:.2} ms",
-        added(ours),
-        added(opa),
-        added(mutated)
-    );
-    report(
-        "time added to an executor, to OPA's",
-        figures,
-        (ours - bare) / (opa - bare),
-        "x",
-        AtMost(1.0),
-    );
-    report(
-        "the same, to an OPA that also validates",
-        added(opa_both),
-        (ours - bare) / (opa_both - bare),
-        "x",
-        AtMost(0.8),
-    );
-    let figures =
-        format!("{} and {}. Mutation alone: {}", added(ordinary), added(empty), added(unvalidated));
-    report(
-        "time added to an ordinary pod, to an empty hook's",
-        figures,
-        (ordinary - bare) / (empty - bare),
-        "x",
-        AtMost(1.8),
-    );
 }

@@ -15,7 +15,7 @@ use crate::{
     product,
 };
 pub use isolation::run;
-pub use webhook_image::{WebhookImage, run_with_released_image, run_with_webhook_image};
+pub use webhook_image::{Release, WebhookImage, run_with_released_image, run_with_webhook_image};
 
 /// The node's name.
 pub const NAME: &str = "real-0";

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{RealNode, isolation};
 use crate::{
     Outcome,
-    binaries::on_path,
+    binaries::{on_path, path_with},
     product,
     skip::{is_required, skip},
 };
@@ -20,7 +20,7 @@ use crate::{
 const NAME: &str = concat!("reserve-webhook:", env!("CARGO_PKG_VERSION"));
 
 /// The commit of the last release.
-const RELEASED: &str = "fe0ce3d";
+const RELEASED: &str = "ef5cd4a";
 
 /// What the image holds.
 pub struct WebhookImage {
@@ -29,19 +29,33 @@ pub struct WebhookImage {
     pub files: Vec<String>,
 }
 
+/// What else the last release has.
+pub struct Release {
+    pub chart: PathBuf,
+    plugin: PathBuf,
+}
+
+impl Release {
+    /// Runs `kubectl reserve LINE` with this release's plugin.
+    pub fn reserve(&self, node: &RealNode, line: &str) -> Outcome {
+        let path = path_with(self.plugin.parent().unwrap());
+        Outcome::of(node.kubectl_command(&format!("reserve {line}")).env("PATH", path))
+    }
+}
+
 /// [`super::run`], on a node that has the webhook's image. It also needs buildah.
 pub fn run_with_webhook_image(name: &str, test: impl FnOnce(&RealNode, WebhookImage)) {
     if isolation::is_about_to_enter() {
         if on_path("buildah").is_none() {
             return skip("real-node", "it needs buildah");
         }
-        link_statically(product::workspace(), "static");
+        link_statically(product::workspace(), "static", &["reserve-webhook"]);
     }
     isolation::run(name, |node| test(node, load(node, "static", NAME)));
 }
 
-/// The same, with the last release's image too, under the tag `released`. `test` gets that release's source.
-pub fn run_with_released_image(name: &str, test: impl FnOnce(&RealNode, &Path)) {
+/// The same, with the last release's image too, under the tag `released`.
+pub fn run_with_released_image(name: &str, test: impl FnOnce(&RealNode, &Release)) {
     if !is_required("upgrade") {
         return skip("upgrade", "it builds the last release: set RESERVE_TEST_REQUIRE=upgrade");
     }
@@ -53,11 +67,13 @@ pub fn run_with_released_image(name: &str, test: impl FnOnce(&RealNode, &Path)) 
         git.current_dir(product::workspace()).args(["archive", RELEASED, "--output"]);
         Outcome::of(git.arg(&archive)).expect(0);
         Outcome::of(Command::new("tar").arg("-xf").arg(archive).arg("-C").arg(&source)).expect(0);
-        link_statically(&source, "released");
+        link_statically(&source, "released", &["reserve-webhook", "kubectl-reserve"]);
     }
     run_with_webhook_image(name, |node, _| {
         load(node, "released", "reserve-webhook:released");
-        test(node, &source);
+        let (build, profile) = build_folder();
+        let plugin = build.join("released").join(profile).join("kubectl-reserve");
+        test(node, &Release { chart: source.join("manifests/chart"), plugin });
     });
 }
 
@@ -70,12 +86,12 @@ fn build_folder() -> (PathBuf, PathBuf) {
 
 /// Compiles only the workspace's own crates again: Cargo keeps what a wrapper made apart from the rest. The result
 /// goes to a target folder of its own, since other tests are running the usual binary.
-fn link_statically(source: &Path, target: &str) {
+fn link_statically(source: &Path, target: &str, programs: &[&str]) {
     let (build, _) = build_folder();
     Outcome::of(
         product::cargo_build()
             .current_dir(source)
-            .args(["--bin", "reserve-webhook"])
+            .args(programs.iter().flat_map(|program| ["--bin", program]))
             .env("RUSTC_WORKSPACE_WRAPPER", source.join("tests/real-node/link-statically.sh"))
             .env("CARGO_BUILD_BUILD_DIR", &build)
             .env("CARGO_TARGET_DIR", build.join(target)),

@@ -1,6 +1,6 @@
 //! What earlier releases stored still opens whole.
 
-use reserve_model::reservation::{Reservation, crd};
+use reserve_model::reservation::{Reservation, crd, lease::Lease};
 use reserve_tests::{
     Cluster, Outcome, Value, json,
     objects::{merge, node},
@@ -69,4 +69,17 @@ fn the_third_revision_is_read_and_released() {
     let samples = include_str!("../../stored/reservations-3.json");
     open_and_release(&cluster, &["n5", "n6"].map(in_the_rack), samples)
         .says("deleted reservation nights");
+}
+
+#[test]
+fn the_ledgers_days_in_a_status_and_its_note_on_the_lease_are_read() {
+    let samples = include_str!("../../stored/reservations-3-ledger.json");
+    open_and_release(&Cluster::shared(), &[node("n5").gpus(8).into()], samples)
+        .says("deleted reservation counted");
+
+    let stored: Value =
+        serde_json::from_str(include_str!("../../stored/ledger-note-1.json")).unwrap();
+    let note = stored["metadata"]["annotations"]["nodereserve.dev/ledger"].as_str().unwrap();
+    let lease: Lease = serde_json::from_value(stored.clone()).unwrap();
+    assert_eq!(json!(lease.ledger()), serde_json::from_str::<Value>(note).unwrap());
 }

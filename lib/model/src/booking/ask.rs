@@ -94,6 +94,16 @@ impl Ask {
         })
     }
 
+    /// What may surprise in `wanted`, which these flags have made of `old`.
+    pub fn remarks(
+        &self,
+        wanted: &BookingSpec,
+        old: Option<&BookingSpec>,
+        now: Timestamp,
+    ) -> Vec<String> {
+        wanted.times().remarks_on_dates(&self.times, old.map(BookingSpec::times).as_ref(), now)
+    }
+
     /// The rules for times are those of a reservation, whose verbs a tenant does not have.
     fn in_a_tenants_words(&self, Invalid(why): &Invalid) -> Invalid {
         let Origin { namespace, name } = &self.origin;

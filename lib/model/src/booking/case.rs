@@ -336,10 +336,10 @@ fn has_spec(reservation: &Reservation, wanted: &BookingSpec) -> bool {
 }
 
 pub(super) fn grant_of(reservation: &Reservation) -> Reply {
-    let nodes = text::listed(&reservation.members, 5).unwrap_or("no node yet".into());
+    let nodes = text::listed(&reservation.members, 5).unwrap_or("none yet".into());
     let approver = reservation.meta.annotations.get(APPROVED_BY);
     let approved = approver.map(|name| format!(" {name} approved it.")).unwrap_or_default();
-    Reply::new(Grounds::Granted, format!("It has {nodes}.{approved}"))
+    Reply::new(Grounds::Granted, format!("Nodes are booked whole, and it gets {nodes}.{approved}"))
 }
 
 /// The drain was its policy's author's consent, and goes when that does.

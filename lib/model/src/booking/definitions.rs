@@ -70,6 +70,7 @@ pub fn definitions() -> [Value; 3] {
         condition_column("Available"),
         column("From", "string", ".status.window.start"),
         column("Until", "string", ".status.window.end"),
+        column("Given-up", "date", ".status.givenUpAt"),
     ];
     let decision_columns = vec![
         column("Namespace", "string", ".spec.bookingNamespace"),

@@ -21,7 +21,7 @@ use crate::{
 };
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 
-const MOST_WINDOWS: usize = 500;
+pub const MOST_WINDOWS: usize = 500;
 /// A booking waits a moment for its turn, in which a hold that was to begin at once has begun.
 const TURN: SignedDuration = SignedDuration::from_secs(30);
 /// Who is on a node now says nothing of a hold that begins later than this.
@@ -62,6 +62,9 @@ pub(super) fn fault_of(origin: &Origin, spec: &Spec, now: Timestamp) -> Option<S
     let checked = spec.check().and_then(|()| spec.check_queue(&origin.name, None));
     if let Err(why) = checked.and_then(|()| spec.check_series(now)) {
         return Some(why.0);
+    }
+    if spec.nodes.amount().is_none_or(|amount| amount.wanted() < 1) {
+        return Some("it asks for no GPU: ask for one or more".into());
     }
     if spec.end().is_none_or(|end| end > later(now, HORIZON)) {
         return Some("it ends more than 400d ahead: give it an earlier end".into());
@@ -333,6 +336,10 @@ impl Desk<'_> {
     }
 
     fn other_times(&self, request: &Request, gpus: i32) -> String {
+        let in_pool = request.offered.iter().map(|node| node.gpus()).fold(0, i64::saturating_add);
+        if in_pool < i64::from(gpus) {
+            return format!("The whole pool has {in_pool}: ask for no more.");
+        }
         if self.is_in_force(request.draft.name()) {
             return "End it sooner, or book the rest under another name.".into();
         }
@@ -367,7 +374,10 @@ impl Desk<'_> {
         }
         let excesses =
             self.holdings_with(Some(planned)).excesses(planned, self.inventory).join(" ");
-        let waits = "It holds nothing until someone approves it.";
+        let waits = match self.inventory.reservations.get(planned.name()) {
+            Some(_) => "Until someone approves the change, it keeps what was granted before.",
+            None => "It holds nothing until someone approves it.",
+        };
         match (self.policy.approval.unwrap_or_default(), excesses.is_empty()) {
             (Approval::Never | Approval::OverLimit, true) => None,
             (Approval::Never, false) => Some(Reply::new(Grounds::OverLimit, excesses)),

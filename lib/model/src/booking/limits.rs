@@ -234,7 +234,7 @@ impl<'a> Holdings<'a> {
                 let remedy = match limit - (held - own_gpus) {
                     ..=0 => "None are left then: choose another time".into(),
                     left => {
-                        format!("Nodes count whole, and {left} GPUs are left then: ask for no more")
+                        format!("Whole nodes with up to {left} GPUs would be within it")
                     }
                 };
                 return Some(format!(
@@ -252,12 +252,13 @@ impl<'a> Holdings<'a> {
         let is_own = |run: &HeldSpan| own.iter().any(|span| span.span().meets(run.span()));
         let run = runs(self.all()).into_iter().find(|run| length(run) > limit && is_own(run))?;
         Some(format!(
-            "With leads and the holds that it touches, the namespace would hold nodes for {} from \
-             {}, and its limit is {}. End by {}, or leave a gap.",
+            "The namespace would hold nodes for {} without a break from {}, and its limit is {}. \
+             End by {}, or leave a gap between its bookings.{}",
             text::length(length(&run)),
             self.moment(run.from),
             text::length(limit),
-            self.moment(later(run.from, limit))
+            self.moment(later(run.from, limit)),
+            self.remark_on_leads()
         ))
     }
 
@@ -268,16 +269,22 @@ impl<'a> Holdings<'a> {
         let mut totals = touched.filter_map(|(monday, _)| Some((monday, *weeks.get(&monday)?)));
         let (monday, total) = totals.find(|(_, total)| *total > limit + 1e-6)?;
         let least = if self.policy.template.drain.is_some() {
-            ", and each hold counts at least 1h"
+            " Each window counts at least 1h."
         } else {
             ""
         };
         Some(format!(
             "The namespace would have {} GPU-hours in the week from {monday}, and its limit is \
-             {limit}. Book {} fewer in that week. Leads count{least}.",
+             {limit}. Book {} fewer in that week.{}{least}",
             text::decimal(total),
-            text::decimal(total - limit)
+            text::decimal(total - limit),
+            self.remark_on_leads()
         ))
+    }
+
+    fn remark_on_leads(&self) -> String {
+        let remark = |lead| format!(" The {} before each start count too.", text::length(lead));
+        self.policy.template.lead_time.map(|lead| remark(lead.0)).unwrap_or_default()
     }
 
     fn too_far_ahead(&self, own: &[HeldSpan]) -> Option<String> {

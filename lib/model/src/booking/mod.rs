@@ -33,7 +33,7 @@ pub use backup::exported;
 pub use case::{Case, Move, Office};
 pub use decision::{Decision, DecisionSpec, Ruling};
 pub use definitions::definitions;
-pub use judge::{Desk, Verdict, Waiver};
+pub use judge::{Desk, MOST_WINDOWS, Verdict, Waiver};
 pub use limits::{Allowance, Past};
 pub use offer::{Offer, Setting};
 pub use policy::{Approval, Limits, Policy, PolicySpec, Template};

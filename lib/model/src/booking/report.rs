@@ -39,7 +39,13 @@ impl Report {
         let mut conditions =
             vec![dated(GRANTED, reply.grounds.status(), reply.grounds.to_string(), &reply.message)];
         if let Some(reason) = activity(reply, reservation, now) {
-            conditions.push(dated(Aspect::Active.into(), reason.status(), reason.to_string(), ""));
+            let message = reservation.and_then(|it| how_to_resume(it, now)).unwrap_or_default();
+            conditions.push(dated(
+                Aspect::Active.into(),
+                reason.status(),
+                reason.to_string(),
+                &message,
+            ));
         }
         let copied = [Aspect::Available.into(), crate::queue::QUEUE_READY];
         let copied = copied.into_iter().filter_map(|kind| reservation?.status.condition(kind));
@@ -87,4 +93,10 @@ fn activity(reply: &Reply, reservation: Option<&Reservation>, now: Timestamp) ->
         return (reply.grounds == Grounds::Granted).then_some(Reason::Ended);
     };
     Some(Reason::of_activity(reservation, now))
+}
+
+fn how_to_resume(reservation: &Reservation, now: Timestamp) -> Option<String> {
+    reservation.given_up_at(now)?;
+    let command = reservation.command_to_resume();
+    Some(format!("Nobody came, so this window was given up. To take it back: {command}"))
 }

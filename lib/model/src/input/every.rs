@@ -76,7 +76,7 @@ fn take_zone(words: &mut Vec<&str>) -> Option<String> {
     Some(last.into())
 }
 
-/// Also true of an abbreviation such as EST, so that it is refused as a zone and not as a day.
+/// Also true of EST or Berlin, so that it is refused as a zone and not as a day.
 fn looks_like_zone(word: &str) -> bool {
     if !word.starts_with(char::is_alphabetic) || weekdays(&word.to_lowercase()).is_ok() {
         return false;
@@ -88,7 +88,14 @@ fn looks_like_zone(word: &str) -> bool {
     let is_abbreviation = (2..=4).contains(&word.len())
         && word.bytes().all(|b| b.is_ascii_uppercase())
         && word.ends_with('T');
-    is_abbreviation || word.to_uppercase().starts_with("UTC") || word.eq_ignore_ascii_case("gmt")
+    let is_universal = word.to_uppercase().starts_with("UTC") || word.eq_ignore_ascii_case("gmt");
+    is_abbreviation || is_universal || is_the_city_of_a_zone(word)
+}
+
+fn is_the_city_of_a_zone(word: &str) -> bool {
+    let ends_with_it =
+        |zone: &str| zone.rsplit('/').next().is_some_and(|it| it.eq_ignore_ascii_case(word));
+    jiff::tz::db().available().any(|zone| ends_with_it(zone.as_str()))
 }
 
 /// The five fields, if `words` are meant as cron. A descriptor is stored as its fields.

@@ -1,5 +1,6 @@
 //! Times and durations.
 
+use super::time_of_day;
 use crate::{
     Invalid, invalid, quoted,
     reservation::{MOST_SKIPPED, When, zone_named},
@@ -57,9 +58,7 @@ fn wall_clock_time(text: &str, local: &TimeZone) -> Result<When, Invalid> {
         }
         _ => (text, None),
     };
-    // The parser also takes a bare number such as 20270111, which may be meant as something else.
-    let has_dash_after_year = civil.get(4..5) == Some("-");
-    let Some(civil) = civil.parse::<DateTime>().ok().filter(|_| has_dash_after_year) else {
+    let Some(civil) = iso_date_and_time(civil).or_else(|| typed_date_and_time(civil)) else {
         invalid!(
             "{} is not a time: write 2027-01-11, 2027-01-11 09:00 Europe/London, \
              2027-01-11T09:00:00Z, +2h or 3d",
@@ -78,6 +77,24 @@ fn wall_clock_time(text: &str, local: &TimeZone) -> Result<When, Invalid> {
         );
     };
     Ok(if zone.is_some() { When::At(zoned.timestamp()) } else { When::Local(zoned) })
+}
+
+fn iso_date_and_time(text: &str) -> Option<DateTime> {
+    // The parser also takes a bare number such as 20270111, which may be meant as something else.
+    let has_dash_after_year = text.get(4..5) == Some("-");
+    text.parse().ok().filter(|_| has_dash_after_year)
+}
+
+/// A date as in `--skip`, and perhaps a time of day as in `--every`: `2027/3/9 2pm`.
+fn typed_date_and_time(text: &str) -> Option<DateTime> {
+    let (day, clock) = text.split_once(' ').unwrap_or((text, ""));
+    let hours = time_of_day::hours(&clock.trim().to_lowercase()).ok()?.unwrap_or_default();
+    // In `--every`, 24:00 is the same as 00:00. Here it would be a day early.
+    if hours.length.is_some() || clock.trim().starts_with("24") {
+        return None;
+    }
+    let midnight = DateTime::from(date(day).ok()?);
+    Some(midnight.saturating_add(SignedDuration::from_mins(hours.start)))
 }
 
 fn zone_or_offset(name: &str) -> Result<TimeZone, Invalid> {
@@ -177,6 +194,8 @@ mod tests {
             "2027-01-11 06:00 -0500",
             "2027-01-11 06:00 America/New_York",
             "2027-01-11 12:00",
+            "2027-1-11 12:00",
+            "2027/01/11 6AM America/New_York",
             "+2h",
             "1h60m",
         ] {
@@ -196,6 +215,8 @@ mod tests {
         for (text, why) in [
             ("01/02/2027", "not a time"),
             ("2027-02-30", "not a time"),
+            ("2027-1-11 2:00", "not a time"),
+            ("2027-1-11 24:00", "not a time"),
             ("-2h", "not a time"),
             ("17:00:00", "not a time"),
             ("3M", "not a time"),

@@ -119,6 +119,12 @@ impl Reservations {
         if nodes.iter().any(|node| node.name() == name) {
             invalid!("no reservation is named {name}, but a node is: use --nodes {name}")
         }
+        let of_bookings = self.iter().filter(|it| it.origin().is_some_and(|it| it.name == name));
+        if let Some(names) = text::listed(of_bookings.map(|it| it.name()), 3) {
+            invalid!(
+                "no reservation is named {name}, but a booking is: give its reservation, {names}"
+            )
+        }
         let near = text::nearest(name, self.iter().map(|each| each.name()));
         if near.is_empty() {
             invalid!("no reservation is named {name}: `kubectl reserve status` lists them")

@@ -192,6 +192,9 @@ impl Spec {
         if end >= whole_second(Timestamp::MAX) {
             invalid!("the end is too far ahead to be stored: check the year");
         }
+        if end <= now && old.is_none() {
+            invalid!("the end ({}) has passed: give a later one", text::moment(end));
+        }
         if end <= now {
             invalid!(
                 "the end ({}) has passed: give a later one, or end it now with `{}`",

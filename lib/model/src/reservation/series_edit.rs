@@ -220,7 +220,8 @@ impl Spec {
         self.check_series(now)?;
         if self.repeat.is_some() && self.has_ended(now) {
             invalid!(
-                "no window of the series lies {}, so it never occurs: check --start, --end and --skip",
+                "no window of the series lies {}, so it never occurs: check --start, --end and \
+                 --skip. A --duration is that of the whole series",
                 text::period(self.start_time, self.end_time)
             );
         }

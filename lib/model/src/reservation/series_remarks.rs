@@ -16,16 +16,25 @@ impl Spec {
         old: Option<&Self>,
         now: Timestamp,
     ) -> Vec<String> {
+        let mut remarks = self.remarks_on_dates(times, old, now);
+        if let Some(old) = old.filter(|_| times.lasting.is_none()) {
+            remarks.extend(self.new_change_of_the_clocks(name, old, now));
+        }
+        remarks
+    }
+
+    /// Those about skipped dates and extra windows.
+    pub fn remarks_on_dates(
+        &self,
+        times: &Times,
+        old: Option<&Self>,
+        now: Timestamp,
+    ) -> Vec<String> {
         let typed = times.skip.as_deref().unwrap_or_default();
         let mut remarks = self.needless_skips(typed);
         remarks.extend(self.extra_windows_that_stay(typed));
         remarks.extend(self.replaced_windows(typed, old));
-        if let Some(old) = old {
-            remarks.extend(self.skips_left_behind(old, now));
-            if times.lasting.is_none() {
-                remarks.extend(self.new_change_of_the_clocks(name, old, now));
-            }
-        }
+        remarks.extend(old.and_then(|old| self.skips_left_behind(old, now)));
         remarks
     }
 

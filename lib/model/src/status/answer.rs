@@ -270,9 +270,11 @@ impl Question<'_> {
         })
     }
 
+    /// `None` while one of its windows is open, since it then does not wait for another.
     fn next_own_window<'e>(&self, explanation: &'e Explanation) -> Option<(Timestamp, &'e str)> {
         let own = explanation.reservations.iter().filter(|fit| fit.admitted);
-        let starts = own.filter_map(|fit| Some((fit.window?.start?, fit.name.as_str())));
-        starts.filter(|(start, _)| *start > self.now).min()
+        let (start, name) =
+            own.filter_map(|fit| Some((fit.window?.start, fit.name.as_str()))).min()?;
+        start.filter(|start| *start > self.now).map(|start| (start, name))
     }
 }

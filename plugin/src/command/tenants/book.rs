@@ -1,6 +1,6 @@
 //! `book`: writes a Booking, waits for the answer, and takes a refused write back.
 
-use super::{Which, await_booking, check_turned_on, labels_of, without_crd};
+use super::{Which, await_booking, check_turned_on, labels_of, stored, without_crd};
 use crate::{
     args::{self, Connection, DataOutput, DryRun, DryRunFlag, WhenFlags},
     command::Exit,
@@ -89,20 +89,20 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         reason: args.reason.clone(),
         contact: args.contact.clone(),
     };
-    let path = desk::booking_path(&ask.origin);
     let (turned_on, stored, offers) = tokio::join!(
         check_turned_on(&api),
-        api.get(&path),
+        stored(&api, &ask.origin),
         Offers::read(&api, &ask.origin.namespace)
     );
     turned_on?;
-    let stored: Option<Booking> = stored?;
+    let stored = stored?;
     let command = Book { api: &api, ask: &ask, stored: stored.as_ref(), limit };
     let given_up_at = args.resume.then(|| command.given_up_at()).transpose()?;
     let needs_offers = args.dry_run.is_set() || ask.times.is_earliest() || command.lacks_a_policy();
     let offers = if needs_offers { Some(offers?) } else { offers.ok() };
     let wanted = command.wanted(offers.as_ref()).await?;
     render::zone::settle(wanted.times().zone());
+    ask.remarks(&wanted, command.old_spec(), api.second()).iter().for_each(|it| terminal::warn(it));
 
     let booked = match offers.filter(|_| args.dry_run.is_set()) {
         Some(offers) => command.dry_run(wanted, &offers, args.dry_run.dry_run).await?,
@@ -165,7 +165,9 @@ impl Book<'_> {
             Some(_) if self.old_spec() == Some(&wanted) => Action::Unchanged,
             Some(_) => Action::Updated,
         };
-        Booked::new(&self.ask.origin, action, wanted, reply, self.api.second())
+        let replaced = self.old_spec().filter(|old| **old != wanted).cloned();
+        let booked = Booked::new(&self.ask.origin, action, wanted, reply, self.api.second());
+        Booked { replaced, ..booked }
     }
 
     async fn dry_run(&self, wanted: BookingSpec, offers: &Offers, how: DryRun) -> Result<Booked> {

@@ -5,7 +5,7 @@ pub mod book;
 pub mod cancel;
 pub mod offer;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use reserve_cluster::{Api, Error, Kind, desk, installation};
 use reserve_model::{
     booking::{Booking, Policy},
@@ -78,9 +78,20 @@ fn without_crd(error: Error) -> anyhow::Error {
     )
 }
 
+/// Whoever may not read it has most likely named another namespace than their own, or none.
+async fn stored(api: &Api, origin: &Origin) -> Result<Option<Booking>> {
+    match api.get(&desk::booking_path(origin)).await {
+        Err(error) if error.is_forbidden() => bail!(
+            "you may not get bookings in namespace {}: give yours with -n. If that is yours, ask \
+             an administrator for the role nodereserve-booker there",
+            origin.namespace
+        ),
+        booking => Ok(booking?),
+    }
+}
+
 async fn existing(api: &Api, origin: &Origin) -> Result<Booking> {
-    let booking: Option<Booking> = api.get(&desk::booking_path(origin)).await?;
-    booking.ok_or_else(|| {
+    stored(api, origin).await?.ok_or_else(|| {
         let Origin { namespace, name } = origin;
         anyhow!("namespace {namespace} has no booking {name}: `kubectl get bookings -n {namespace}` lists them")
     })

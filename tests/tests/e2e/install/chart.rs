@@ -184,7 +184,7 @@ fn only_its_value_gives_the_controller_the_right_to_evict() {
             deployment.contains(r#""secretName":"chat""#),
         ];
         assert_eq!(given, [evicts; 4], "{flags}");
-        assert_eq!(rendered.all("ValidatingAdmissionPolicyBinding").len(), 1);
+        assert_eq!(rendered.all("ValidatingAdmissionPolicyBinding").len(), 2);
         let revision =
             &rendered.configurations()[1]["metadata"]["annotations"][schema::REVISION_ANNOTATION];
         assert_eq!(*revision, schema::REVISION.to_string());

@@ -162,3 +162,36 @@ fn without_a_controller_there_is_no_answer_and_without_the_value_no_booking() {
     let controller = "--as system:serviceaccount:nodereserve:reserve-webhook";
     site.kubectl(&format!("auth can-i create nodereservations {controller}")).expect(1);
 }
+
+#[test]
+fn a_lecturers_slips_are_pointed_out() {
+    let campus = Campus::offering("--max-gpus 8 --approval over-limit");
+    campus.by(ADA, "book run --gpus 4 --duration 1h").expect(1).says("give yours with -n");
+    campus.by(ADA, "cancel run -n bio").expect(1).says("give yours with -n");
+    campus.by(ADA, "offer -n ml").expect(0).says("calendar -l pool=gpu");
+    campus.refuses_to_book("run --gpus 40 --duration 1h", &["The whole pool has 16"]);
+    campus.refuses_to_book(
+        "run --gpus 4 --every 'Tue 14:00-16:00 Berlin' --duration 4w",
+        &["time zone"],
+    );
+    campus
+        .book("run --gpus 4 --start 2020-03-09 --duration 1h")
+        .expect(1)
+        .says("has passed")
+        .never_says("cancel");
+
+    campus.book("run --gpus 4 --start +3d --duration 3h").expect(0).never_says("changed");
+    campus
+        .book("run --start +4d --duration 3h")
+        .expect(0)
+        .says("is changed")
+        .says("Before: 4 GPUs");
+    campus.book("run --gpus 12").expect(3).says("keeps what was granted before");
+    campus.by(ADA, "status run").expect(1).says(&campus.reservation_of("ml/run"));
+
+    let start = tuesday();
+    let term = format!("lab --gpus 4 --every 'Tue 14:00-16:00 UTC' --start {start} --duration 5w");
+    campus.book(&term).expect(0).says("The last of its 5 windows");
+    let wednesday = (start + seconds(24 * HOUR)).strftime("%F");
+    campus.book(&format!("lab --skip {wednesday}")).expect(0).says("No window starts on");
+}

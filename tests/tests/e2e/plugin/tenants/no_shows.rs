@@ -26,6 +26,7 @@ fn a_window_that_nobody_comes_for_is_given_up_and_can_be_taken_back() {
     assert!(settled > 0.0);
 
     eventually("the Booking to say so", || campus.book("run").mentions("was given up"));
+    campus.kubectl("describe booking run -n ml").expect(0).says("book run -n ml --resume");
     campus.book("run --resume").expect(0).never_says("was given up");
     campus.api_of(ADA).create(pod("ml", "late").gpus(4));
     eventually("the holder to be seen", || {

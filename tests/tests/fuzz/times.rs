@@ -1,47 +1,14 @@
-//! The readers of times and schedules, on generated input. None may panic, an error is one printable
-//! line, and what is accepted makes sense. `PROPTEST_CASES` sets how many inputs each gets.
+//! Times and schedules, as they are typed and as they are stored.
 
+use crate::generate::{ZONES, accepted, mutated, one_of};
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
 use proptest::{prelude::*, sample::select};
 use reserve_model::{
-    Invalid, input,
+    input,
+    ledger::Period,
     reservation::{Length, MOST_SKIPPED, Reservation},
-    text,
 };
 use serde_json::{Value, from_value, json};
-
-// In each list, `|` separates the entries.
-const NUMBERS: &str = "0|1|2|5|7|09|12|13|14|23|24|29|30|31|59|60|99|255|256|1400|2027|9999|32768|\
-    4294967296|9223372036854775807|99999999999999999999";
-const ZONES: &str = "UTC|America/New_York|Australia/Lord_Howe|Pacific/Apia|Europe/Dublin|\
-    Asia/Kathmandu|Africa/Casablanca|EST|Etc/GMT+12";
-
-fn one_of(list: &'static str) -> impl Strategy<Value = String> {
-    select(list.split('|').map(String::from).collect::<Vec<_>>())
-}
-
-/// One of `valid` or nothing, with a few `words`, numbers or any characters put in, or in
-/// the place of others.
-fn mutated(valid: &'static str, words: &'static str) -> impl Strategy<Value = String> {
-    let any_character = any::<char>().prop_map(String::from);
-    let piece = prop_oneof![5 => one_of(words), 3 => one_of(NUMBERS), 1 => any_character];
-    let edits = proptest::collection::vec((any::<prop::sample::Index>(), 0..4usize, piece), 0..5);
-    (one_of(valid), edits).prop_map(|(valid, edits)| {
-        let mut chars: Vec<char> = valid.chars().collect();
-        for (at, length, piece) in edits {
-            let at = at.index(chars.len() + 1);
-            chars.splice(at..chars.len().min(at + length), piece.chars());
-        }
-        chars.into_iter().collect()
-    })
-}
-
-fn accepted<T>(read: Result<T, Invalid>) -> Option<T> {
-    read.inspect_err(|why| {
-        assert!(why.0.len() < 4000 && !why.0.chars().any(text::is_hazard), "{why:?}")
-    })
-    .ok()
-}
 
 fn stored(mut spec: Value) -> Reservation {
     spec["mode"] = json!("Closed");
@@ -49,7 +16,7 @@ fn stored(mut spec: Value) -> Reservation {
     from_value(json!({"metadata": {"name": "r"}, "spec": spec})).unwrap()
 }
 
-fn lengths() -> impl Strategy<Value = String> {
+pub fn lengths() -> impl Strategy<Value = String> {
     mutated(
         "|2h|90s|2h30m|3d|1w|+1.5h|PT2H|P1DT2H|10 minutes",
         "h|m|s|d|w|ms|ns|M|y|.|,|+|-|:| |P|T|ago|e",
@@ -77,7 +44,18 @@ fn dates_and_times() -> impl Strategy<Value = String> {
     )
 }
 
-fn schedules() -> impl Strategy<Value = String> {
+fn months() -> impl Strategy<Value = String> {
+    mutated("|2027-03|03/2027|March 2027|mar. 2027|9999-12", "-|/|.|,| |+|Feb|Sept|\u{2013}|İ")
+}
+
+fn extra_windows() -> impl Strategy<Value = String> {
+    mutated(
+        "|2027-03-23 14:00-17:00|2027/3/14, 10pm to 6am America/New_York|9999-12-31 23h-22h (UTC)",
+        "am|pm|h|noon|midnight|to|-|\u{2013}|,|:|.|/| |UTC|Pacific/Apia",
+    )
+}
+
+pub fn schedules() -> impl Strategy<Value = String> {
     mutated(
         "0 14 * * Tue,Thu|30 2 * * *|*/5 * * * *|0 0 29 2 *|0 14 ? * 1/2|0 9 * * 2#2|0 0 L * *|\
          0 0 15W * 5L|@daily",
@@ -138,6 +116,21 @@ proptest! {
         let dates = accepted(input::dates(&typed));
         prop_assert!(dates.is_none_or(|dates| dates.len() <= MOST_SKIPPED));
         accepted(input::time(&typed, &TimeZone::get("America/New_York").unwrap()));
+    }
+
+    #[test]
+    fn a_month_gives_a_period_that_has_its_first_day(typed in months()) {
+        let Some(first) = accepted(input::month(&typed)) else { return Ok(()) };
+        let period = Period::month_of(first);
+        prop_assert!(first.day() == 1 && period.has(Some(first)));
+        prop_assert!(period.label_selector().contains('<'));
+    }
+
+    #[test]
+    fn an_extra_window_lasts_at_most_a_day(typed in extra_windows()) {
+        let Some(window) = accepted(input::extra_window(&typed)) else { return Ok(()) };
+        let length = window.end.duration_since(window.start);
+        prop_assert!(length.is_positive() && length <= SignedDuration::from_hours(24));
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! Short windows for minutes on end, while two replicas are killed and paused and pods keep coming.
 //! What happened is judged afterwards, from watches of the test's own.
 
+mod tenants;
+
 use super::*;
 use reserve_tests::{Api, signal};
 use std::{
@@ -82,7 +84,7 @@ fn random_pod(number: usize) -> Pod {
         "admitted" => managed(booking, &name),
         _ => stranger,
     };
-    made.spec(json!({"terminationGracePeriodSeconds": 1}))
+    made.spec(json!({"terminationGracePeriodSeconds": 1, "nodeSelector": {"shared": "true"}}))
 }
 
 /// Creates a few pods a second, and deletes each after a minute. Gives how many it offered.
@@ -133,6 +135,37 @@ fn disturb(replicas: &mut [Webhook; 2]) -> &'static str {
     if kills { "kills" } else { "pauses" }
 }
 
+fn gpu_seconds(totals: &Value, share: &str) -> f64 {
+    totals["gpuHours"][share].as_f64().unwrap_or(0.0) * 3600.0
+}
+
+/// A change of leader leaves a few seconds in which a node's change of hands is not seen.
+#[track_caller]
+fn check_hours(totals: &Value, seen: f64, further_seconds: f64) {
+    let doubt = 0.02 * seen + gpu_seconds(totals, "unknown") + 8.0 * (SKEW + further_seconds);
+    assert!((gpu_seconds(totals, "reserved") - seen).abs() <= doubt, "{seen} were seen: {totals}");
+}
+
+/// The ledger has all that `held` has, also of bookings that were cancelled. It was read `lag` later.
+fn check_ledger(rows: &[Value], held: &BTreeMap<&str, f64>, lag: f64) {
+    let mut by_account = BTreeMap::<&str, [f64; 3]>::new();
+    for (name, seen) in held {
+        let row = rows.iter().find(|row| row["reservation"] == *name).unwrap_or(&Value::Null);
+        check_hours(row, *seen, lag);
+        let sums = by_account.entry(row["account"].as_str().unwrap_or("none")).or_default();
+        let figures = [gpu_seconds(row, "reserved"), gpu_seconds(row, "unknown"), *seen];
+        sums.iter_mut().zip(figures).for_each(|(sum, figure)| *sum += figure);
+    }
+    for row in rows.iter().filter(|row| !held.contains_key(text(&row["reservation"]))) {
+        check_hours(row, 0.0, lag);
+    }
+    for (account, [reserved, unknown, seen]) in by_account {
+        println!(
+            "{account}: {reserved:.0} GPU-seconds, {unknown:.0} of them unknown; {seen:.0} were seen"
+        );
+    }
+}
+
 #[test]
 #[allow(clippy::too_many_lines, reason = "it follows one story on one cluster, from top to bottom")]
 fn short_windows_come_and_go_while_replicas_are_killed_and_paused() {
@@ -140,16 +173,15 @@ fn short_windows_come_and_go_while_replicas_are_killed_and_paused() {
     let pool = |name| {
         node(name)
             .gpus(4)
+            .label("shared", "true")
             .label("pool", if ["n5", "n6"].contains(&name) { "spare" } else { "other" })
     };
-    let site = Site::on(Box::new(Cluster::start()), NODES.map(pool));
-    Webhook::options().scheduled_drain().start(&site).terminate();
+    let site =
+        Site::on(Box::new(Cluster::start()), NODES.map(pool).into_iter().chain(tenants::nodes()));
+    let options = Webhook::options().scheduled_drain().bookings();
+    options.clone().start(&site).terminate();
     let mut replicas = ["first", "second"].map(|name| {
-        Webhook::options()
-            .scheduled_drain()
-            .unregistered()
-            .args(&format!("--identity {name}"))
-            .start(&site)
+        options.clone().unregistered().args(&format!("--identity {name}")).start(&site)
     });
     replicas[0].take_the_hooks();
     let (start, clock) = (Instant::now(), jiff::Timestamp::now().as_duration().as_secs_f64());
@@ -166,24 +198,31 @@ fn short_windows_come_and_go_while_replicas_are_killed_and_paused() {
         site.ok(&format!("taint {name} -n {name} --time-zone UTC --lead 15s {flags}"));
         site.ok(&format!("drain {name} --at start --notice {NOTICE}s --yes"));
     }
+    tenants::offer(&site);
     let (booked, stop, mut tally) =
         (start.elapsed().as_secs_f64(), AtomicBool::new(false), BTreeMap::<_, usize>::new());
     thread::scope(|scope| {
         let (api, stop) = (Api::clone(&site), &stop);
+        let for_tenants = api.clone();
+        let booker = scope.spawn(move || tenants::keep_booking(&for_tenants, stop));
         let sender = scope.spawn(move || send_pods(&api, stop));
         let has_evicted =
             || pods.lock().unwrap().values().flatten().any(|(_, it)| it["evicted"] == true);
+        let has_seen_all = || has_evicted() && tenants::has_given_up_a_window(&site);
         let is_before = |minutes: u64| start.elapsed() < Duration::from_secs(60 * minutes);
         let disturbed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-            while is_before(minutes) || (!has_evicted() && is_before(minutes + 4)) {
+            while is_before(minutes) || (!has_seen_all() && is_before(minutes + 4)) {
                 *tally.entry(disturb(&mut replicas)).or_default() += 1;
             }
         }));
         stop.store(true, Ordering::Relaxed);
         tally.insert("pods offered", sender.join().unwrap());
+        tally.insert("tenants' bookings", booker.join().unwrap());
         disturbed.unwrap();
     });
     let (usage, end) = (site.ok("usage -o json").json(), start.elapsed().as_secs_f64());
+    let ledger = site.ok("usage --by account,reservation -o json").json();
+    let ledger_lag = start.elapsed().as_secs_f64() - end;
     let (nodes, pods) = (nodes.lock().unwrap().clone(), pods.lock().unwrap().clone());
 
     let mut held = BTreeMap::<&str, f64>::new();
@@ -248,19 +287,13 @@ fn short_windows_come_and_go_while_replicas_are_killed_and_paused() {
         );
         *tally.entry("evictions").or_default() += 1;
     }
-    println!("{tally:?}");
     assert!(tally.contains_key("evictions"));
     for totals in items(&usage["reservations"]) {
-        let [reserved, unknown] =
-            ["reserved", "unknown"].map(|it| totals["gpuHours"][it].as_f64().unwrap() * 3600.0);
-        let seen = held.get(text(&totals["name"])).copied().unwrap_or(0.0);
-        println!(
-            "{}: {reserved:.0} GPU-seconds reserved, {unknown:.0} of them unknown; {seen:.0} were seen",
-            totals["name"]
-        );
-        // A change of leader leaves a few seconds in which a node's change of hands is not seen.
-        assert!((reserved - seen).abs() <= 0.02 * seen + unknown + 8.0 * SKEW, "{totals}");
+        check_hours(totals, held.get(text(&totals["name"])).copied().unwrap_or(0.0), 0.0);
     }
+    check_ledger(items(&ledger["rows"]), &held, ledger_lag);
+    tenants::judge(&site, &mut tally);
+    println!("{tally:?}");
     replicas.iter().for_each(|it| assert!(!it.logs().contains("panicked")));
     site.ok("release --all");
     assert!(
