@@ -143,8 +143,10 @@ fn the_examples_and_the_largest_object_are_accepted_and_readable() {
 fn an_object_that_a_laxer_schema_let_in_can_still_be_edited_and_released() {
     let cluster = Cluster::start();
     let mut lax = reserve_model::reservation::crd::definition();
-    lax["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] =
+    let schema = &mut lax["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    schema["properties"]["spec"] =
         json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    schema["x-kubernetes-validations"] = json!([]);
     cluster.apply(lax);
     let spec = json!({"nodes": {"selector": {"matchLabels": {"held.nodereserve.dev/a": "closed"}}}, "endTime": "9999-12-31T23:59:59Z"});
     cluster.create(closed("old", spec.clone()));

@@ -29,6 +29,10 @@ fn await_records(site: &Site, count: usize, open: usize) {
         let is_open = |record: &&Value| !items(&record["spec"]["usage"]["rates"]).is_empty();
         records.len() >= count && records.iter().filter(is_open).count() == open
     });
+    eventually("the leader's note on the ledger", || {
+        let lease = site.get("lease", "nodereserve/reserve-controller");
+        lease["metadata"]["annotations"]["nodereserve.dev/ledger"].is_string()
+    });
 }
 
 #[test]
