@@ -43,13 +43,16 @@ pub async fn run(
         let Some(surveyed) = latest_survey(&mut surveys).await else { return };
         let census = censuses.borrow_and_update().clone();
         let started = Instant::now();
-        let step = task.step(&surveyed.survey, &census, replica.api.now());
+        let mut step = task.step(&surveyed.survey, &census, replica.api.now());
         prospects.send_replace(task.prospects().clone());
+        let seen = surveyed.survey.reservations.clone();
         drop((surveyed, census));
         let rest = (started.elapsed() * 4).clamp(SHORTEST_REST, LONGEST_REST);
 
         if !step.actions.is_empty() && leads(&replica).await {
             let _alone = choosing.lock().await;
+            let stored = replica.cache.read().reservations().clone();
+            step.actions.retain(|order| !order.is_overtaken_by_the_desk(&seen, &stored));
             for (name, why) in settle(&replica, &step.actions, &postbox).await {
                 task.hear_of_failure(&name, why);
             }
@@ -65,6 +68,9 @@ pub async fn run(
 
 /// Gives the name of each reservation whose members stay as they were, and why.
 async fn settle(replica: &Replica, orders: &[Order], postbox: &Postbox) -> Vec<(String, String)> {
+    if orders.is_empty() {
+        return Vec::new();
+    }
     let decision = match members::decide(&replica.api, orders).await {
         Ok(decision) => decision,
         Err(error) => {

@@ -30,11 +30,13 @@ pub async fn run(
     loop {
         let Some(surveyed) = latest_survey(&mut surveys).await else { return };
         let survey = &surveyed.survey;
+        let started = Instant::now();
         let wanted =
             Census::nodes_to_watch(&survey.nodes, &survey.reservations, replica.api.second());
         let needs_claims =
             survey.nodes.iter().any(|it| it.dra.offer().is_some() && wanted.contains(it.name()));
         claims.follow(needs_claims);
+        let choosing = started.elapsed();
         pods.follow(wanted).await;
 
         let started = Instant::now();
@@ -43,7 +45,8 @@ pub async fn run(
         drop((previous, surveyed));
 
         // It rests ten times as long as it has counted, so that a busy cluster cannot keep it busy.
-        let rested = Instant::now() + (started.elapsed() * 10).clamp(SHORTEST_REST, LONGEST_REST);
+        let counting = choosing + started.elapsed();
+        let rested = Instant::now() + (counting * 10).clamp(SHORTEST_REST, LONGEST_REST);
         tokio::select! {
             () = pods.changed() => {}
             () = claims.changed() => {}

@@ -6,6 +6,7 @@ use super::{
     nodes::{Surveys, latest_survey},
     outbox::Postbox,
     pods::Censuses,
+    work_until,
 };
 use crate::{metrics::Health, replica::Replica};
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
@@ -17,9 +18,10 @@ use reserve_model::{
 };
 use serde_json::{Value, json};
 use std::{sync::Arc, time::Duration};
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
 const RESYNC: Duration = Duration::from_secs(60);
+const LONGEST_REST: Duration = Duration::from_millis(25);
 
 pub async fn run(
     replica: Arc<Replica>,
@@ -35,6 +37,7 @@ pub async fn run(
         let Some(surveyed) = latest_survey(&mut surveys).await else { return };
         let census = censuses.borrow_and_update().clone();
         task.hear_of_queues(queues.borrow_and_update().clone());
+        let started = Instant::now();
         let step =
             task.step(&surveyed.survey, &census, &prospects.borrow_and_update(), replica.api.now());
         // The writes of one step share one look at the Lease.
@@ -50,15 +53,20 @@ pub async fn run(
         }
         drop((surveyed, census));
 
-        let first = tokio::select! {
-            _ = surveys.changed() => None,
-            _ = censuses.changed() => None,
-            _ = prospects.changed() => None,
-            _ = queues.changed() => None,
-            () = tokio::time::sleep_until(alarm(&replica.api, step.wake, RESYNC)) => None,
-            Some(done) = writes.next() => Some(done),
-        };
-        for (name, outcome) in first.into_iter().chain(finished(&mut writes)) {
+        // It rests longer than it has thought, so that a busy cluster cannot keep it busy.
+        let rested = Instant::now() + (started.elapsed() * 10).min(LONGEST_REST);
+        let mut outcomes = work_until(rested, &mut writes).await;
+        if outcomes.is_empty() {
+            tokio::select! {
+                _ = surveys.changed() => {}
+                _ = censuses.changed() => {}
+                _ = prospects.changed() => {}
+                _ = queues.changed() => {}
+                () = tokio::time::sleep_until(alarm(&replica.api, step.wake, RESYNC)) => {}
+                Some(done) = writes.next() => outcomes.push(done),
+            }
+        }
+        for (name, outcome) in outcomes.into_iter().chain(finished(&mut writes)) {
             match outcome {
                 Ok(()) => task.hear_of_success(&name),
                 Err(error) => {

@@ -3,7 +3,7 @@
 use super::{MemberSet, Moment, Presence, exchange_chance, replace::BRIEF_PATIENCE};
 use crate::{
     k8s::Node,
-    reservation::{NodeFault, Reservation, later},
+    reservation::{NodeFault, Reservation, Reservations, later},
     timeline::{FaultyNode, Inventory},
 };
 use std::{collections::HashSet, sync::Arc};
@@ -38,6 +38,16 @@ impl Settlement {
 }
 
 impl Order {
+    /// Whether it is for a Booking's reservation that has been written anew since it was `seen`.
+    /// That gave it its members, so it is not worth reading the cluster for.
+    pub fn is_overtaken_by_the_desk(&self, seen: &Reservations, stored: &Reservations) -> bool {
+        let Some((old, new)) = seen.get(&self.name).zip(stored.get(&self.name)) else {
+            return false;
+        };
+        let is_rewritten = new.origin().is_some() && old.meta.generation != new.meta.generation;
+        is_rewritten && self.moment == Moment::Ordinary
+    }
+
     /// For `sync`: one for each reservation by amount, the oldest first.
     ///
     /// Whoever runs it will not wait to see whether a cordon or a deletion passes, so those count

@@ -17,9 +17,10 @@ use crate::{
         Amount, HORIZON, Reservation, Span, Spec, Tenancy, Window, later, origin::Origin,
     },
     text,
-    timeline::{Fault, Inventory},
+    timeline::{Fault, Inventory, Timeline},
 };
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+use std::sync::Arc;
 
 pub const MOST_WINDOWS: usize = 500;
 /// A booking waits a moment for its turn, in which a hold that was to begin at once has begun.
@@ -298,11 +299,11 @@ impl Desk<'_> {
         let kept = i64::from(self.policy.keep_free_gpus?);
         let spec = planned.readable()?;
         let now = self.now();
-        let with_it = self.inventory.reservations.with(planned.name(), Some(planned.clone()));
-        let after = Inventory::new(self.nodes, &with_it, now);
         let mut pool = self.pool_of(spec);
         pool.retain(|node| matches!(Fault::of(node), None | Some(Fault::FewerGpus { .. })));
-        let free = after.timeline.free(&pool, Span { from: now, until: spec.end()? });
+        pool.retain(|node| !planned.members.iter().any(|member| member == node.name()));
+        let span = Span { from: spec.claim_from(now)?.from.max(now), until: spec.end()? };
+        let free = self.timeline_beside(planned).free(&pool, span);
         let claims = spec.windows(now).map(|window| spec.claim(window));
         let mut during = claims.flat_map(|claim| free.during(claim.from, claim.until));
         let scarce = during.find(|free| free.gpus < kept)?;
@@ -311,6 +312,16 @@ impl Desk<'_> {
             scarce.gpus,
             self.moment(scarce.start)
         ))
+    }
+
+    /// A timeline in which `planned` claims no node but its members. It is costly to build, and
+    /// only an edit that gives up a node needs a new one.
+    fn timeline_beside(&self, planned: &Reservation) -> Arc<Timeline> {
+        let Inventory { nodes, reservations, timeline, now } = self.inventory;
+        if timeline.nodes_of(planned.name()).iter().all(|node| planned.members.contains(node)) {
+            return timeline.clone();
+        }
+        Timeline::new(nodes, &reservations.with(planned.name(), None), *now).into()
     }
 
     /// What is kept free has to be free as well, beside the whole nodes that are booked.

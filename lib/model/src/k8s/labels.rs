@@ -17,7 +17,10 @@ impl Labels {
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        let found = self.spans.binary_search_by(|span| self.pair(*span).0.cmp(key)).ok()?;
+        // As bytes, which sort the same and need no check for the bounds of a character.
+        let key_at =
+            |[start, end, _]: [u32; 3]| &self.text.as_bytes()[start as usize..end as usize];
+        let found = self.spans.binary_search_by(|span| key_at(*span).cmp(key.as_bytes())).ok()?;
         Some(self.pair(self.spans[found]).1)
     }
 

@@ -19,37 +19,54 @@ const RESYNC: Duration = Duration::from_secs(60);
 const ERRANDS_AT_ONCE: usize = 4;
 
 pub async fn run(replica: Arc<Replica>, choosing: Choosing, postbox: Arc<Postbox>) {
-    let mut watches = Watches::new(&replica);
+    let watches = Watches::default();
+    tokio::select! {
+        () = watches.follow(&replica) => {}
+        () = give_turns(&replica, &watches, choosing, postbox) => {}
+    }
+}
+
+async fn give_turns(
+    replica: &Arc<Replica>,
+    watches: &Watches,
+    choosing: Choosing,
+    postbox: Arc<Postbox>,
+) {
+    let mut updates = watches.subscribe();
     let mut errands =
         Errands { running: JoinSet::new(), room: Semaphore::new(ERRANDS_AT_ONCE).into() };
-    loop {
-        watches.take_in().await;
-        let step = watches.task.step(&Office {
-            policies: &watches.policies,
-            namespaces: &watches.namespaces,
-            zone: &replica.ledger.zone,
-            watched_until: None,
-            now: replica.api.second(),
+    while updates.wait_for(|seen| seen.is_whole).await.is_ok() {
+        let step = watches.with(|seen| {
+            seen.task.step(&Office {
+                policies: &seen.policies,
+                namespaces: &seen.namespaces,
+                zone: &replica.ledger.zone,
+                watched_until: None,
+                now: replica.api.second(),
+            })
         });
         for (origin, report) in step.actions {
             errands.run(write_status(replica.clone(), origin, report));
         }
-        let Some(origin) = watches.task.next_turn() else {
-            _ = tokio::time::timeout_at(alarm(&replica.api, step.wake, RESYNC), watches.next())
-                .await;
+        let Some(origin) = watches.with(|seen| seen.task.next_turn()) else {
+            let wake = alarm(&replica.api, step.wake, RESYNC);
+            _ = tokio::time::timeout_at(wake, updates.changed()).await;
             continue;
         };
         let _alone = choosing.lock().await;
-        match turn::take(&replica, &mut watches, &origin).await {
+        let outcome = turn::take(replica, watches, &origin).await;
+        let now = replica.api.now();
+        match outcome {
             Ok(None) => {}
             Ok(Some((booking, report))) => {
-                let has_message = watches.task.takes_message(&origin.namespace, replica.api.now());
+                let has_message =
+                    watches.with(|seen| seen.task.takes_message(&origin.namespace, now));
                 let postbox = has_message.then(|| postbox.clone());
                 errands.run(tell(replica.clone(), postbox, booking, report));
             }
             Err(error) => {
                 tracing::warn!(%error, booking = %origin, "cannot answer a Booking, and will try again");
-                watches.task.hear_of_failure(origin, replica.api.now());
+                watches.with(|seen| seen.task.hear_of_failure(origin, now));
             }
         }
     }

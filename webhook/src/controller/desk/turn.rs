@@ -22,13 +22,16 @@ const MOST_MOVES: usize = 12;
 /// A new answer, and the Booking that got it.
 type News = Option<(Booking, Report)>;
 
-pub async fn take(
-    replica: &Replica,
-    watches: &mut Watches<'_>,
-    origin: &Origin,
-) -> Result<News, Error> {
+pub async fn take(replica: &Replica, watches: &Watches, origin: &Origin) -> Result<News, Error> {
+    let mut first_edition = None;
     for _ in 0..MOST_READS {
         let mut turn = Turn::begin(replica, origin).await?;
+        let edition = turn.case.booking.as_ref().map(Booking::edition);
+        // Its tenant has edited it meanwhile. The watch lines it up again, behind the others.
+        if *first_edition.get_or_insert_with(|| edition.clone()) != edition {
+            watches.catch_up_with(&turn.case).await;
+            return Ok(None);
+        }
         match turn.play(watches).await {
             Err(error) if error.is_overtaken() || (error.is(422) && !error.is_objection()) => {}
             outcome => {
@@ -60,7 +63,7 @@ impl<'a> Turn<'a> {
         Ok(Self { replica, api, case, policies, lease })
     }
 
-    async fn play(&mut self, watches: &mut Watches<'_>) -> Result<News, Error> {
+    async fn play(&mut self, watches: &Watches) -> Result<News, Error> {
         for _ in 0..MOST_MOVES {
             let next = match self.next_move(watches) {
                 Move::Weigh(policy) => self.weigh(policy, watches).await?,
@@ -87,7 +90,7 @@ impl<'a> Turn<'a> {
         let totals = self.case.reservation.as_ref().and_then(|it| it.status.usage.as_deref());
         self.case.next_move(&Office {
             policies: &self.policies,
-            namespaces: &watches.namespaces,
+            namespaces: &watches.subscribe().borrow().namespaces,
             zone: &self.replica.ledger.zone,
             watched_until: totals.and_then(|totals| watched_until(totals, &self.lease, now)),
             now,
@@ -117,21 +120,15 @@ impl<'a> Turn<'a> {
             .map(|booking| (booking, report)))
     }
 
-    async fn weigh(
-        &self,
-        policy: &PolicySpec,
-        watches: &mut Watches<'_>,
-    ) -> Result<Move<'static>, Error> {
+    async fn weigh(&self, policy: &PolicySpec, watches: &Watches) -> Result<Move<'static>, Error> {
         let origin = &self.case.origin;
         let Some(Booking { spec: Ok(wanted), .. }) = &self.case.booking else {
             return Ok(Move::Rest);
         };
-        if !watches.catch_up_with(&self.case).await {
-            return Err(Error::Stale);
-        }
+        let reservations = watches.catch_up_with(&self.case).await.ok_or(Error::Stale)?;
         let scene = Scene {
             nodes: self.replica.cache.read().nodes().map(|node| Node::clone(node)).collect(),
-            reservations: watches.task.reservations().clone(),
+            reservations,
             lease: self.lease.clone(),
             zone: self.replica.ledger.zone.clone(),
             now: self.api.second(),

@@ -4,13 +4,12 @@
 //! without our knowing, so to wait for a write to show in it is to have read everything again.
 
 use crate::replica::Replica;
-use futures::FutureExt;
 use reserve_cluster::{Kind, Mirror, Mirrored, Update};
 use reserve_model::{
     booking::{Booking, Case, Decision, Policy},
     control::DeskTask,
     k8s::Namespaces,
-    reservation::Reservation,
+    reservation::{Reservation, Reservations},
 };
 use std::time::Duration;
 use tokio::sync::watch;
@@ -47,86 +46,100 @@ impl<T: Mirrored> Followed<T> {
     }
 }
 
-pub struct Watches<'a> {
+/// What the watches have shown.
+#[derive(Default)]
+pub struct Seen {
     pub task: DeskTask,
     pub policies: Vec<Policy>,
     pub namespaces: Namespaces,
-    replica: &'a Replica,
-    namespaces_changed: watch::Receiver<()>,
-    of_policies: Followed<Policy>,
-    of_bookings: Followed<Booking>,
-    of_decisions: Followed<Decision>,
-    of_reservations: Followed<Reservation>,
+    /// Whether each has brought its list, and has not failed since.
+    pub is_whole: bool,
 }
 
-impl<'a> Watches<'a> {
-    pub fn new(replica: &'a Replica) -> Self {
-        Self {
-            task: DeskTask::default(),
-            policies: Vec::new(),
-            namespaces_changed: replica.cache.namespaces_changed.subscribe(),
-            namespaces: replica.cache.read().namespaces.clone(),
-            replica,
-            of_policies: Followed::new(replica, Kind::POLICY),
-            of_bookings: Followed::new(replica, Kind::BOOKING),
-            of_decisions: Followed::new(replica, Kind::DECISION),
-            of_reservations: Followed::new(replica, Kind::RESERVATION),
+impl Seen {
+    fn hear_of_booking(&mut self, (uid, booking): (String, Option<Booking>)) {
+        match booking {
+            Some(booking) => self.task.hear_of_booking(booking),
+            None => self.task.hear_of_deleted_booking(&uid),
         }
     }
 
-    fn are_whole(&self) -> bool {
-        self.of_policies.is_whole
-            && self.of_bookings.is_whole
-            && self.of_decisions.is_whole
-            && self.of_reservations.is_whole
-    }
-
-    /// Waits for one update, and takes it in. Safe to cancel.
-    pub async fn next(&mut self) {
-        tokio::select! {
-            update = self.of_bookings.next() => match update {
-                Some((_, Some(booking))) => self.task.hear_of_booking(booking),
-                Some((uid, None)) => self.task.hear_of_deleted_booking(&uid),
-                None => {}
-            },
-            update = self.of_reservations.next() => {
-                update.into_iter().for_each(|(name, it)| self.task.hear_of_reservation(&name, it));
-            }
-            update = self.of_decisions.next() => {
-                update.into_iter().for_each(|(name, it)| self.task.hear_of_decision(&name, it));
-            }
-            update = self.of_policies.next() => {
-                update.into_iter().for_each(|(name, it)| self.hear_of_policy(&name, it));
-            }
-            _ = self.namespaces_changed.changed() => {
-                self.namespaces = self.replica.cache.read().namespaces.clone();
-                self.task.hear_of_change();
-            }
-        }
-    }
-
-    fn hear_of_policy(&mut self, name: &str, policy: Option<Policy>) {
+    fn hear_of_policy(&mut self, (name, policy): (String, Option<Policy>)) {
         self.policies.retain(|it| it.meta.name != name);
         self.policies.extend(policy);
         self.policies.sort_by(|one, other| one.meta.name.cmp(&other.meta.name));
         self.task.hear_of_change();
     }
+}
 
-    /// Takes in all that has come, and waits until every list is whole.
-    pub async fn take_in(&mut self) {
-        while self.next().now_or_never().is_some() {}
-        while !self.are_whole() {
-            self.next().await;
+#[derive(Default)]
+pub struct Watches(watch::Sender<Seen>);
+
+impl Watches {
+    /// Never ends. It has to run during the turns too: otherwise a namespace that edits in a loop
+    /// fills the watch, and another's Booking is seen ever later.
+    pub async fn follow(&self, replica: &Replica) {
+        let mut policies = Followed::new(replica, Kind::POLICY);
+        let mut bookings = Followed::new(replica, Kind::BOOKING);
+        let mut decisions = Followed::<Decision>::new(replica, Kind::DECISION);
+        let mut reservations = Followed::<Reservation>::new(replica, Kind::RESERVATION);
+        let mut namespaces_changed = replica.cache.namespaces_changed.subscribe();
+        self.copy_namespaces(replica);
+        loop {
+            tokio::select! {
+                update = bookings.next() => self.take_in(update, Seen::hear_of_booking),
+                update = policies.next() => self.take_in(update, Seen::hear_of_policy),
+                update = reservations.next() => {
+                    self.take_in(update, |seen, (name, it)| seen.task.hear_of_reservation(&name, it));
+                }
+                update = decisions.next() => {
+                    self.take_in(update, |seen, (name, it)| seen.task.hear_of_decision(&name, it));
+                }
+                _ = namespaces_changed.changed() => self.copy_namespaces(replica),
+            }
+            let is_whole = policies.is_whole
+                && bookings.is_whole
+                && decisions.is_whole
+                && reservations.is_whole;
+            self.0.send_modify(|seen| seen.is_whole = is_whole);
         }
     }
 
-    /// Waits until the reservations are no older than that of `case`. Says whether they are.
-    pub async fn catch_up_with(&mut self, case: &Case) -> bool {
-        let caught_up = async {
-            while !(self.of_reservations.is_whole && self.task.has_caught_up_with(case)) {
-                self.next().await;
-            }
-        };
-        tokio::time::timeout(LONGEST_LAG, caught_up).await.is_ok()
+    fn take_in<T>(&self, update: Option<T>, hear: impl FnOnce(&mut Seen, T)) {
+        if let Some(update) = update {
+            self.with(|seen| hear(seen, update));
+        }
+    }
+
+    fn copy_namespaces(&self, replica: &Replica) {
+        let namespaces = replica.cache.read().namespaces.clone();
+        self.with(|seen| {
+            seen.namespaces = namespaces;
+            seen.task.hear_of_change();
+        });
+    }
+
+    /// Wakes nobody.
+    pub fn with<T: Default>(&self, work: impl FnOnce(&mut Seen) -> T) -> T {
+        let mut result = T::default();
+        self.0.send_if_modified(|seen| {
+            result = work(seen);
+            false
+        });
+        result
+    }
+
+    /// It is told of each update.
+    pub fn subscribe(&self) -> watch::Receiver<Seen> {
+        self.0.subscribe()
+    }
+
+    /// The reservations, once they are no older than that of `case`. `None` if that takes too long.
+    pub async fn catch_up_with(&self, case: &Case) -> Option<Reservations> {
+        let mut updates = self.subscribe();
+        let caught_up =
+            updates.wait_for(|seen| seen.is_whole && seen.task.has_caught_up_with(case));
+        let seen = tokio::time::timeout(LONGEST_LAG, caught_up).await.ok()?.ok()?;
+        Some(seen.task.reservations().clone())
     }
 }
