@@ -8,7 +8,7 @@
 
 use crate::{
     Api, Error, Kind, installation, kueue,
-    observe::{Depth, Inquiry, Source, room},
+    observe::{Depth, Freshness, Inquiry, Source, room},
     store::{self, Unwritten},
 };
 use jiff::Timestamp;
@@ -98,7 +98,12 @@ pub enum StoreError {
 }
 
 impl Observed {
-    pub async fn read(api: &Api) -> Result<Self, Error> {
+    /// Clashes are decided by the reservations, which are always read afresh, as is each node before
+    /// it is written. So a search for the earliest time can take the nodes from the cache.
+    pub async fn read(api: &Api, edit: &Edit) -> Result<Self, Error> {
+        let nodes = async {
+            if edit.times.is_earliest() { api.recent_nodes().await } else { api.nodes().await }
+        };
         let every_daemon_set = Kind::DAEMON_SET.all();
         let installation = async {
             let webhook = installation::webhook(api).await;
@@ -107,7 +112,7 @@ impl Observed {
             (webhook, leader)
         };
         let (nodes, reservations, daemon_sets, kueue, (webhook, leader)) = tokio::join!(
-            api.nodes(),
+            nodes,
             api.reservations(),
             api.list(&every_daemon_set),
             kueue::presence(api),
@@ -213,7 +218,10 @@ async fn choose(
     };
     let nodes = request.inventory.nodes.iter().copied().cloned().collect();
     let target = target.split(nodes, &shortlist.eligible.keys().cloned().collect());
-    let report = Inquiry::at(Depth::Loss).run(&Source::Live(api.clone()), &target).await;
+    let holds_now = request.spec.in_force(request.inventory.now);
+    let freshness = if holds_now { Freshness::Recent } else { Freshness::Hint };
+    let inquiry = Inquiry { freshness, ..Inquiry::at(Depth::Loss) };
+    let report = inquiry.run(&Source::Live(api.clone()), &target).await;
     if !report.incomplete.is_empty() {
         return Err(Refusal::CannotChoose { amount, unread: report.incomplete });
     }

@@ -127,7 +127,8 @@ pub struct Query {
     pub fields: String,
     /// A label selector, or empty.
     pub labels: String,
-    /// Whether a slightly stale answer from the API server's cache will do. Never for a verdict or a write.
+    /// Whether a slightly stale answer from the API server's cache will do. Never for a verdict,
+    /// nor for an object that is then written.
     pub cached: bool,
 }
 

@@ -167,7 +167,15 @@ impl Api {
 
     /// Every node, with the GPUs that DRA offers on it. Those are unknown if the slices cannot be read.
     pub async fn nodes(&self) -> Result<Vec<Node>, Error> {
-        let every_node = Kind::NODE.all();
+        self.nodes_with_dra_gpus(Kind::NODE.all()).await
+    }
+
+    /// The same from the API server's cache, for a look at the calendar. They may be a moment old.
+    pub async fn recent_nodes(&self) -> Result<Vec<Node>, Error> {
+        self.nodes_with_dra_gpus(Query { cached: true, ..Kind::NODE.all() }).await
+    }
+
+    async fn nodes_with_dra_gpus(&self, every_node: Query) -> Result<Vec<Node>, Error> {
         let (nodes, slices) = tokio::join!(self.list(&every_node), self.accelerator_slices());
         let mut nodes = nodes?;
         Node::add_dra_gpus(&mut nodes, slices.ok().as_deref());
@@ -221,16 +229,16 @@ impl Api {
         Ok(answer["status"]["allowed"] == true)
     }
 
-    /// The pods of `node`, from the API server's cache if one of them `settles` the question, and
+    /// The pods of `node`, from the API server's cache if that list `will_do`, and
     /// otherwise read consistently: a stale list may say "occupied", and never "empty". Where the
     /// cache cannot serve consistent lists (before 1.31, or on an older etcd), each reads every pod.
     pub async fn pods_on(
         &self,
         node: &str,
-        settles: impl Fn(&Pod) -> bool,
+        will_do: impl Fn(&[Pod]) -> bool,
     ) -> Result<Vec<Pod>, Error> {
         let cached: Vec<Pod> = self.list(&Query { cached: true, ..Query::pods_on(node) }).await?;
-        if cached.iter().any(settles) { Ok(cached) } else { self.list(&Query::pods_on(node)).await }
+        if will_do(&cached) { Ok(cached) } else { self.list(&Query::pods_on(node)).await }
     }
 
     /// Every reservation, read afresh.

@@ -75,7 +75,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     args::length("--duration", &args.duration)?;
 
     let api = connection.connect().await?;
-    let (all, reservations) = tokio::try_join!(api.nodes(), api.reservations())?;
+    let (all, reservations) = tokio::try_join!(api.recent_nodes(), api.reservations())?;
     if let Some(account) = &args.account {
         require_account(account, &reservations)?;
     }

@@ -70,7 +70,7 @@ enum Outcome {
 
 impl Reserve<'_> {
     async fn plan(&self) -> Result<Plan> {
-        let mut observed = Observed::read(&self.api).await?;
+        let mut observed = Observed::read(&self.api, self.edit).await?;
         if self.has_to_resume {
             let name = &self.edit.name;
             let resumed = observed.reservations.find(name, &[])?.taken_back(self.api.second())?;

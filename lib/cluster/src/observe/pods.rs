@@ -22,6 +22,8 @@ pub fn lists_whole_cluster(chosen: usize, all: usize) -> bool {
 /// How new a list of pods has to be.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Freshness {
+    /// Any list may be a moment old. For a hold that begins later, when the pods may be others anyway.
+    Hint,
     /// An occupied node's pods may be a moment old. A node is never called empty from such a list.
     #[default]
     Recent,
@@ -97,17 +99,21 @@ async fn list_node_by_node(
     incomplete: &mut Vec<String>,
 ) -> Residents {
     let now = api.second();
-    // A stale list will do if it shows a pod that certainly blocks. That is not certain where a rule
+    // A recent list will do if it shows a pod that certainly blocks. That is not certain where a rule
     // reads namespaces' labels, which are not at hand, nor for a pod that might be a borrower.
-    let may_be_stale =
-        freshness == Freshness::Recent && !target.reservations.reads_namespace_labels();
+    let may_be_stale = match freshness {
+        Freshness::Hint => true,
+        Freshness::Recent => !target.reservations.reads_namespace_labels(),
+        Freshness::Exact => false,
+    };
     let spec = target.reservation.as_ref().and_then(Reservation::readable);
     let surely_blocks =
         |pod: &Pod| !is_preemptible(pod) && role(pod, spec, &Namespaces::default()).blocks();
+    let will_do = |pods: &[Pod]| freshness == Freshness::Hint || pods.iter().any(surely_blocks);
 
     let mut residents = expecting(target);
     let mut nodes_by_failure: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    let mut lists = pods_by_node(api, &target.nodes, may_be_stale.then_some(&surely_blocks));
+    let mut lists = pods_by_node(api, &target.nodes, may_be_stale.then_some(&will_do));
     while let Some((node, pods)) = lists.next().await {
         match pods {
             Ok(pods) => pods.into_iter().for_each(|pod| residents.add(pod, now)),
@@ -123,16 +129,16 @@ async fn list_node_by_node(
     residents
 }
 
-/// Each node's pods, in the order of `nodes`. With `settles`, as [`Api::pods_on`] reads them.
+/// Each node's pods, in the order of `nodes`. With `will_do`, as [`Api::pods_on`] reads them.
 pub fn pods_by_node<'a>(
     api: &'a Api,
     nodes: &'a [Node],
-    settles: Option<&'a (dyn Fn(&Pod) -> bool + Sync)>,
+    will_do: Option<&'a (dyn Fn(&[Pod]) -> bool + Sync)>,
 ) -> stream::BoxStream<'a, (&'a Node, Result<Vec<Pod>, Error>)> {
     let mut progress = api.progress("reading pods");
     let lists = stream::iter(nodes).map(move |node| async move {
-        let pods = match settles {
-            Some(settles) => api.pods_on(node.name(), settles).await,
+        let pods = match will_do {
+            Some(will_do) => api.pods_on(node.name(), will_do).await,
             None => api.list(&Query::pods_on(node.name())).await,
         };
         (node, pods)

@@ -28,7 +28,9 @@ pub fn unreadable_holders(
     node: &Node,
     reservations: &Reservations,
 ) -> impl Iterator<Item = String> {
-    traces(node)
+    // Reading a node's record is costly, and nearly always all reservations are readable.
+    let holders = if reservations.has_unreadable() { traces(node) } else { Vec::new() };
+    holders
         .into_iter()
         .filter(|name| reservations.get(name).is_some_and(|stored| stored.spec.is_err()))
 }

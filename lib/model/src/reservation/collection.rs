@@ -17,6 +17,7 @@ pub struct Reservations {
 struct Positions {
     by_node: HashMap<String, Vec<usize>>,
     following_a_selector: Vec<usize>,
+    has_unreadable: bool,
 }
 
 impl<R: Into<Arc<Reservation>>> FromIterator<R> for Reservations {
@@ -28,6 +29,7 @@ impl<R: Into<Arc<Reservation>>> FromIterator<R> for Reservations {
             if reservation.readable().is_some_and(|spec| !spec.nodes.is_by_name()) {
                 positions.following_a_selector.push(position);
             }
+            positions.has_unreadable |= reservation.spec.is_err();
             for name in reservation.node_names() {
                 positions.by_node.entry(name.clone()).or_default().push(position);
             }
@@ -44,6 +46,10 @@ impl Reservations {
     /// The readable ones.
     pub fn specs(&self) -> impl Iterator<Item = (&Reservation, &Spec)> {
         self.iter().filter_map(|each| Some((&**each, each.readable()?)))
+    }
+
+    pub fn has_unreadable(&self) -> bool {
+        self.positions.has_unreadable
     }
 
     fn position(&self, name: &str) -> Option<usize> {
