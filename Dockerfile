@@ -29,5 +29,7 @@ LABEL org.opencontainers.image.title="reserve-webhook" \
 COPY --from=binary --chmod=0555 /reserve-webhook /reserve-webhook
 # Numeric, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
+# By default glibc gives each thread a heap of its own, and each stays as large as it has ever been.
+ENV MALLOC_ARENA_MAX=1
 EXPOSE 8443 8080
 ENTRYPOINT ["/reserve-webhook"]

@@ -175,6 +175,8 @@ impl Webhook {
     /// The command line that starts it, with its environment.
     fn command(&self) -> Command {
         let mut command = self.kubectl.aim(product::webhook());
+        // As in the image.
+        command.env("MALLOC_ARENA_MAX", "1");
         command.args(["--listen", &self.listen.address(), "--admin-listen", &self.admin.address()]);
         if !self.options.args.iter().any(|arg| arg.starts_with("--shutdown-delay")) {
             command.args(["--shutdown-delay", "0s"]);
