@@ -129,11 +129,14 @@ async fn list_node_by_node(
     residents
 }
 
+/// Whether a list from the cache is good enough.
+type WillDo<'a> = dyn Fn(&[Pod]) -> bool + Sync + 'a;
+
 /// Each node's pods, in the order of `nodes`. With `will_do`, as [`Api::pods_on`] reads them.
 pub fn pods_by_node<'a>(
     api: &'a Api,
     nodes: &'a [Node],
-    will_do: Option<&'a (dyn Fn(&[Pod]) -> bool + Sync)>,
+    will_do: Option<&'a WillDo<'a>>,
 ) -> stream::BoxStream<'a, (&'a Node, Result<Vec<Pod>, Error>)> {
     let mut progress = api.progress("reading pods");
     let lists = stream::iter(nodes).map(move |node| async move {
