@@ -99,10 +99,26 @@ fn in_the_way(explanation: &Explanation) -> Option<String> {
 }
 
 /// The scheduler's message, without its account of preemption, which says the same again.
-fn gist(message: &str) -> &str {
+fn gist(message: &str) -> String {
     let before_preemption = message.split(" preemption:").next().unwrap_or(message);
     let cause = before_preemption.trim().trim_end_matches(" no new claims to deallocate,");
-    cause.trim_end_matches('.')
+    with_taints_summed(cause.trim_end_matches('.'))
+}
+
+/// Older schedulers have a clause for each taint, and so for each reservation. Newer ones sum them.
+fn with_taints_summed(message: &str) -> String {
+    const MOST_NAMED: usize = 2;
+    let Some((lead, causes)) = message.split_once(": ") else { return message.into() };
+    let tainted_nodes =
+        |cause: &str| cause.split_once(" node(s) had untolerated taint {")?.0.parse::<u32>().ok();
+    let (of_taints, others): (Vec<_>, Vec<_>) =
+        causes.split(", ").partition(|cause| tainted_nodes(cause).is_some());
+    if of_taints.len() <= MOST_NAMED {
+        return message.into();
+    }
+    let nodes: u64 = of_taints.into_iter().filter_map(tainted_nodes).map(u64::from).sum();
+    let summed = format!("{nodes} node(s) had untolerated taint(s)");
+    format!("{lead}: {}", text::join([summed.as_str()].into_iter().chain(others), ", "))
 }
 
 impl Question<'_> {
@@ -276,5 +292,20 @@ impl Question<'_> {
         let (start, name) =
             own.filter_map(|fit| Some((fit.window?.start, fit.name.as_str()))).min()?;
         start.filter(|start| *start > self.now).map(|start| (start, name))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_schedulers_clauses_for_many_taints_become_one() {
+        let taint = |name| format!("2 node(s) had untolerated taint {{reserved: {name}}}");
+        let message =
+            |causes: String| format!("0/7 nodes are available: {causes}, 1 Insufficient cpu");
+        let many = message(text::join(["a", "b", "c"].map(taint), ", "));
+        assert_eq!(gist(&many), message("6 node(s) had untolerated taint(s)".into()));
+        assert_eq!(gist(&message(taint("a"))), message(taint("a")));
     }
 }

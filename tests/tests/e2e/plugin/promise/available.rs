@@ -174,7 +174,8 @@ fn a_lost_gpu_that_nobody_has_timed_is_unknown() {
 
 #[test]
 fn gpus_that_cannot_be_counted_are_unknown() {
-    let site = Site::of([node("d1").label("nvidia.com/gpu.present", "true")]);
+    let Some(site) = crate::plugin::dra::dra_site(&[]) else { return };
+    site.add_node(node("d1").label("nvidia.com/gpu.present", "true"));
     site.ok("taint class --nodes d1 -n class");
     let proxy = Proxy::start(&site, |seen| {
         if seen.path.contains("/resourceslices") { Action::Answer(403, None) } else { Action::Pass }

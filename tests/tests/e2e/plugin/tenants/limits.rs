@@ -34,10 +34,7 @@ fn no_limit_is_passed_end_to_end_or_by_an_edit_and_each_refusal_has_its_figures(
         ("one --extend 2h".into(), ["for 5h", "End by"]),
         // Two whole nodes are 8.
         ("one --gpus 5".into(), ["hold 8 GPUs", "limit is 6"]),
-        (
-            format!("two --gpus 1 --start {} --duration 1h", at(1)),
-            ["hold 8 GPUs", "2 GPUs are left"],
-        ),
+        (format!("two --gpus 1 --start {} --duration 1h", at(1)), ["hold 8 GPUs", "up to 2 GPUs"]),
         (format!("two --gpus 4 --start {} --duration 1h", at(40 * 24)), ["30d ahead", "End it by"]),
     ] {
         campus.refuses_to_book(&line, &words);

@@ -20,9 +20,12 @@ fn a_tenant_can_neither_approve_itself_nor_touch_anothers_booking() {
     ada.request("PATCH", &ada.path("booking", "ml/run"), Some(&moved))
         .refused(422, "cannot be changed");
 
-    campus.by(BEN, "cancel ml/run").expect(1).says("forbidden");
-    campus.by(BEN, "book run -n ml --extend 1h").expect(1).says("forbidden");
-    campus.by(BEN, "book other -n ml --gpus 4 --duration 1h").expect(1).says("forbidden");
+    campus.by(BEN, "cancel ml/run").expect(1).says("may not get bookings");
+    campus.by(BEN, "book run -n ml --extend 1h").expect(1).says("may not get bookings");
+    campus
+        .by(BEN, "book other -n ml --gpus 4 --duration 1h")
+        .expect(1)
+        .says("may not get bookings");
     campus.is_answered("ml/run", "NeedsApproval");
     assert_eq!(campus.specs_of("nres"), [] as [Value; 0]);
 
