@@ -6,10 +6,13 @@ use crate::{
     world::World,
 };
 use jiff::Timestamp;
+use reserve_model::reservation::labelled_holders;
+use std::collections::BTreeSet;
 
 pub const WEEK: i64 = 7 * 24 * 60;
 
 /// A node that is gone, not Ready or without GPUs.
+#[derive(Debug)]
 pub struct Outage {
     /// When it began, if it has not been seen to end since.
     pub since: Timestamp,
@@ -67,6 +70,23 @@ impl World {
         Some(booking.spans.iter().filter(is_near).any(|span| usable(span) < wanted))
     }
 
+    /// What threatens each node of `booking`, for whoever reads a breach.
+    fn describe_nodes(&self, booking: &Booking) -> String {
+        let describe = |name: &String| {
+            let outage = self.judge.outages.get(name).filter(|_| self.is_out(name));
+            let others = booking.spans.iter().flat_map(|span| self.others_on(name, booking, span));
+            let others: BTreeSet<_> = others.map(|it| (&it.name, it.closed, it.made)).collect();
+            let holders = self.nodes.get(name).map(|it| Vec::from_iter(labelled_holders(it)));
+            format!("{name} has {outage:?}, is held by {holders:?} and wanted by {others:?}")
+        };
+        match &booking.nodes {
+            Nodes::Named(names) | Nodes::Amount { members: names, .. } => {
+                Vec::from_iter(names.iter().map(describe)).join("; ")
+            }
+            Nodes::Rack(rack) => format!("rack {rack}"),
+        }
+    }
+
     pub fn check_promises(&mut self) -> Result<(), Breach> {
         let mut short = 0;
         for booking in self.bookings.values().filter(|it| !it.closed && it.span(self.now).is_some())
@@ -82,8 +102,10 @@ impl World {
             let status = &self.reservations.get(&booking.name).unwrap().status;
             let said = status.condition("Available").map(|condition| condition.status.as_str());
             let last_message = self.chat.at_risk.get(&booking.name).copied().unwrap_or_default();
-            let what =
-                || format!("it says {said:?}, and at risk is {last_message}, of {booking:?}");
+            let what = || {
+                let nodes = self.describe_nodes(booking);
+                format!("it says {said:?}, and at risk is {last_message}: {nodes}, of {booking:?}")
+            };
             if self.is_short(booking, is_surely_lost) == Some(true) {
                 self.require(said == Some("False") && last_message, Rule::Promise, what)?;
                 short += 1;

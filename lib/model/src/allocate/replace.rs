@@ -308,12 +308,20 @@ impl<'a> MemberSet<'a> {
                 State::Failed(_) => {
                     is_shortfall_unknown || (member.node.is_some() && admitted_are_on(member.name))
                 }
+                State::Sound if self.makes_up_for_a_closure(member, members) => true,
                 _ => is_anything_in_doubt || admitted_are_on(member.name),
             };
             if is_spare && !must_stay {
                 members.remove(position);
             }
         }
+    }
+
+    /// Whether the amount needs `member` once those of `members` that are to be closed have been.
+    fn makes_up_for_a_closure(&self, member: &Member, members: &[Member]) -> bool {
+        let mut left = members.to_vec();
+        left.retain(|it| it.name != member.name && !matches!(it.state, State::ToBeClosed(_)));
+        self.shortfall_with(&left) > 0
     }
 
     /// Why `replacements` cannot make up the amount, if they cannot.

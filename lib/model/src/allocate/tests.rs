@@ -230,3 +230,11 @@ fn a_member_that_will_be_closed_is_exchanged_at_once_unless_the_holder_works_the
     assert_eq!(site().members(), "n1");
     assert_eq!(Site { on_n0: EVERYONE, ..site() }.members(), "n0");
 }
+
+#[test]
+fn a_spare_member_stays_while_it_makes_up_for_one_that_will_be_closed() {
+    let booking = by_count(1, &["n0", "n1", "n2"], json!({"endTime": in_minutes(3 * DAY)}));
+    let tomorrow = json!({"nodes": {"names": ["n0"]}, "startTime": in_minutes(DAY)});
+    let site = Site::with([booking, closed("work", tomorrow)], [fine(), fine(), fine()]);
+    assert_eq!(Site { on_n0: EVERYONE, ..site }.members(), "n0 n1");
+}

@@ -270,11 +270,14 @@ impl Observation<'_> {
 
     fn available(&self) -> Option<Verdict> {
         let availability = self.standing.availability.as_ref()?;
-        // A loss that is about to be made up is not worth an alarm.
-        let may_be_mended =
+        let may_change_members =
             self.standing.is_unsettled && !matches!(self.prospect, Prospect::Staying(_));
-        if availability.is_short() && may_be_mended {
-            return self.stored(Aspect::Available);
+        let stored = self.stored(Aspect::Available);
+        let was_short = stored.as_ref().is_some_and(|it| it.0.status() == "False");
+        // A loss that is about to be made up is not worth an alarm. Nor is a booking restored by a
+        // member that is about to be given back.
+        if may_change_members && (availability.is_short() || was_short) {
+            return stored;
         }
         Some(Verdict(availability.reason, availability.message.clone()))
     }

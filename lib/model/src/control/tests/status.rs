@@ -249,3 +249,25 @@ fn a_node_that_fails_and_comes_back_makes_one_message_each_time() {
     site.cluster.put_planned(&gpu_node("n1", 4), 500);
     assert_eq!(kinds(&site.write(500)), [MessageKind::Restored]);
 }
+
+#[test]
+fn a_booking_is_not_restored_by_a_member_that_is_about_to_be_given_back() {
+    let daily = json!({"repeat": {"schedule": "0 9 * * *", "duration": "1h", "timeZone": "UTC"}});
+    let in_three_days = json!({"nodes": {"names": ["n1"]}, "startTime": at(3 * 86_400)});
+    let mut lab = by_count("lab", 1, &["n1"], daily.clone());
+    let work = stored(closed("work", in_three_days));
+    let status_of_lab = |lab: &Reservation| {
+        let mut site = Site::new([lab.clone(), work.clone()]);
+        let idle = || OnNode { held: false, ..blocked_by(&[]) };
+        site.census = census_of([occupants(lab, [("n1", idle()), ("n2", idle())])]);
+        site.members.step(site.cluster.survey(), &site.census, now());
+        site.step(0).actions.pop()
+    };
+    let short = status_of_lab(&lab).unwrap();
+    assert_eq!(kinds(&short), [MessageKind::AtRisk]);
+
+    lab = by_count("lab", 1, &["n1", "n2"], daily);
+    lab.status.conditions = short.status.conditions;
+    let with_a_spare = status_of_lab(&lab).unwrap();
+    assert_eq!((reason(&with_a_spare, "Available"), kinds(&with_a_spare)), ("NodeClosed", vec![]));
+}
