@@ -2,7 +2,7 @@
 
 use crate::{
     booking::{Booking, minutes},
-    rules::{Breach, Parts, Rule},
+    rules::{Breach, Parts, Rule, use_beyond_reserved},
     world::{GPUS, World},
 };
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
@@ -39,6 +39,8 @@ pub struct Days {
     charges: BTreeMap<String, Charge>,
     /// The same, when the controller was last up to date.
     last_seen: BTreeMap<String, Charge>,
+    /// Whether the controller is up to date.
+    is_seen: bool,
     /// Those that have held nodes.
     holders: BTreeSet<String>,
     by_account: BTreeMap<(String, Date), Day>,
@@ -63,6 +65,7 @@ impl Days {
         is_seen: bool,
         now: Timestamp,
     ) {
+        self.is_seen = is_seen;
         self.charges.clear();
         for (booking, rates) in rates.filter(|(_, rates)| rates[0] + rates[1] + rates[2] > 0.0) {
             let account = booking.account.unwrap_or(&booking.name).to_string();
@@ -87,8 +90,12 @@ impl Days {
     pub fn pass(&mut self, from: Timestamp, until: Timestamp) {
         for (day, seconds) in split(from, until) {
             for Charge { account, rates } in self.charges.values() {
-                let totals = &mut self.by_account.entry((account.clone(), day)).or_default().totals;
+                let Day { totals, doubt } =
+                    self.by_account.entry((account.clone(), day)).or_default();
                 (0..3).for_each(|part| totals[part] += rates[part] * seconds);
+                if !self.is_seen {
+                    *doubt += use_beyond_reserved(rates) * seconds;
+                }
             }
         }
         let unseen = |one: &BTreeMap<String, Charge>, other: &BTreeMap<String, Charge>| {
@@ -106,9 +113,9 @@ impl Days {
     /// One that is deleted while no controller runs is charged only until it was last watched, and
     /// its record may lack the minute before that.
     pub fn hear_of_release(&mut self, name: &str, last_seen_at: Timestamp, now: Timestamp) {
-        let Some(charge) = self.charges.get(name).cloned().filter(|_| last_seen_at < now) else {
-            return;
-        };
+        // Its hold may have ended since, unseen.
+        let charge = self.last_seen.get(name).or(self.charges.get(name));
+        let Some(charge) = charge.cloned().filter(|_| last_seen_at < now) else { return };
         let gpus = charge.rates[0] + GPUS as f64;
         self.doubt(&charge.account, gpus, last_seen_at - minutes(1), now);
     }

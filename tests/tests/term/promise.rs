@@ -58,6 +58,13 @@ impl World {
             .collect()
     }
 
+    /// The older booking has the node. But only one that was booked ahead takes it from its holder.
+    fn has_first_call(&self, other: &Booking, own: &Booking, node: &str) -> bool {
+        let is_held = labelled_holders(&self.nodes[node]).any(|holder| holder == own.name);
+        let is_booked_ahead = other.weekly.is_some() || other.start > Some(other.made);
+        other.made < own.made && (is_booked_ahead || !is_held)
+    }
+
     /// Whether some window of the next week has too few nodes for which `is_lost` is false.
     fn is_short(&self, booking: &Booking, is_lost: impl Fn(&str, &Span) -> bool) -> Option<bool> {
         let (nodes, wanted) = match &booking.nodes {
@@ -92,7 +99,8 @@ impl World {
         for booking in self.bookings.values().filter(|it| !it.closed && it.span(self.now).is_some())
         {
             let is_surely_lost = |node: &str, span: &Span| {
-                let takes_it = |other: &&Booking| other.closed || other.made < booking.made;
+                let takes_it =
+                    |other: &&Booking| other.closed || self.has_first_call(other, booking, node);
                 self.is_known_to_be_out(node, booking)
                     || self.others_on(node, booking, span).iter().any(takes_it)
             };

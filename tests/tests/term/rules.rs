@@ -70,6 +70,11 @@ pub const TALLIED: [&str; 19] = [
 /// GPUs, or GPU-seconds: reserved, used and borrowed.
 pub type Parts = [f64; 3];
 
+/// Pods run on while a node offers no GPUs. If nobody watches, only what is reserved counts as unknown.
+pub fn use_beyond_reserved([reserved, used, borrowed]: &Parts) -> f64 {
+    (used.max(*borrowed) - reserved).max(0.0)
+}
+
 #[derive(Default)]
 struct Totals {
     rates: Parts,
@@ -94,6 +99,8 @@ pub struct Judge {
     /// By booking and pod, when it was first told of an eviction, and the last time that it was given.
     told: HashMap<(String, String), (Timestamp, Timestamp)>,
     totals: BTreeMap<String, Totals>,
+    /// Whether the controller is up to date.
+    is_seen: bool,
     pub days: Days,
 }
 
@@ -118,6 +125,10 @@ impl Judge {
             for part in 0..3 {
                 it.totals[part] += it.rates[part] * seconds;
                 it.doubt[part] += (it.rates[part] - it.last_seen[part]).abs() * seconds;
+            }
+            if !self.is_seen {
+                it.doubt[1] += use_beyond_reserved(&it.rates) * seconds;
+                it.doubt[2] += use_beyond_reserved(&it.rates) * seconds;
             }
         }
     }
@@ -342,6 +353,7 @@ impl World {
 
     /// Notes what each booking holds and uses from now on.
     pub fn measure(&mut self, is_seen: bool) {
+        self.judge.is_seen = is_seen;
         self.judge.totals.retain(|name, _| self.bookings.contains_key(name));
         self.judge.totals.values_mut().for_each(|it| it.rates = Parts::default());
         let known: Vec<_> = self.judge.totals.keys().filter(|_| !is_seen).cloned().collect();

@@ -56,6 +56,9 @@ pub struct StatusTask {
     /// By reservation, when its write began. One that hangs stops counting towards the limit.
     writing: HashMap<String, Timestamp>,
     retry_at: HashMap<String, Timestamp>,
+    /// By reservation, its UID and whichever came last of `AtRisk` and `Restored`. A message goes out
+    /// even if its status then loses a race, so the stored status does not always tell this.
+    last_words: HashMap<String, (String, Reason)>,
     queues: QueueStates,
 }
 
@@ -83,6 +86,9 @@ impl StatusTask {
         now: Timestamp,
     ) -> Step<StatusWrite> {
         self.done.retain(|name, _| survey.reports.contains_key(name));
+        self.last_words.retain(|name, (uid, _)| {
+            survey.reservations.get(name).is_some_and(|it| it.meta.uid == *uid)
+        });
         self.retry_at.retain(|_, time| *time > now);
         let mut step = Step::default();
         step.wake_by(self.retry_at.values().copied().min());
@@ -109,11 +115,20 @@ impl StatusTask {
                 step.wake_by(slow_from.clone().min().or(Some(later(now, RETRY))));
                 break;
             }
-            step.actions.extend(write(&basis, census, whole_second(now)));
+            let last_word = self.last_words.get(basis.reservation.name()).map(|(_, word)| *word);
+            step.actions.extend(write(&basis, last_word, census, whole_second(now)));
             self.done.insert(basis.reservation.name().into(), basis);
         }
-        self.writing.extend(step.actions.iter().map(|it| (it.reservation.name().into(), now)));
+        step.actions.iter().for_each(|write| self.note_beginning(write, now));
         step
+    }
+
+    fn note_beginning(&mut self, write: &StatusWrite, now: Timestamp) {
+        let meta = &write.reservation.meta;
+        self.writing.insert(meta.name.clone(), now);
+        if let Some(news) = write.news.iter().find(|news| news.is_about_the_promise()) {
+            self.last_words.insert(meta.name.clone(), (meta.uid.clone(), news.reason));
+        }
     }
 }
 
@@ -155,8 +170,13 @@ fn has_begun_or_ended(reservation: &Reservation, now: Timestamp) -> bool {
     says_so != reservation.holds_at(now)
 }
 
-/// `None` if the stored status is right.
-fn write(basis: &Basis, census: &Census, now: Timestamp) -> Option<StatusWrite> {
+/// `None` if the stored status is right, and so is the `last_word` on its promise.
+fn write(
+    basis: &Basis,
+    last_word: Option<Reason>,
+    census: &Census,
+    now: Timestamp,
+) -> Option<StatusWrite> {
     let reservation = &basis.reservation;
     let observation = Observation {
         reservation,
@@ -167,8 +187,12 @@ fn write(basis: &Basis, census: &Census, now: Timestamp) -> Option<StatusWrite> 
         blind: basis.is_blind,
         now,
     };
-    let (status, news) = observation.status();
-    if status == reservation.status {
+    let (status, mut news) = observation.status();
+    if !news.iter().any(News::is_about_the_promise) {
+        let available = status.condition(Aspect::Available.into());
+        news.extend(last_word.zip(available).and_then(|(word, it)| News::correcting(word, it)));
+    }
+    if status == reservation.status && news.is_empty() {
         return None;
     }
     let messages = news.iter().filter_map(|news| message(reservation, news, census, now)).collect();

@@ -1,6 +1,10 @@
 //! The reasons that conditions give, and which changes of them people hear of.
 
-use crate::{queue::Readiness, reservation::Reservation, text};
+use crate::{
+    queue::Readiness,
+    reservation::{Condition, Reservation},
+    text,
+};
 use jiff::Timestamp;
 
 /// The type of a condition.
@@ -92,6 +96,23 @@ impl News {
         Self { reason, warning: true, message: message.into() }
     }
 
+    fn restored() -> Self {
+        Self::normal(Reason::Restored, "all that it booked for the next 7 days can be used")
+    }
+
+    /// What puts right the `last_word` on a promise, if the condition `available` says otherwise.
+    pub fn correcting(last_word: Reason, available: &Condition) -> Option<Self> {
+        match (last_word, available.status.as_str()) {
+            (Reason::AtRisk, "True") => Some(Self::restored()),
+            (Reason::Restored, "False") => Some(Self::warning(Reason::AtRisk, &available.message)),
+            _ => None,
+        }
+    }
+
+    pub fn is_about_the_promise(&self) -> bool {
+        matches!(self.reason, Reason::AtRisk | Reason::Restored)
+    }
+
     pub(super) fn ending_soon(end: &str) -> Self {
         Self::normal(Reason::EndingSoon, &format!("its window ends at {end}"))
     }
@@ -131,9 +152,7 @@ impl News {
             (Aspect::Vacated, Reason::Vacated) if before.is_some() => {
                 Self::normal(reason, "no pod blocks its nodes any more")
             }
-            (Aspect::Available, Reason::Available) if was_false => {
-                Self::normal(Reason::Restored, "all that it booked for the next 7 days can be used")
-            }
+            (Aspect::Available, Reason::Available) if was_false => Self::restored(),
             (Aspect::Available, _) if reason.status() == "False" => {
                 Self::warning(Reason::AtRisk, message)
             }

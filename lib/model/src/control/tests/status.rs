@@ -271,3 +271,27 @@ fn a_booking_is_not_restored_by_a_member_that_is_about_to_be_given_back() {
     let with_a_spare = status_of_lab(&lab).unwrap();
     assert_eq!((reason(&with_a_spare, "Available"), kinds(&with_a_spare)), ("NodeClosed", vec![]));
 }
+
+#[test]
+fn a_message_whose_status_lost_a_race_is_put_right_once_it_is_no_longer_true() {
+    let mut site = Site::at_rest(lab());
+    let lose_the_race = |site: &mut Site, seconds| {
+        let before = site.cluster.reservation("lab");
+        let write = site.write(seconds);
+        site.cluster.put(before);
+        kinds(&write)
+    };
+    let (down, up) = (pool_node("n1", not_ready_since(-600)), gpu_node("n1", 4));
+    site.cluster.put_planned(&down, 1);
+    assert_eq!(lose_the_race(&mut site, 1), [MessageKind::AtRisk]);
+    site.cluster.put_planned(&up, 2);
+    assert_eq!(kinds(&site.write(2)), [MessageKind::Restored]);
+    assert!(site.names(2).is_empty());
+
+    site.cluster.put_planned(&down, 3);
+    assert_eq!(kinds(&site.write(3)), [MessageKind::AtRisk]);
+    site.cluster.put_planned(&up, 4);
+    assert_eq!(lose_the_race(&mut site, 4), [MessageKind::Restored]);
+    site.cluster.put_planned(&down, 5);
+    assert_eq!(kinds(&site.write(5)), [MessageKind::AtRisk]);
+}
