@@ -20,7 +20,7 @@ use reserve_model::{
     timeline::Inventory,
 };
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
@@ -72,6 +72,12 @@ impl Office {
     pub fn resync(&mut self) {
         self.looked_at = None;
         self.drains.values_mut().for_each(|drain| drain.occupants = None);
+    }
+
+    pub fn resync_drains_on(&mut self, nodes: &BTreeSet<String>) {
+        for drain in self.drains.values_mut() {
+            drain.occupants.take_if(|it| it.nodes.keys().any(|node| nodes.contains(node)));
+        }
     }
 
     pub fn next_wake(&self) -> Option<Timestamp> {

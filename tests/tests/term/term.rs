@@ -60,6 +60,10 @@ pub struct Term {
     agenda: BTreeMap<Timestamp, Vec<Event>>,
     /// The nodes to check once the controller is up to date.
     unchecked: BTreeSet<String>,
+    /// Each booking that protects pods, with each of its nodes.
+    protections: BTreeSet<(String, String)>,
+    /// The nodes on which that has changed since the last audit.
+    otherwise_protected: BTreeSet<String>,
 }
 
 impl Term {
@@ -77,6 +81,8 @@ impl Term {
             behind_since: None,
             agenda: BTreeMap::new(),
             unchecked: BTreeSet::new(),
+            protections: BTreeSet::new(),
+            otherwise_protected: BTreeSet::new(),
         };
         term.replicas[0].take_office(&term.world);
         let sometime = |term: &mut Self, days: i64, event| {
@@ -159,6 +165,7 @@ impl Term {
         self.settle()?;
         for event in events {
             self.happen(event)?;
+            self.note_protections();
             self.settle()?;
         }
         for changed in &self.world.log[from..] {
@@ -240,6 +247,42 @@ impl Term {
         self.replicas.iter_mut().flat_map(|it| &mut it.office).for_each(Office::resync);
     }
 
+    fn note_protections(&mut self) {
+        let mut protections = BTreeSet::new();
+        let is_protecting = |it: &&Booking| it.protects && it.span(self.world.now).is_some();
+        for Booking { name, .. } in self.world.bookings.values().filter(is_protecting) {
+            protections.extend(self.nodes_of(name).into_iter().map(|node| (name.clone(), node)));
+        }
+        let changed = protections.symmetric_difference(&self.protections);
+        self.otherwise_protected.extend(changed.map(|(_, node)| node.clone()));
+        self.protections = protections;
+    }
+
+    /// A drain is not woken when another booking's protection changes. The real loop finds that
+    /// within 30 seconds, by looking again.
+    fn catch_up_with_protections(&mut self) -> Result<(), Breach> {
+        let nodes = take(&mut self.otherwise_protected);
+        let offices = self.replicas.iter_mut().flat_map(|it| &mut it.office);
+        offices.for_each(|office| office.resync_drains_on(&nodes));
+        self.settle()
+    }
+
+    fn audit(&mut self) -> Result<(), Breach> {
+        self.catch_up_with_protections()?;
+        let (before, old) = (self.world.log.len(), self.world.reservations.clone());
+        self.resync();
+        self.settle()?;
+        let written = &self.world.log[before..];
+        let changed = old
+            .iter()
+            .zip(self.world.reservations.iter())
+            .flat_map(|(old, new)| json_patch::diff(&json!(old.status), &json!(new.status)).0);
+        self.world.require(written.is_empty(), Rule::NoWriteAtRest, || {
+            format!("{written:?}: {:?}", changed.collect::<Vec<_>>())
+        })?;
+        self.world.nodes.values().try_for_each(|it| self.world.check_holders(it))
+    }
+
     fn nodes_of(&self, name: &str) -> Vec<String> {
         let wanted =
             |booking| self.world.nodes.values().filter(move |it| Booking::wants(booking, it));
@@ -279,20 +322,7 @@ impl Term {
             Event::Look => self.resync(),
             Event::Trouble if !self.is_troubled => self.trouble(),
             Event::Recovery => self.recover()?,
-            Event::Audit if !self.is_troubled && self.is_up_to_date() => {
-                let (before, old) = (self.world.log.len(), self.world.reservations.clone());
-                self.resync();
-                self.settle()?;
-                let written = &self.world.log[before..];
-                let changed =
-                    old.iter().zip(self.world.reservations.iter()).flat_map(|(old, new)| {
-                        json_patch::diff(&json!(old.status), &json!(new.status)).0
-                    });
-                self.world.require(written.is_empty(), Rule::NoWriteAtRest, || {
-                    format!("{written:?}: {:?}", changed.collect::<Vec<_>>())
-                })?;
-                self.world.nodes.values().try_for_each(|it| self.world.check_holders(it))?;
-            }
+            Event::Audit if !self.is_troubled && self.is_up_to_date() => self.audit()?,
             Event::Trouble | Event::Audit => {}
         }
         Ok(())
