@@ -41,8 +41,10 @@ pub struct Days {
     last_seen: BTreeMap<String, Charge>,
     /// Whether the controller is up to date.
     is_seen: bool,
-    /// Those that have held nodes.
+    /// Those that the controller has seen holding nodes.
     holders: BTreeSet<String>,
+    /// The others that have held nodes, each with every account that it has had meanwhile.
+    unseen_holders: BTreeSet<(String, String)>,
     by_account: BTreeMap<(String, Date), Day>,
 }
 
@@ -69,9 +71,13 @@ impl Days {
         self.charges.clear();
         for (booking, rates) in rates.filter(|(_, rates)| rates[0] + rates[1] + rates[2] > 0.0) {
             let account = booking.account.unwrap_or(&booking.name).to_string();
-            let is_first_hold = self.holders.insert(booking.name.clone());
-            // Nobody saw when it first took its nodes, so the ledger puts that at its hold.
-            if let Some(span) = booking.span(now).filter(|_| is_first_hold && !is_seen) {
+            if is_seen {
+                self.holders.insert(booking.name.clone());
+            }
+            let is_news = !self.holders.contains(&booking.name)
+                && self.unseen_holders.insert((booking.name.clone(), account.clone()));
+            // Nobody saw when it first took its nodes, or for whom, so the ledger puts that at its hold.
+            if let Some(span) = booking.span(now).filter(|_| is_news) {
                 self.doubt(&account, rates[0], span.hold.max(booking.made), now);
             }
             self.charges.insert(booking.name.clone(), Charge { account, rates });

@@ -127,8 +127,9 @@ impl Judge {
                 it.doubt[part] += (it.rates[part] - it.last_seen[part]).abs() * seconds;
             }
             if !self.is_seen {
-                it.doubt[1] += use_beyond_reserved(&it.rates) * seconds;
-                it.doubt[2] += use_beyond_reserved(&it.rates) * seconds;
+                let beyond = use_beyond_reserved(&it.last_seen) * seconds;
+                it.doubt[1] += beyond;
+                it.doubt[2] += beyond;
             }
         }
     }
