@@ -54,6 +54,12 @@ pub struct RecordWrite {
     pub(super) last_day: Option<Date>,
 }
 
+impl RecordWrite {
+    fn open_record(&self) -> Option<RecordSpec> {
+        self.records.last().filter(|record| !record.usage.rates.is_empty()).cloned()
+    }
+}
+
 /// How one reservation stands with its records.
 #[derive(Debug)]
 struct Upkeep {
@@ -66,9 +72,22 @@ struct Upkeep {
     is_under_way: bool,
     /// Its last records, once it has gone.
     last_records: Option<Vec<RecordSpec>>,
+    /// The record that may be stored with rates, if one may.
+    open_record: Option<RecordSpec>,
 }
 
 impl Upkeep {
+    /// `records`, led by the open one without its rates, if none of them takes its place. None does
+    /// after a hold that ended before any of it was counted.
+    fn leaving_none_open(&self, mut records: Vec<RecordSpec>) -> Vec<RecordSpec> {
+        let is_replaced = |open: &RecordSpec| records.iter().any(|it| it.name() == open.name());
+        if let Some(mut open) = self.open_record.clone().filter(|open| !is_replaced(open)) {
+            open.usage.rates.clear();
+            records.insert(0, open);
+        }
+        records
+    }
+
     fn due(&self) -> Option<Timestamp> {
         let wanted = self.unwritten_since.or(self.midnight).filter(|_| !self.is_under_way)?;
         Some(wanted.max(self.not_before))
@@ -122,6 +141,7 @@ impl LedgerTask {
             not_before: now,
             is_under_way: false,
             last_records: None,
+            open_record: None,
         });
         upkeep.unwritten_since.get_or_insert(since);
         upkeep.last_change = now;
@@ -140,13 +160,19 @@ impl LedgerTask {
         records.iter_mut().for_each(|record| record.cut_short = spec.cut_short);
         self.note_change(&spec.usage.uid, spec.usage.at, now);
         if let Some(upkeep) = self.upkeep.get_mut(&spec.usage.uid) {
-            upkeep.last_records = Some(records);
+            upkeep.last_records = Some(upkeep.leaving_none_open(records));
             upkeep.not_before = now;
         }
     }
 
-    /// Closes the inherited records whose reservations are gone. One that is there is counted on.
-    pub(super) fn settle_inheritance(&mut self, census: &Census, now: Timestamp) {
+    /// Closes the inherited records whose reservations are gone, or are counted and have nothing to
+    /// record. Any other is counted on. `is_counted` takes a UID.
+    pub(super) fn settle_inheritance(
+        &mut self,
+        census: &Census,
+        is_counted: impl Fn(&str) -> bool,
+        now: Timestamp,
+    ) {
         if census.taken_at.is_none() {
             return;
         }
@@ -158,6 +184,11 @@ impl LedgerTask {
         };
         for record in inherited.extract_if(.., is_gone) {
             self.close(&record.cut_short(self.earlier_note.as_ref()), now);
+        }
+        for Record { spec, .. } in inherited.extract_if(.., |it| is_counted(&it.spec.usage.uid)) {
+            let uid = spec.usage.uid.clone();
+            self.note_change(&uid, now, now);
+            self.upkeep.entry(uid).and_modify(|upkeep| upkeep.open_record = Some(spec));
         }
         self.inherited = Some(inherited);
     }
@@ -184,7 +215,8 @@ impl LedgerTask {
             if let Some(records) = &upkeep.last_records {
                 write.records.clone_from(records);
             } else if let Some((name, usage)) = count(uid) {
-                write.records = RecordSpec::split(&name, &usage);
+                write.records = upkeep.leaving_none_open(RecordSpec::split(&name, &usage));
+                upkeep.open_record = write.open_record().or(upkeep.open_record.take());
                 write.last_day = usage.last_day();
                 upkeep.midnight = (!usage.rates.is_empty()).then(|| usage.end_of_day());
             }
@@ -198,6 +230,7 @@ impl LedgerTask {
     pub(super) fn hear_of_success(&mut self, write: &RecordWrite) {
         let Some(upkeep) = self.upkeep.get_mut(&write.uid) else { return };
         upkeep.is_under_way = false;
+        upkeep.open_record = write.open_record();
         let has_it_all = upkeep.last_change <= write.at;
         upkeep.unwritten_since = (!has_it_all).then_some(write.at);
         if upkeep.last_records.as_ref() == Some(&write.records) {

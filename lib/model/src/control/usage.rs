@@ -83,7 +83,7 @@ impl UsageTask {
                 self.accounts.insert(uid.clone(), account);
             }
         }
-        self.ledger.settle_inheritance(census, now);
+        self.ledger.settle_inheritance(census, |uid| self.accounts.contains_key(uid), now);
         self.has_lapsed = false;
 
         let under_way =

@@ -1,5 +1,6 @@
 use super::*;
 use crate::{
+    ledger::{Record, RecordSpec},
     pods::Size,
     reservation::{Shares, Usage},
 };
@@ -228,4 +229,35 @@ fn a_reservation_that_is_made_again_under_its_name_begins_at_zero() {
     assert_eq!(gpu_seconds(&task), Shares::default());
     task.step(&census_of([]), at(11));
     assert_eq!((task.totals().count(), task.watched_until()), (0, None));
+}
+
+/// Carries out the one write to the records that is due, and gives its one record.
+fn recorded(task: &mut UsageTask, seconds: i64) -> RecordSpec {
+    let [write] = task.record(at(seconds)).actions.try_into().unwrap();
+    task.hear_of_record(&write);
+    let [record] = write.records.try_into().unwrap();
+    record
+}
+
+#[test]
+fn a_hold_that_ends_before_any_of_it_is_counted_leaves_no_record_open() {
+    for (then, seconds) in [(seeing(&lab(), open()), 60), (census_of([]), 0)] {
+        let mut task = counting();
+        let first = recorded(&mut task, 0);
+        assert_eq!(first.usage.rates.len(), 1);
+        task.step(&then, at(0));
+        assert_eq!(recorded(&mut task, seconds).replacing(Some(&first)).unwrap().usage.rates, []);
+    }
+}
+
+#[test]
+fn a_new_leader_closes_an_open_record_that_the_status_knows_nothing_of() {
+    let left_open = recorded(&mut counting(), 0);
+    let note = counting().ledger.note(at(0));
+    let ledger = LedgerTask::new(LedgerSettings::default(), Some(note), at(100));
+    let mut task = UsageTask::new(None, ledger, at(100));
+    task.ledger.hear_of_open_records(vec![Record { spec: left_open.clone(), ..Record::default() }]);
+    task.step(&seeing(&lab(), open()), at(100));
+    assert_eq!(recorded(&mut task, 100).replacing(Some(&left_open)).unwrap().usage.rates, []);
+    assert_eq!(task.ledger.note(at(200)).watched_at, at(200));
 }
