@@ -29,6 +29,8 @@ impl Hold {
 pub struct Judge {
     pub tally: Tally,
     pub approved: BTreeMap<Origin, BookingSpec>,
+    /// The same, by UID, of Bookings that were cancelled. Their grant may have been under way.
+    pub approved_and_cancelled: BTreeMap<String, BookingSpec>,
     /// Those whose reservation an admin has released.
     pub released: BTreeSet<Origin>,
     /// The windows whose holder has made up their mind.
@@ -119,10 +121,10 @@ impl Term {
     }
 
     fn check_grant(&mut self, origin: &Origin, granted: &Reservation) -> Result<(), Breach> {
-        let approved = self
-            .judge
-            .approved
-            .get(origin)
+        let cancelled =
+            granted.bound_to().and_then(|uid| self.judge.approved_and_cancelled.get(uid));
+        let approved = cancelled
+            .or(self.judge.approved.get(origin))
             .map(|spec| json!(spec.applied_to(granted.readable().unwrap())));
         if approved == Some(json!(granted.readable())) {
             self.judge.count("grants by approval");

@@ -69,8 +69,9 @@ impl Term {
     }
 
     fn cancel(&mut self, origin: &Origin) {
+        let uid = self.store.bookings.get(&origin.to_string()).map(|it| it.meta.uid.clone());
         self.store.delete(&key("Booking", origin));
-        self.judge.approved.remove(origin);
+        self.judge.approved_and_cancelled.extend(uid.zip(self.judge.approved.remove(origin)));
         self.judge.released.remove(origin);
     }
 
