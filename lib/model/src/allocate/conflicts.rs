@@ -54,7 +54,11 @@ fn all_conflicts<'a>(
     for node in inventory.nodes_selected_by(own).into_iter().filter(|node| !spec.spares(node)) {
         for other in overlaps.on(node.name()).into_iter().filter(is_booking) {
             let conflict = found.entry(other.reservation.name());
-            conflict.or_insert_with(|| Conflict::with(other, spec)).nodes.push(node.name().into());
+            let nodes = &mut conflict.or_insert_with(|| Conflict::with(other, spec)).nodes;
+            // A Booking whose edit is under way may claim a node twice.
+            if nodes.last().is_none_or(|last| last != node.name()) {
+                nodes.push(node.name().into());
+            }
         }
     }
     for other in of_the_same_pool(own.name(), spec, inventory).filter(is_booking) {

@@ -8,6 +8,7 @@ use super::{
     Allowance, Approval, BookingSpec, Grounds, Past, PolicySpec, Reply,
     case::grant_of,
     limits::{Holdings, gpus_of},
+    replaced_by,
 };
 use crate::{
     allocate::{Alternatives, Ranked, Request, conflicts},
@@ -318,7 +319,10 @@ impl Desk<'_> {
     /// only an edit that gives up a node needs a new one.
     fn timeline_beside(&self, planned: &Reservation) -> Arc<Timeline> {
         let Inventory { nodes, reservations, timeline, now } = self.inventory;
-        if timeline.nodes_of(planned.name()).iter().all(|node| planned.members.contains(node)) {
+        let is_kept = |node| planned.members.contains(node);
+        let mut claimed = timeline.nodes_of(planned.name()).to_vec();
+        claimed.extend(replaced_by(planned).into_iter().flat_map(|before| before.members));
+        if claimed.iter().all(is_kept) {
             return timeline.clone();
         }
         Timeline::new(nodes, &reservations.with(planned.name(), None), *now).into()

@@ -2,9 +2,13 @@
 
 use super::*;
 use crate::{
+    allocate::conflicts,
     control::DeskTask,
     k8s::Node,
-    reservation::{Reservation, Reservations, Tenancy, origin::Origin},
+    reservation::{
+        Reservation, Reservations, Tenancy,
+        origin::{BOOKING, Origin, UNCONFIRMED},
+    },
     timeline::Inventory,
 };
 use jiff::{Timestamp, tz::TimeZone};
@@ -213,4 +217,32 @@ fn a_forged_answer_puts_no_words_before_an_approver_and_asks_none_where_nobody_a
     );
     assert_eq!(reply_under(json!({})), None);
     assert_eq!(reply_under(json!({"namespaces": ["bio"]})).unwrap().grounds, Grounds::NotOffered);
+}
+
+#[test]
+fn an_unconfirmed_edit_keeps_what_it_had_from_others_and_not_from_itself() {
+    let policy = policy(json!({"keepFreeGpus": 8}));
+    let (origin, asked) = (Origin::new("ml", "run"), wanted(2, "23T09:00", "23T12:00"));
+    let mut edit = judge(&policy, &asked).unwrap();
+    assert_eq!(edit.members, ["b-small"]);
+    let before = json!({"spec": edit.readable(), "members": ["a-large"]});
+    let notes = json!({BOOKING: origin.to_string(), UNCONFIRMED: before.to_string()});
+    edit.meta.annotations = from_value(notes).unwrap();
+
+    let (nodes, reservations) = (nodes(), Reservations::from_iter([edit.clone()]));
+    let inventory = Inventory::new(&nodes, &reservations, now());
+    let staff = crate::samples::dedicated("staff", json!({"nodes": {"names": ["a-large"]}}));
+    let [conflict] = conflicts(&staff, None, &inventory).try_into().unwrap();
+    assert_eq!(conflict.nodes, ["a-large"]);
+
+    let desk = Desk {
+        nodes: &nodes,
+        inventory: &inventory,
+        tenancy: &Tenancy { namespace: "ml".into(), policy: "pool".into() },
+        policy: &policy,
+        past: &Past::default(),
+        zone: &TimeZone::UTC,
+        least_disruptive: &[],
+    };
+    assert!(desk.still_holds(&edit, replaced_by(&edit).as_ref(), Waiver::None));
 }

@@ -69,7 +69,7 @@ impl Before {
 }
 
 /// What `unconfirmed` replaced, if anything.
-pub(super) fn replaced_by(unconfirmed: &Reservation) -> Option<Reservation> {
+pub(crate) fn replaced_by(unconfirmed: &Reservation) -> Option<Reservation> {
     let Before { spec, members, .. } = Before::kept_in(unconfirmed)?;
     Some(Reservation { spec: Ok(spec), members, ..unconfirmed.clone() })
 }

@@ -6,6 +6,7 @@
 use super::{Mended, Step, repairs::Repairs, whole_second};
 use crate::{
     allocate::{MemberSet, why_not_accepted},
+    booking::replaced_by,
     hold,
     k8s::Node,
     reservation::{Reservation, Reservations, later},
@@ -355,7 +356,8 @@ fn edited_reservations(old: &Reservations, new: &Reservations) -> Names {
         Arc::ptr_eq(now, before)
             || (now.has_spec_of(before)
                 && now.spec == before.spec
-                && now.status.handovers == before.status.handovers)
+                && now.status.handovers == before.status.handovers
+                && replaced_by(now).is_some() == replaced_by(before).is_some())
     };
     let edited =
         new.iter().filter(|now| !old.shared(now.name()).is_some_and(|it| is_as_before(now, it)));

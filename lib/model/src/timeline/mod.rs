@@ -29,6 +29,7 @@ pub use overlap::{Hindrance, Overlap, Overlaps};
 pub use promise::{Cause, Loss, PROMISED_AHEAD, Promise, ShortWindow};
 
 use crate::{
+    booking,
     k8s::Node,
     reservation::{HORIZON, Reservation, Reservations, Spec, later},
 };
@@ -90,6 +91,10 @@ impl Timeline {
             let track =
                 *track_of.entry(kind).or_insert_with(|| timeline.add_track(&selection.claimed));
             timeline.tracks[track].add(reservation.clone());
+            // A Booking's edit may yet be undone, so nobody may take what it had before.
+            if let Some(before) = booking::replaced_by(reservation).map(Arc::new) {
+                timeline.add_claim(before.clone(), &before.members);
+            }
         }
         timeline
     }
