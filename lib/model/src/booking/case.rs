@@ -149,7 +149,7 @@ impl Case {
         let booking_uid = self.living_booking().map(|booking| booking.meta.uid.as_str());
         let was_cancelled = reservation.bound_to().is_some_and(|uid| Some(uid) != booking_uid);
         let was_never_granted =
-            reservation.is_unconfirmed() && writes::replaced_by(reservation).is_none();
+            reservation.is_unconfirmed() && reservation.before_its_edit().is_none();
         let end = reservation.readable().and_then(Spec::end);
         if was_cancelled || office.is_long_over(end) || (was_never_granted && booking_uid.is_none())
         {
@@ -296,7 +296,7 @@ impl Case {
         let Ok(wanted) = &booking.spec else { return Move::Rest };
         let stored = self.own_reservation();
         if let Some(written) = stored.filter(|it| it.is_unconfirmed()) {
-            if desk.still_holds(written, writes::replaced_by(written).as_ref(), self.waiver()) {
+            if desk.still_holds(written, written.before_its_edit().as_ref(), self.waiver()) {
                 return writes::bind(written, booking).into();
             }
             return Move::Write(writes::undo(written));

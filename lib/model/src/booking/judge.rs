@@ -8,7 +8,6 @@ use super::{
     Allowance, Approval, BookingSpec, Grounds, Past, PolicySpec, Reply,
     case::grant_of,
     limits::{Holdings, gpus_of},
-    replaced_by,
 };
 use crate::{
     allocate::{Alternatives, Ranked, Request, conflicts},
@@ -321,7 +320,7 @@ impl Desk<'_> {
         let Inventory { nodes, reservations, timeline, now } = self.inventory;
         let is_kept = |node| planned.members.contains(node);
         let mut claimed = timeline.nodes_of(planned.name()).to_vec();
-        claimed.extend(replaced_by(planned).into_iter().flat_map(|before| before.members));
+        claimed.extend(planned.before_its_edit().into_iter().flat_map(|before| before.members));
         if claimed.iter().all(is_kept) {
             return timeline.clone();
         }

@@ -39,7 +39,6 @@ pub use offer::{Offer, Setting};
 pub use policy::{Approval, Limits, Policy, PolicySpec, Template};
 pub use report::Report;
 pub use request::{Booking, BookingSpec, BookingStatus, GRANTED, Grounds, RESUME, Reply};
-pub(crate) use writes::replaced_by;
 pub use writes::{Change, Target, Write};
 
 use crate::k8s::Meta;

@@ -244,5 +244,5 @@ fn an_unconfirmed_edit_keeps_what_it_had_from_others_and_not_from_itself() {
         zone: &TimeZone::UTC,
         least_disruptive: &[],
     };
-    assert!(desk.still_holds(&edit, replaced_by(&edit).as_ref(), Waiver::None));
+    assert!(desk.still_holds(&edit, edit.before_its_edit().as_ref(), Waiver::None));
 }

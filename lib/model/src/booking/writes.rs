@@ -9,10 +9,9 @@ use crate::{
     ledger::RecordSpec,
     reservation::{
         Attendance, INITIAL_MEMBERS, MEMBERS, Reservation, Spec,
-        origin::{APPROVED_BY, BOOKING, BOUND, GRANTED, Origin, POLICY, UNCONFIRMED},
+        origin::{APPROVED_BY, BOOKING, BOUND, Before, GRANTED, Origin, POLICY, UNCONFIRMED},
     },
 };
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 /// Which of one Booking's objects is written.
@@ -39,39 +38,6 @@ pub enum Write {
     Object(Target, Change),
     /// It is merged with the stored one.
     Record(Box<RecordSpec>),
-}
-
-/// What a reservation was before a write that has not been confirmed.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Before {
-    spec: Spec,
-    members: Vec<String>,
-    granted: Option<String>,
-    approved_by: Option<String>,
-}
-
-impl Before {
-    fn of(reservation: &Reservation) -> Option<Self> {
-        let noted = |key| reservation.meta.annotations.get(key).map(String::from);
-        Some(Self {
-            spec: reservation.readable()?.clone(),
-            members: reservation.members.clone(),
-            granted: noted(GRANTED),
-            approved_by: noted(APPROVED_BY),
-        })
-    }
-
-    /// `None` if the write made the reservation.
-    fn kept_in(unconfirmed: &Reservation) -> Option<Self> {
-        serde_json::from_str(unconfirmed.meta.annotations.get(UNCONFIRMED)?).ok()?
-    }
-}
-
-/// What `unconfirmed` replaced, if anything.
-pub(crate) fn replaced_by(unconfirmed: &Reservation) -> Option<Reservation> {
-    let Before { spec, members, .. } = Before::kept_in(unconfirmed)?;
-    Some(Reservation { spec: Ok(spec), members, ..unconfirmed.clone() })
 }
 
 /// Gives `stored` this spec, if any, and merges `notes` into its annotations.

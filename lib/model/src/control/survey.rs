@@ -6,7 +6,6 @@
 use super::{Mended, Step, repairs::Repairs, whole_second};
 use crate::{
     allocate::{MemberSet, why_not_accepted},
-    booking::replaced_by,
     hold,
     k8s::Node,
     reservation::{Reservation, Reservations, later},
@@ -357,7 +356,7 @@ fn edited_reservations(old: &Reservations, new: &Reservations) -> Names {
             || (now.has_spec_of(before)
                 && now.spec == before.spec
                 && now.status.handovers == before.status.handovers
-                && replaced_by(now).is_some() == replaced_by(before).is_some())
+                && now.before_its_edit().is_some() == before.before_its_edit().is_some())
     };
     let edited =
         new.iter().filter(|now| !old.shared(now.name()).is_some_and(|it| is_as_before(now, it)));

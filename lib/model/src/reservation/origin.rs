@@ -1,10 +1,11 @@
 //! What ties a reservation to the Booking that it was made for. Tenants can write none of it.
 
-use super::{Reservation, Tenancy};
+use super::{Reservation, Spec, Tenancy};
 use crate::{
     k8s::Meta,
     text::{Trouble, stable_hash},
 };
+use serde::{Deserialize, Serialize};
 
 /// `NAMESPACE/NAME` of the Booking.
 pub const BOOKING: &str = "nodereserve.dev/booking";
@@ -17,6 +18,33 @@ pub const APPROVED_BY: &str = "nodereserve.dev/approved-by";
 pub const BOUND: &str = "nodereserve.dev/bound";
 /// From the controller's write until it has looked again: what it needs to undo that write.
 pub const UNCONFIRMED: &str = "nodereserve.dev/unconfirmed";
+
+/// What a reservation was before a write that has not been confirmed.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Before {
+    pub spec: Spec,
+    pub members: Vec<String>,
+    pub granted: Option<String>,
+    pub approved_by: Option<String>,
+}
+
+impl Before {
+    pub fn of(reservation: &Reservation) -> Option<Self> {
+        let noted = |key| reservation.meta.annotations.get(key).map(String::from);
+        Some(Self {
+            spec: reservation.readable()?.clone(),
+            members: reservation.members.clone(),
+            granted: noted(GRANTED),
+            approved_by: noted(APPROVED_BY),
+        })
+    }
+
+    /// `None` if the write made the reservation.
+    pub fn kept_in(unconfirmed: &Reservation) -> Option<Self> {
+        serde_json::from_str(unconfirmed.meta.annotations.get(UNCONFIRMED)?).ok()?
+    }
+}
 
 /// Names a Booking.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
@@ -69,6 +97,12 @@ impl Reservation {
 
     pub fn is_unconfirmed(&self) -> bool {
         self.meta.annotations.has(UNCONFIRMED) && self.origin().is_some()
+    }
+
+    /// What it was before an edit that is not confirmed yet, if it has one.
+    pub(crate) fn before_its_edit(&self) -> Option<Self> {
+        let Before { spec, members, .. } = Before::kept_in(self)?;
+        Some(Self { spec: Ok(spec), members, ..self.clone() })
     }
 
     /// The UID of the Booking with which the controller has seen this very object.

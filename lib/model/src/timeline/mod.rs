@@ -29,7 +29,6 @@ pub use overlap::{Hindrance, Overlap, Overlaps};
 pub use promise::{Cause, Loss, PROMISED_AHEAD, Promise, ShortWindow};
 
 use crate::{
-    booking,
     k8s::Node,
     reservation::{HORIZON, Reservation, Reservations, Spec, later},
 };
@@ -92,7 +91,7 @@ impl Timeline {
                 *track_of.entry(kind).or_insert_with(|| timeline.add_track(&selection.claimed));
             timeline.tracks[track].add(reservation.clone());
             // A Booking's edit may yet be undone, so nobody may take what it had before.
-            if let Some(before) = booking::replaced_by(reservation).map(Arc::new) {
+            if let Some(before) = reservation.before_its_edit().map(Arc::new) {
                 timeline.add_claim(before.clone(), &before.members);
             }
         }
