@@ -8,6 +8,9 @@ use super::*;
 
 const NODES: usize = 150;
 const TAKE: &str = "taint r -l pool=x -n team-a --count 150";
+/// The stop can come between a write's last check and its socket, in each thread that is sending.
+/// The plugin has one thread, and a replica may send from another. A queue that is not dropped sends about ten.
+const ALREADY_LEAVING: usize = 2;
 
 fn pool() -> Site {
     Site::of((0..NODES).map(|index| node(&format!("n{index}")).label("pool", "x")))
@@ -17,7 +20,7 @@ fn held(site: &Site) -> usize {
     site.list("nodes", "?labelSelector=held.nodereserve.dev/r").len()
 }
 
-/// Stops `pid` once `has_begun`, lets `meanwhile` settle the cluster, and asserts that the woken process writes no node.
+/// Stops `pid` once `has_begun`, lets `meanwhile` settle the cluster, and asserts that the woken process drops its queued writes.
 fn pause(site: &Site, pid: u32, has_begun: impl Fn(usize) -> bool, meanwhile: impl FnOnce()) {
     while !has_begun(held(site)) {}
     signal(pid, "STOP");
@@ -28,7 +31,7 @@ fn pause(site: &Site, pid: u32, has_begun: impl Fn(usize) -> bool, meanwhile: im
     signal(pid, "CONT");
     std::thread::sleep(Duration::from_secs(3));
     let written = site.versions().iter().zip(&before).filter(|(now, was)| now != was).count();
-    assert_eq!(written, 0, "nodes were written");
+    assert!(written <= ALREADY_LEAVING, "{written} nodes were written");
 }
 
 fn leader(site: &Site) -> String {
@@ -46,7 +49,7 @@ fn replicas(site: &Site) -> [Webhook; 2] {
 }
 
 #[test]
-fn a_leader_that_was_paused_while_it_freed_nodes_frees_none_that_are_held_again() {
+fn a_leader_that_was_paused_while_it_freed_nodes_stops_once_they_are_held_again() {
     let site = pool();
     site.ok(TAKE);
     let [first, _second] = replicas(&site);
@@ -60,11 +63,11 @@ fn a_leader_that_was_paused_while_it_freed_nodes_frees_none_that_are_held_again(
             eventually("the other to lead", || leader(&site) == "second");
         },
     );
-    assert_eq!(held(&site), NODES);
+    eventually("every node to be held", || held(&site) == NODES);
 }
 
 #[test]
-fn a_leader_that_was_paused_while_it_took_nodes_takes_none_that_were_released() {
+fn a_leader_that_was_paused_while_it_took_nodes_stops_once_they_are_released() {
     let site = pool();
     let [first, _second] = replicas(&site);
     site.create(
@@ -72,16 +75,17 @@ fn a_leader_that_was_paused_while_it_took_nodes_takes_none_that_were_released() 
             .unwrap(),
     );
     pause(&site, first.pid(), |held| held > 0, || _ = site.ok("release r"));
-    assert_eq!(held(&site), 0);
+    eventually("every node to be free", || held(&site) == 0);
 }
 
 #[test]
-fn a_suspended_plugin_frees_no_node_that_is_held_again() {
+fn a_suspended_plugin_stops_freeing_nodes_that_are_held_again() {
     let site = pool();
     site.ok(TAKE);
     let child = site.reserve_command("release r").spawn().unwrap();
     pause(&site, child.id(), |held| held < NODES, || _ = site.ok(TAKE));
     Outcome::wait(child).expect(0);
+    assert_eq!(held(&site), NODES);
 }
 
 /// Runs `line`, and suspends it for `meanwhile` when it sends the request that `at` picks, whose answer then waits for it.
